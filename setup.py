@@ -1,0 +1,38 @@
+"""Compile the Cython kernels. Everything else is declared in pyproject.toml."""
+
+import sys
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+
+KERNELS = Path("wsabie_text", "_kernels")
+
+# No -march=native and no -ffast-math: simd.h picks its instructions at run time, so one
+# binary serves every CPU, and fast-math would change NumPy's arithmetic in the same process.
+FLAGS = ["/O2"] if sys.platform == "win32" else ["-O3", "-fno-math-errno", "-g0"]
+
+extensions = [
+    Extension(
+        f"wsabie_text._kernels.{source.stem}",
+        [source.as_posix()],
+        include_dirs=[KERNELS.as_posix()],
+        depends=[(KERNELS / "simd.h").as_posix()],
+        extra_compile_args=FLAGS,
+    )
+    for source in sorted(KERNELS.glob("*.pyx"))
+]
+
+setup(
+    ext_modules=cythonize(
+        extensions,
+        build_dir="build",
+        compiler_directives={
+            "language_level": 3,
+            "boundscheck": False,
+            "wraparound": False,
+            "initializedcheck": False,
+            "cdivision": True,
+        },
+    )
+)

@@ -1,0 +1,28 @@
+"""Tag documents with WSABIE: features and labels in one vector space, trained with WARP.
+
+The names in ``__all__`` and the ``wsabie`` command are the public interface. Every submodule
+is private, whatever its name.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from wsabie_text.formats import read_corpus
+    from wsabie_text.model import Wsabie
+
+__version__ = "0.1.0"
+__all__ = ["Wsabie", "read_corpus"]
+
+# Imported on first use, so that `wsabie --help` does not wait for NumPy.
+_HOMES = {"Wsabie": "wsabie_text.model", "read_corpus": "wsabie_text.formats"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
