@@ -1,0 +1,221 @@
+"""Compare the accuracy of wsabie_text with other CPU taggers, and print Markdown tables.
+
+Every system trains on one thread and is scored on the whole test file. A name that ends in "+"
+is that peer on our features rather than on word tf-idf. Peers' predictions are cached; ours never.
+"""
+
+import argparse
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from time import process_time
+from typing import Any
+
+import datasets
+import numpy as np
+import peers
+from datasets import Dataset
+from peers import Run
+from scipy.sparse import csr_matrix
+
+import wsabie_text
+from wsabie_text import metrics
+
+OURS: dict[str, dict[str, Any]] = {"wsabie": {}, "wsabie-classic": {"algorithm": "classic"}}
+RIVALS = {"word tf-idf": tuple(peers.PEERS), "our features": ("omikuji+", "plt+", "ovr+")}
+SYSTEMS = (*OURS, *(name for group in RIVALS.values() for name in group))
+DEFAULT_CACHE = Path(__file__).resolve().parents[1] / "build" / "benchmarks"
+
+
+@dataclass
+class Outcome:
+    """How one system did on one test file."""
+
+    run: Run
+    hits: np.ndarray
+    n_true: int
+    stored_f1: float | None = None
+
+    def precision(self, k: int) -> np.ndarray:
+        """Precision at `k` of each document, in percent."""
+        return 100 * self.hits[:, :k].mean(axis=1)
+
+    def suggestions(self, k: int | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """The scores of the best `k` labels and whether each is right, without the padding."""
+        real = self.run.ranked[:, :k] >= 0
+        return self.run.scores[:, :k][real], self.hits[:, :k][real]
+
+
+@dataclass
+class Results:
+    """The outcomes on one set, and why any system has none."""
+
+    outcomes: dict[str, Outcome] = field(default_factory=dict)
+    absent: dict[str, str] = field(default_factory=dict)
+
+
+def our_options(dataset: Dataset) -> dict[str, Any]:
+    given = {"language": datasets.LANGUAGES.get(dataset.name), "label_texts": dataset.label_texts}
+    return {"workers": 1, "seed": 1, **{name: value for name, value in given.items() if value}}
+
+
+def run_ours(dataset: Dataset, k: int, options: dict[str, Any]) -> tuple[Run, float]:
+    """Our predictions, and micro F1 at the threshold that the model stored."""
+    start = process_time()
+    model = wsabie_text.Wsabie(dataset.train, **our_options(dataset), **options)
+    seconds = process_time() - start
+    # A label known only by its name may be suggested, and be in neither file.
+    ids = dataset.label_ids
+    predictions = (
+        [(ids.get(str(label), len(ids)), score) for label, score in pairs]
+        for pairs in model.predict_many([x for x, _ in dataset.test], topn=k)
+    )
+    return peers.collect(predictions, k, seconds), model.evaluate(dataset.test)["micro_f1"]
+
+
+def our_features(dataset: Dataset) -> tuple[csr_matrix, csr_matrix]:
+    model = wsabie_text.Wsabie(**our_options(dataset))
+    model.build_vocab(dataset.train)
+    encoder = model._encoder
+    train, test = (
+        datasets.canonical(encoder.encode([x for x, _ in part]).to_scipy(encoder.size))
+        for part in (dataset.train, dataset.test)
+    )
+    return train, test
+
+
+def measure(dataset: Dataset, systems: Sequence[str], folder: Path, fresh: bool) -> Results:
+    k = 50 if dataset.train_labels.nnz > 5 * len(dataset.train) else 10
+    truth = dataset.test_labels.indptr, dataset.test_labels.indices
+
+    @cache
+    def features(ours: bool) -> tuple[csr_matrix, csr_matrix]:
+        return our_features(dataset) if ours else datasets.tfidf(dataset)
+
+    def run_peer(system: str) -> Run:
+        train, test = features(system.endswith("+"))
+        digest = datasets.fingerprint(train, dataset.train_labels, test)
+        path = folder / f"{dataset.name}-{system}-{digest}.npz"
+        if fresh or not path.exists():
+            if system == "fasttext":
+                train, test = datasets.token_lines(dataset)
+            run = peers.run(system.removesuffix("+"), train, dataset.train_labels, test, k)
+            # Written and then renamed, so that an interruption leaves no broken entry.
+            with open(path.with_suffix(".part"), "wb") as file:
+                np.savez_compressed(file, **run._asdict())
+            path.with_suffix(".part").replace(path)
+        with np.load(path) as saved:
+            return Run(saved["ranked"], saved["scores"], float(saved["seconds"]))
+
+    results = Results()
+    for system in systems:
+        print(f"{dataset.name}: {system}", file=sys.stderr, flush=True)
+        if system.startswith("ovr") and dataset.n_labels > peers.MANY_LABELS:
+            results.absent[system] = f"not run: over {peers.MANY_LABELS:,} labels"
+            continue
+        if system in OURS:
+            run, f1 = peers.isolated(run_ours, dataset, k, OURS[system])
+        else:
+            run, f1 = run_peer(system), None
+        results.outcomes[system] = Outcome(run, metrics.hits(run.ranked, truth), len(truth[1]), f1)
+    return results
+
+
+def precision_rows(results: dict[str, Results]) -> Iterator[list[str]]:
+    for name, result in results.items():
+        for system, outcome in result.outcomes.items():
+            precisions = (f"{outcome.precision(k).mean():.1f}" for k in (1, 3, 5))
+            yield [name, system, *precisions, f"{outcome.run.seconds:.1f}"]
+        for system, reason in result.absent.items():
+            yield [name, system, "", "", "", reason]
+
+
+def lead(result: Results, rivals: Sequence[str], k: int) -> tuple[str, float, float]:
+    """The best of `rivals` at `k`, our mean lead over it, and that lead's standard error."""
+    theirs = {name: result.outcomes[name].precision(k) for name in rivals}
+    best = max(theirs, key=lambda name: theirs[name].mean())
+    gaps = result.outcomes["wsabie"].precision(k) - theirs[best]
+    return best, gaps.mean(), gaps.std(ddof=1) / np.sqrt(len(gaps))
+
+
+def lead_rows(results: dict[str, Results]) -> Iterator[list[str]]:
+    for features, group in RIVALS.items():
+        leads = {}
+        for name, result in results.items():
+            rivals = [system for system in group if system in result.outcomes]
+            if rivals and "wsabie" in result.outcomes:
+                leads[name] = [lead(result, rivals, k) for k in (1, 5)]
+                cells = (f"{gap:+.2f} ± {error:.2f} ({peer})" for peer, gap, error in leads[name])
+                yield [name, features, *cells]
+        if all(name in leads for name in datasets.SMALL_SETS):
+            small = np.array([[row[1:] for row in leads[name]] for name in datasets.SMALL_SETS])
+            gaps = small[:, :, 0].mean(axis=0)
+            # The test files are independent samples, so their variances add.
+            errors = np.linalg.norm(small[:, :, 1], axis=0) / len(small)
+            cells = (f"{gap:+.2f} ± {error:.2f}" for gap, error in zip(gaps, errors, strict=True))
+            yield [f"mean of {', '.join(datasets.SMALL_SETS)}", features, *cells]
+
+
+def calibration_rows(results: dict[str, Results]) -> Iterator[list[str]]:
+    for name, result in results.items():
+        row = [name, "", "", ""]
+        if ours := result.outcomes.get("wsabie"):
+            row[1] = f"{metrics.calibration_error(*ours.suggestions(5)):.3f}"
+            row[2] = f"{ours.stored_f1:.3f}"
+        if rival := result.outcomes.get("omikuji"):
+            row[3] = f"{metrics.best_threshold(*rival.suggestions(), rival.n_true)[1]:.3f}"
+        if ours or rival:
+            yield row
+
+
+def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    if rows := list(rows):
+        print(f"## {title}\n")
+        for row in (header, ["---"] * len(header), *rows):
+            print(f"| {' | '.join(row)} |")
+        print()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("--data", type=Path, default=datasets.DEFAULT_DATA, help="has a folder for each set")
+    add("--sets", nargs="+", choices=datasets.SETS, default=datasets.SETS)
+    add("--systems", nargs="+", choices=SYSTEMS, default=SYSTEMS)
+    add("--cache", type=Path, default=DEFAULT_CACHE, help="keeps the peers' predictions")
+    add("--fresh", action="store_true", help="run the peers again even if they are cached")
+    args = parser.parse_args()
+    if missing := [name for name in args.sets if not (args.data / name).is_dir()]:
+        parser.error(f"{args.data} lacks {', '.join(missing)}; change --data or --sets")
+    args.cache.mkdir(parents=True, exist_ok=True)
+
+    results = {
+        name: measure(datasets.load(name, args.data), args.systems, args.cache, args.fresh)
+        for name in args.sets
+    }
+    print_table(
+        "Precision in percent, and CPU seconds to train",
+        ["set", "system", "P@1", "P@3", "P@5", "seconds"],
+        precision_rows(results),
+    )
+    print_table(
+        "Our lead over the best peer, in points, with the paired standard error",
+        ["set", "peers on", "P@1", "P@5"],
+        lead_rows(results),
+    )
+    print_table(
+        "Calibration and micro F1",
+        [
+            "set",
+            "our calibration error, top 5",
+            "our F1, stored threshold",
+            "omikuji's F1, best threshold on the test file",
+        ],
+        calibration_rows(results),
+    )
+
+
+if __name__ == "__main__":
+    main()
