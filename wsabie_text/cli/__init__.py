@@ -1,0 +1,62 @@
+"""The `wsabie` command.
+
+Each command imports the library inside its function, so that `--help` does not wait for NumPy.
+"""
+
+import re
+import sys
+from typing import Any
+
+import click
+
+from wsabie_text.cli import demo, evaluate, info, output, similar, tag, train
+
+USER_ERRORS = (ValueError, TypeError, KeyError, OSError, ImportError)
+INTERRUPTED = 130  # what a shell reports for a process ended by SIGINT
+# The library's messages name its arguments, which are options here. Not inside quotes or paths.
+_ARGUMENT = re.compile(
+    r"(?<!\S)(label_prefix|text_column|tags_column|vector_size|max_norm|rank_weights|min_count)"
+    r"(?=[ =;,]|$)"
+)
+
+
+class Commands(click.Group):
+    """A group that turns a user's mistake into one message, and Ctrl-C into an exit status."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        output.use_utf8()
+        try:
+            try:
+                return super().invoke(ctx)
+            finally:
+                output.flush()
+        except KeyboardInterrupt:
+            if sys.stderr.isatty():
+                click.echo(err=True)  # leave the line on which the terminal wrote ^C
+            ctx.exit(INTERRUPTED)
+        except click.ClickException as error:
+            error.message = output.printable(error.message)
+            raise
+        except USER_ERRORS as error:
+            raise click.ClickException(output.printable(_describe(error))) from error
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, KeyError) and error.args:
+        return str(error.args[0])  # str(error) would put the whole message in quotes
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    message = str(error) or type(error).__name__
+    return _ARGUMENT.sub(lambda found: "--" + found[0].replace("_", "-"), message)
+
+
+@click.group(
+    cls=Commands,
+    commands=[train.train, tag.tag, evaluate.evaluate, similar.similar, info.info, demo.demo],
+    context_settings={"max_content_width": 100},
+)
+def main() -> None:
+    """Learn tags from tagged documents, and suggest them for new ones.
+
+    Try `wsabie demo` first. `wsabie COMMAND --help` lists a command's options.
+    """

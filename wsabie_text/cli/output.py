@@ -1,0 +1,91 @@
+"""Standard output: tables and JSON that are safe to show, whatever text they carry."""
+
+import io
+import json
+import os
+import re
+import sys
+import unicodedata
+from collections.abc import Iterable, Sequence
+from typing import Any, NoReturn
+
+import click
+
+# What a terminal would obey and not show: C0 and C1 controls, line separators, direction
+# overrides. Also lone surrogates, which UTF-8 cannot encode. Joiners stay: Persian needs them.
+_UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_to_json = json.JSONEncoder(ensure_ascii=False).encode
+
+
+def printable(value: object) -> str:
+    """The value as text, with each control character spelt as its backslash escape."""
+    return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], str(value))
+
+
+def pad(text: str, columns: int) -> str:
+    return text + " " * (columns - width(text))
+
+
+def clip(text: str, columns: int) -> str:
+    if width(text) <= columns:
+        return text
+    text = text[:columns]
+    while width(text) >= columns:
+        text = text[:-1]
+    return text + "…"
+
+
+def width(text: str) -> int:
+    """The number of terminal columns that the text fills."""
+    return sum(
+        2 if unicodedata.east_asian_width(char) in "WF" else 1
+        for char in text
+        if unicodedata.category(char) not in ("Mn", "Me", "Cf")
+    )
+
+
+def use_utf8() -> None:
+    # A pipe on Windows, or in a Latin-1 locale, would otherwise refuse most of the world's labels.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
+
+
+def write(line: str = "") -> None:
+    try:
+        sys.stdout.write(line + "\n")
+    except OSError as error:
+        _give_up(error)
+
+
+def flush() -> None:
+    try:
+        sys.stdout.flush()
+    except OSError as error:
+        _give_up(error)
+
+
+def write_json(value: Any) -> None:
+    write(_UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", _to_json(value)))
+
+
+def write_table(rows: Iterable[Sequence[object]], indent: str = "") -> None:
+    cells = [[_cell(value) for value in row] for row in rows]
+    widths = [max(map(width, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        write(indent + "  ".join(map(pad, row, widths)).rstrip())
+
+
+def _cell(value: object) -> str:
+    if value is None:
+        return "-"
+    return f"{value:g}" if isinstance(value, float) else printable(value)
+
+
+def _give_up(error: OSError) -> NoReturn:
+    # Python flushes once more as it exits, and would report the same failure again.
+    with open(os.devnull, "wb") as nowhere:
+        os.dup2(nowhere.fileno(), sys.stdout.fileno())
+    # Only here is a broken pipe harmless. From an upload, say, it must stay an error.
+    if isinstance(error, BrokenPipeError):
+        raise click.exceptions.Exit(0)
+    raise OSError(f"cannot write to standard output: {error.strerror}") from error

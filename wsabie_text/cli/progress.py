@@ -1,0 +1,86 @@
+"""Standard error: the library's log records, as lines or as progress bars."""
+
+import logging
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, TypeVar
+
+from wsabie_text.cli.output import printable
+
+Item = TypeVar("Item")
+
+_library = logging.getLogger("wsabie_text")
+_progress = logging.getLogger("wsabie_text.progress")
+
+
+@contextmanager
+def reporting(*, bars: bool = True, lines: bool = False) -> Iterator[None]:
+    """Show warnings; also bars on a terminal, and INFO lines off one, where asked for."""
+    terminal = sys.stderr.isatty()
+    bars, lines = bars and terminal, lines and not terminal
+    levels = _library.level, _progress.level
+    reporter = _Reporter()
+    _library.setLevel(logging.INFO if lines else logging.WARNING)
+    _progress.setLevel(logging.DEBUG if bars else logging.WARNING)
+    _library.addHandler(reporter)
+    try:
+        yield
+    finally:
+        _library.removeHandler(reporter)
+        _library.setLevel(levels[0])
+        _progress.setLevel(levels[1])
+        reporter.close()
+
+
+def counted(stage: str, documents: Iterable[Item]) -> Iterator[Item]:
+    """Pass the documents on, reporting their number the way the library does."""
+    for done, document in enumerate(documents):
+        if done % 256 == 0:
+            _progress.debug("%s: %d", stage, done, extra={"progress": (stage, done, None)})
+        yield document
+
+
+class _Reporter(logging.Handler):
+    """Keeps one bar, for the latest stage, and writes other records above it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._stage = ""
+        self._bar: Any = None
+
+    def emit(self, record: logging.LogRecord) -> None:
+        # A standard error that nobody reads any more is no reason to lose a training run.
+        with suppress(OSError):
+            if hasattr(record, "progress"):
+                self._advance(*record.progress)
+            elif record.levelno >= logging.INFO:
+                prefix = "Warning: " if record.levelno >= logging.WARNING else ""
+                self._write(prefix + printable(record.getMessage()))
+
+    def close(self) -> None:
+        self._end_bar()
+        super().close()
+
+    def _write(self, line: str) -> None:
+        if self._bar is None:
+            print(line, file=sys.stderr)
+        else:
+            self._bar.write(line, file=sys.stderr)
+
+    def _advance(self, stage: str, done: int, total: int | None) -> None:
+        from tqdm import tqdm
+
+        if self._bar is None or stage != self._stage:
+            self._end_bar()
+            self._stage = stage
+            self._bar = tqdm(
+                desc=stage, total=total, initial=done, unit=" docs", leave=False, dynamic_ncols=True
+            )
+        self._bar.total = total
+        self._bar.update(done - self._bar.n)
+
+    def _end_bar(self) -> None:
+        if self._bar is not None:
+            self._bar.close()
+            self._bar = None

@@ -1,0 +1,74 @@
+"""`wsabie train`."""
+
+import os
+from contextlib import suppress
+from typing import Any
+
+import click
+
+from wsabie_text.cli.labelled import read_labelled
+from wsabie_text.cli.options import READING_NAMES, given, reading_options
+from wsabie_text.cli.output import printable
+from wsabie_text.cli.progress import reporting
+from wsabie_text.streams import check_writable, local_path, source_name
+
+
+def _rank_weights(_ctx: object, _param: object, value: str | None) -> str | list[float] | None:
+    if value is None or value.isalpha():
+        return value
+    try:
+        return [float(number) for number in value.split(",")]
+    except ValueError:
+        raise click.BadParameter(
+            f"{value!r} is not harmonic, constant, or numbers such as 1,0.5,0.25"
+        ) from None
+
+
+@click.command()
+@click.argument("files", metavar="FILE...", nargs=-1, required=True)
+@click.option("-o", "--output", metavar="MODEL", required=True, help="Where to save the model.")
+@reading_options
+@click.option("--language", metavar="NAME", help="Stem words, for example as english.")
+@click.option("--algorithm", metavar="NAME", help="The training algorithm.")
+@click.option("--vector-size", type=int, metavar="N", help="Dimensions of the embedding.")
+@click.option("--epochs", type=int, metavar="N", help="Passes over the documents.")
+@click.option("--alpha", type=float, metavar="X", help="Learning rate.")
+@click.option("--max-norm", type=float, metavar="X", help="Bound on the length of the vectors.")
+@click.option(
+    "--rank-weights",
+    callback=_rank_weights,
+    metavar="WEIGHTS",
+    help="harmonic, constant, or numbers such as 1,0.5,0.25.",
+)
+@click.option("--optimizer", metavar="NAME", help="adagrad or sgd.")
+@click.option("--min-count", type=int, metavar="N", help="Ignore words rarer than this.")
+@click.option("--weighting", metavar="NAME", help="Feature weights: auto, tfidf or none.")
+@click.option("--workers", type=int, metavar="N", help="Training threads.")
+@click.option("--seed", type=int, metavar="N", help="With one worker, fixes the model exactly.")
+@click.option("--quiet", is_flag=True, help="Show only warnings and errors.")
+def train(files: tuple[str, ...], output: str, quiet: bool, **options: Any) -> None:
+    """Train a model on tagged documents.
+
+    Each FILE is a path, a URL, or - for standard input, and may be compressed.
+    """
+    from wsabie_text import Wsabie
+
+    check_writable(output)
+    target = source_name(output)
+    if any(_same_file(file, output) for file in files):
+        raise ValueError(f"{target} is a training file; give --output another path")
+
+    reading = {name: options.pop(name) for name in READING_NAMES}
+    with reporting(bars=not quiet, lines=not quiet):
+        model = Wsabie(read_labelled(files, given(reading)), **given(options))
+        model.save(output)
+    if not quiet:
+        sizes = "{documents:,} documents, {labels:,} labels, {features:,} features"
+        click.echo(f"Saved {printable(target)}: {sizes.format_map(model._summary())}.", err=True)
+
+
+def _same_file(source: str, target: str) -> bool:
+    with suppress(OSError):  # a URL, or a file that does not exist yet
+        read = os.fstat(0) if source == "-" else os.stat(local_path(source) or source)
+        return os.path.samestat(read, os.stat(local_path(target) or target))
+    return source == target
