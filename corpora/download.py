@@ -95,7 +95,7 @@ def convert_mulan(train: bytes, test: bytes, *, sizes: tuple[int, int], labels: 
 def read_arff(content: bytes) -> tuple[list[str], list[list[tuple[int, float]]]]:
     """Return the attributes' names and each row's non-zero values. SciPy reads no sparse ARFF."""
     names: list[str] = []
-    rows = []
+    rows: list[list[tuple[int, float]]] = []
     lines = (line for line in map(str.strip, split_lines(content)) if line and line[0] != "%")
     for line in lines:
         if line.lower() == "@data":

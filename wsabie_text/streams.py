@@ -62,7 +62,7 @@ class Reader:
             if not (data := self._fetch(size - len(self._ahead))):
                 break
             self._ahead += data
-        return self._ahead
+        return self._ahead[:size]
 
     def _fetch(self, size: int) -> bytes:
         try:
@@ -281,8 +281,9 @@ def _compression(stream: IO[bytes], mode: str, suffix: str) -> Any:
     remedy = f"{suffix} files need one more package: pip install 'smart_open[{suffix[1:]}]'"
     if suffix not in compression.get_supported_extensions():
         raise ValueError(remedy)
+    kept: Any = _KeptOpen(stream)
     try:
-        return compression.compression_wrapper(_KeptOpen(stream), mode, compression=suffix)
+        return compression.compression_wrapper(kept, mode, compression=suffix)
     except ImportError as error:
         raise ValueError(remedy) from error
 

@@ -11,6 +11,7 @@ from wsabie_text.formats.document import FileError, Format, Options
 from wsabie_text.formats.fasttext import FastText
 from wsabie_text.formats.jsonl import JsonLines
 from wsabie_text.formats.plain import PlainLines
+from wsabie_text.formats.records import TAG_NAMES, TEXT_PARTS
 from wsabie_text.formats.xc import ExtremeClassification
 
 # In the order of detection: JSON may quote a label prefix, and anything passes for plain lines.
@@ -32,14 +33,8 @@ _BINARY = {
     rb"%PDF-": f"a PDF document, which is not read; {_REMEDY}",
     rb"\x28\xb5\x2f\xfd": "compressed with Zstandard; end its name with .zst",
     rb"(?s).{257}ustar": "a tar archive; unpack it",
-    rb"[^\0]*\0": "binary, or UTF-16 without a byte-order mark; save it as UTF-8 text",
 }
 _JSON_ARRAY = re.compile(r"""\s*\[\s*(?:\{\s*(?:"|$)|\[\s*["\d]|"[^"]*"\s*[,\]]|\]?\s*$)""")
-_TABLE_HEADER = re.compile(
-    r"""(?=.*\b(?:text|title|body|abstract)\b)(?=.*\b(?:tags?|labels?|subject_uris)\b)"""
-    r"""(?:"?[\w .:]{0,30}"?[,;\t])+"?[\w .:]{0,30}"?""",
-    re.IGNORECASE,
-)
 
 
 def refuse_binary(reader: streams.Reader) -> None:
@@ -49,6 +44,9 @@ def refuse_binary(reader: streams.Reader) -> None:
         for signature, description in _BINARY.items():
             if re.match(signature, head):
                 raise FileError(f"the file is {description}")
+        # A NUL alone proves nothing: fixed-width exports leave them in text.
+        if b"\0" in head and "\ufffd" in head.decode(errors="replace")[:-1]:
+            raise FileError(f"the file is binary; {_REMEDY}")
 
 
 def detect(location: str, lines: Iterator[str], options: Options) -> tuple[str, Iterator[str]]:
@@ -73,9 +71,14 @@ def detect(location: str, lines: Iterator[str], options: Options) -> tuple[str, 
         raise _unread(f"a {suffix[1:].upper()} table")
     if name == "lines" and suffix in (".jsonl", ".ndjson"):
         name = "jsonl"
-    if name == "lines" and sample and _TABLE_HEADER.fullmatch(sample[0][:500]):
+    if name == "lines" and sample and _is_table_header(sample[0]):
         raise _unread("a table with a header")
     return name, chain(taken, lines)
+
+
+def _is_table_header(line: str) -> bool:
+    cells = {cell.strip(' "') for cell in re.split("[,;\t]", line.lower())}
+    return bool(cells & {"text", *TEXT_PARTS} and cells & {"id", "subject_uris", *TAG_NAMES})
 
 
 def _unread(kind: str) -> FileError:

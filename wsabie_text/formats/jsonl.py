@@ -9,7 +9,8 @@ from wsabie_text.formats.records import RecordParser
 
 # Single quotes too: printed Python dicts deserve an error, and must not pass for plain text.
 _OBJECT = re.compile(r"""\s*\{\s*(?:"[^"]*"\s*:|'[^']*'\s*:|\}?\s*$)""")
-_decode = json.JSONDecoder().decode
+# raw_decode spares two searches for white space in every row.
+_decode = json.JSONDecoder().raw_decode
 
 
 class JsonLines(Format):
@@ -27,7 +28,9 @@ class JsonLines(Format):
 
     def parse(self, row: str, number: int) -> Document:
         try:
-            record = _decode(row)
+            record, end = _decode(row := row.strip())
+            if end < len(row):
+                raise json.JSONDecodeError("Extra data", row, end)
         except json.JSONDecodeError as error:
             raise RowError(
                 f"invalid JSON ({error.msg}: column {error.colno}); "

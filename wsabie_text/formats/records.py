@@ -2,17 +2,20 @@
 
 import ast
 import json
+import logging
 import re
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 from wsabie_text.formats.document import Document, Options, RowError
 
-_TEXT_PARTS = (
+logger = logging.getLogger(__name__)
+
+TEXT_PARTS = (
     *("title", "headline", "question", "abstract", "summary"),
     *("description", "body", "content", "sentence"),
 )
-_TAG_NAMES = (
+TAG_NAMES = (
     *("tags", "labels", "subjects", "tag", "label"),
     *("categories", "category", "topics", "keywords"),
 )
@@ -34,6 +37,7 @@ class RecordParser:
         self._options = options
         self._layouts: dict[tuple[str, ...], _Columns] = {}
         self._tags_name: str | None = None
+        self._warned = False
 
     def parse(self, record: dict[str, Any], number: int) -> Document:
         names = tuple(record)
@@ -44,10 +48,23 @@ class RecordParser:
         text_names, tags_name, id_name = columns
         if len(text_names) > 1 or type(text := record[text_names[0]]) is not str:
             text = "\n".join(filter(None, (_text(record[name], name) for name in text_names)))
-        tags = [] if tags_name is None else _tags(record[tags_name], tags_name)
+        tags = []
+        if tags_name is not None:
+            tags = _tags(value := record[tags_name], tags_name)
+            if type(value) is str and not self._warned and tags == [value.strip()]:
+                self._warn_of_spaces(tags[0], tags_name, number)
         given = None if id_name is None else record[id_name]
-        # pandas writes NaN, the one value unequal to itself, for a missing id.
-        return Document(text, tags, number if given is None or given != given else given)
+        return Document(text, tags, number if _is_missing(given) else given)
+
+    def _warn_of_spaces(self, label: str, name: str, number: int) -> None:
+        """Labels with spaces are too common to refuse, but a plural field may hold a list."""
+        if " " in label and name.lower().endswith("s"):
+            self._warned = True
+            logger.warning(
+                "line %d: %r is the string %r, which is read as one label; "
+                "if it is several, write them as a list",
+                *(number, name, label[:60]),
+            )
 
     def _choose(self, names: tuple[str, ...]) -> _Columns:
         folded = {name.strip().lower(): name for name in names}
@@ -67,9 +84,9 @@ class RecordParser:
             if not tags and not self._layouts:
                 raise missing(f"field {tags_column!r}", "tags_column")
         elif self._tags_name is None:
-            tags = [name for name in find(*_TAG_NAMES) if name not in find(text_column or "")]
+            tags = [name for name in find(*TAG_NAMES) if name not in find(text_column or "")]
             self._tags_name = tags[0].strip() if tags else None
-        elif not (tags := find(self._tags_name)) and (other := find(*_TAG_NAMES)):
+        elif not (tags := find(self._tags_name)) and (other := find(*TAG_NAMES)):
             raise RowError(
                 f"earlier rows have their tags in {self._tags_name!r}, but this one has only "
                 f"{other[0]!r}; use one name, or choose with tags_column"
@@ -77,12 +94,13 @@ class RecordParser:
         if text_column is not None:
             if not (text := find(text_column)):
                 raise missing(f"field {text_column!r}", "text_column")
-        elif not (text := find("text") or [n for n in find(*_TEXT_PARTS) if n not in tags]):
+        elif not (text := find("text") or [n for n in find(*TEXT_PARTS) if n not in tags]):
             raise missing("text field", "text_column")
         return _Columns(text, next(iter(tags), None), next(iter(find(*_ID_NAMES)), None))
 
 
 def _is_missing(value: Any) -> bool:
+    # Data frames have NaN, the one value unequal to itself, in their gaps.
     return value is None or value != value
 
 

@@ -1,0 +1,243 @@
+import bz2
+import gzip
+import io
+import json
+import lzma
+import os
+import pickle
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from wsabie_text.formats import CorpusError, read_corpus
+
+SAMPLES = {"recipes.test.txt": "fasttext", "recipes.jsonl": "jsonl", "shapes.xc": "xc"}
+WAYS_OF_SAVING = {
+    "bom": lambda text: text.encode("utf-8-sig"),
+    "utf-16": lambda text: text.encode("utf-16"),
+    "utf-16-be": lambda text: ("\ufeff" + text).encode("utf-16-be"),
+    "utf-32": lambda text: text.encode("utf-32"),
+    "crlf": lambda text: text.replace("\n", "\r\n").encode(),
+    "cr": lambda text: text.replace("\n", "\r").encode(),
+    "cr and a last lf": lambda text: text[:-1].replace("\n", "\r").encode() + b"\n",
+    "no last newline": lambda text: text[:-1].encode(),
+    "joined files": lambda text: text.replace("\n", "\n\ufeff").encode(),
+    "ctrl-z": lambda text: text.encode() + b"\x1a",
+    "gzip": lambda text: gzip.compress(text.encode()),
+    "bzip2": lambda text: bz2.compress(text.encode()),
+    "xz": lambda text: lzma.compress(text.encode()),
+}
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, name="corpus", **options):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return list(read_corpus(tmp_path / name, **options))
+
+    return read
+
+
+@pytest.mark.parametrize("way", WAYS_OF_SAVING)
+@pytest.mark.parametrize("sample", SAMPLES)
+def test_every_way_of_saving_reads_alike(root, read, sample, way):
+    path = root / "corpora" / sample
+
+    documents = read(WAYS_OF_SAVING[way](path.read_text("utf-8")))
+
+    assert len(documents) == 30
+    assert [(d, d.id) for d in documents] == [(d, d.id) for d in read_corpus(path)]
+
+
+def test_several_files_are_restartable_and_picklable(root, monkeypatch):
+    monkeypatch.chdir(root / "corpora")
+    corpus = read_corpus(list(SAMPLES))
+    monkeypatch.chdir(root)
+
+    documents = list(corpus)
+
+    assert len(documents) == 90
+    assert documents == list(corpus) == list(pickle.loads(pickle.dumps(corpus)))
+    assert corpus._formats == list(SAMPLES.values())
+    copy = pickle.loads(pickle.dumps(documents[30]))
+    assert (copy.words, copy.tags, copy.id) == (*documents[30], "q1")
+
+
+def test_fasttext_labels_are_anywhere_and_every_line_is_a_document(read):
+    documents = read("no label\n\n__label__a,b one\u2028\rtwo __label__c\t__label__c\n")
+
+    assert documents == [("no label", []), ("", []), ("one two", ["a,b", "c"])]
+    assert [document.id for document in documents] == [1, 2, 3]
+    assert read("#c# Is C# hard?", label_prefix="#") == [("Is C# hard?", ["c#"])]
+
+
+def test_plain_lines_are_kept_as_they_are(read):
+    lines = ["Add a title, labels", "", " a\x85b\x0c\rc\0", "[x] 12:30", "é" * 200_000]
+
+    assert read("\n".join(lines)) == [(line, []) for line in lines]
+    assert read("__label__a b", "a.csv", format="lines") == [("__label__a b", [])]
+    assert read("") == []
+
+
+@pytest.mark.parametrize(
+    ("value", "tags"),
+    [
+        ([" a ", "a", "", None, "b, c", 3], ["a", "b, c", 3]),
+        ("a", ["a"]),
+        (0, [0]),
+        (2.0, [2]),
+        (None, []),
+        (float("nan"), []),
+        ("", []),
+        ("<a><c++>", ["a", "c++"]),
+        ("|a|b|", ["a", "b"]),
+        ("['a', 'b c']", ["a", "b c"]),
+        ("[]", []),
+        ([{"uri": "u", "label": "x"}, {"label": "y"}], ["u", "y"]),
+    ],
+)
+def test_json_tags(read, value, tags):
+    assert read(json.dumps({"text": "t", "tags": value})) == [("t", tags)]
+
+
+@pytest.mark.parametrize(
+    "value", ["a,b", "a; b", "a|b", "['a' 'b']", True, 0.5, [["a"]], [0, 1, 0]]
+)
+def test_doubtful_json_tags_are_errors(read, value):
+    with pytest.raises(CorpusError, match="line 1: 'tags'"):
+        read(json.dumps({"text": "t", "tags": value}))
+
+
+def test_a_string_of_tags_with_spaces_is_one_label_and_one_warning(read, caplog):
+    assert read('{"text": "t", "label": "a b"}') == [("t", ["a b"])]
+    assert not caplog.records
+    assert read('{"text": "t", "tags": "a b"}\n' * 2) == [("t", ["a b"])] * 2
+    assert caplog.text.count("read as one label") == 1
+
+
+def test_json_fields_are_found_or_named(read):
+    rows = (
+        '{"Body": "b", "Title": 1984, "Labels": [1], "document_id": "x", "kind": "k"}\n\n'
+        '{"text": "about __label__a", "title": "t"}\n'
+    )
+
+    documents = read(rows)
+
+    assert documents == [("1984\nb", [1]), ("about __label__a", [])]
+    assert [document.id for document in documents] == ["x", 3]
+    assert read(rows, text_column="title", tags_column="kind") == [("1984", ["k"]), ("t", [])]
+    with pytest.raises(CorpusError, match=r"no field 'knd'.*'kind'"):
+        read(rows, tags_column="knd")
+
+
+def test_xc_rows(read):
+    documents = read("5 8 4\n3,0 7:2 1:.5\n 2:1\n\n1\n \n\n")
+
+    assert documents == [
+        ([(1, 0.5), (7, 2.0)], [3, 0]),
+        ([(2, 1.0)], []),
+        ([], []),
+        ([], [1]),
+        ([], []),
+    ]
+    libsvm = "# note\n3 1:1 7:1 # more\n-1, 2 4:1e-2\n"
+    assert read(libsvm) == [([(1, 1.0), (7, 1.0)], [3]), ([(4, 0.01)], [-1, 2])]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("3 5 5\n1 1:1\n", ": the header promises 3 documents but the file has 1"),
+        ("1 5 5\n1 1:1\n2 1:1\n", ": the header promises 1 documents but the file has 2"),
+        ("1 5 5\n1 5:1\n", ", line 2: feature id 5 is too large"),
+        ("1 5 5\n5 1:1\n", ", line 2: label id 5 is too large"),
+        ("1 1:1\n1 2:nan\n", ", line 2: feature 2 is nan"),
+        ("1 -1:1\n", ", line 1: feature id -1 is negative"),
+        ("1 1:1 1:2\n", ", line 1: feature 1 occurs twice"),
+        ("1 2 3:1\n", ", line 1: '2' is not an index:value pair"),
+        ('{"text": "a"}\n{"text": \n', ", line 2: invalid JSON"),
+        ('{"text": "a"}{"text": "b"}\n', ", line 1: invalid JSON"),
+        ("{'text': 'a'}\n", ", line 1: invalid JSON"),
+        ('{"text": "a"}\n[1]\n', ", line 2: .* not a JSON object"),
+        ('{"text": ' + "[" * 100_000, ", line 1: the JSON is nested too deeply"),
+        ('{"prose": "a"}\n', ", line 1: there is no text field.*'prose'.*text_column"),
+        ('{"text": "", "tags": []}\n{"text": "", "label": 1}', ", line 2: earlier rows"),
+        ("__label__ a text\n", ", line 1: .* no label after it"),
+        ("__label__a,__label__b text\n", ", line 1: .* several labels"),
+        ('"__label__a yes, sir"\n', ", line 1: .* CSV quotes"),
+        ("\x1b[32m__label__a text\n", ", line 1: .* colour codes"),
+        ("__label__a b\n__label__a b\r__label__c d\n", ", line 2: .* mixes CR and LF"),
+        (b"fine\n" * 20_000 + b"caf\xe9\n", ", line 20001: byte 0xe9 is not valid UTF-8"),
+        (b"fine\rfine\rcaf\xe9 noir\r", ", line 3: byte 0xe9"),
+        ("some text\n".encode("utf-16-le"), ": .*UTF-16 without a byte-order mark"),
+        (gzip.compress(b"a line\n" * 9000)[:-9], r", line \d+: the compressed data is truncated"),
+        (gzip.compress(b"a line\n")[:-8] + bytes(8), ".*: the compressed data is damaged"),
+        ('[\n {"text": "a"}\n]\n', ": .*JSON array"),
+        ("id;Text;Tags\n1;a;b\n", ": .*a table"),
+        (b"PK\x03\x04\x14\0", ": .*xlsx"),
+        (b"\x89WSABIE\n\1\0\0\0", ": the file is a model"),
+        (b"\xff\xd8\xff\xe0\0\x10JFIF", ": the file is binary"),
+    ],
+    ids=lambda value: ascii(value[:24]),
+)
+def test_bad_input_names_the_file_line_and_cause(read, content, message):
+    with pytest.raises(CorpusError, match="corpus" + message):
+        read(content)
+
+
+def test_the_extension_counts_where_the_content_cannot_tell(read):
+    with pytest.raises(CorpusError, match="a TSV table"):
+        read(gzip.compress(b"some text\t<uri>\n"), "a.TSV.gz")
+    with pytest.raises(CorpusError, match="empty"):
+        read(b"", "a.txt.gz")
+    assert read("unpacked by a browser", "a.txt.gz") == [("unpacked by a browser", [])]
+
+
+def test_bad_arguments_raise_at_the_call(tmp_path):
+    with pytest.raises(FileNotFoundError, match="missing"):
+        read_corpus(tmp_path / "missing")
+    with pytest.raises(CorpusError, match="folder"):
+        read_corpus(tmp_path)
+    with pytest.raises(ValueError, match="choose one of jsonl"):
+        read_corpus("-", format="json")
+    with pytest.raises(ValueError, match="label_prefix"):
+        read_corpus("-", label_prefix="")
+    with pytest.raises(ValueError, match="empty"):
+        read_corpus([])
+    with pytest.raises(TypeError, match="must be a path"):
+        read_corpus(io.StringIO("text"))
+
+
+def test_standard_input_yields_each_line_on_arrival_and_only_once(monkeypatch):
+    ends = os.pipe()
+    corpus = read_corpus("-", format="lines")
+    documents = iter(corpus)
+    # The writer is closed first, so that a reader that waits for more is released.
+    with open(ends[0]) as stdin, ThreadPoolExecutor(1) as pool, open(ends[1], "wb", 0) as writer:
+        monkeypatch.setattr(sys, "stdin", stdin)
+        for line in ("a", "", "b"):
+            writer.write(line.encode() + b"\r\n")
+            assert pool.submit(next, documents).result(timeout=60) == (line, [])
+
+    with pytest.raises(CorpusError, match=r"standard input: .* only once"):
+        list(corpus)
+
+
+def test_reading_imports_no_slow_package(root):
+    code = (
+        "import sys, wsabie_text; list(wsabie_text.read_corpus('corpora/recipes.jsonl')); "
+        "print({'numpy', 'smart_open'} & set(sys.modules))"
+    )
+
+    assert subprocess.check_output([sys.executable, "-c", code], cwd=root).strip() == b"set()"
+
+
+def test_real_corpora(data):
+    lines = list(read_corpus(data / "cooking" / "cooking.test.txt.gz"))
+    records = list(read_corpus(data / "cooking" / "test.jsonl.gz"))
+    delicious = list(read_corpus([data / "delicious" / f"{p}.txt.gz" for p in ("train", "test")]))
+
+    assert [(d.words.split(), d.tags) for d in lines] == [(w.split(), t) for w, t in records]
+    assert (len(delicious), sum(not d.tags for d in delicious)) == (16_105, 14)
