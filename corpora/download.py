@@ -61,7 +61,7 @@ def convert_cooking(archive: bytes, *, sizes: tuple[int, int]) -> Files:
         while line.startswith("__label__"):
             label, _, line = line.partition(" ")
             tags.append(label.removeprefix("__label__"))
-        record = {"id": id.strip(), "text": line.strip(), "tags": tags}
+        record = {"id": id.strip(), "text": " ".join(line.split()), "tags": tags}
         records.append(json.dumps(record, ensure_ascii=False))
     cut = sizes[0]
     return {
