@@ -1,0 +1,71 @@
+"""The WARP step of the WSABIE paper: draw negatives uniformly until one violates the margin."""
+
+from libc.stdint cimport int32_t, int64_t, uint64_t
+
+from wsabie_text._kernels.stepper cimport Stepper, draw, mix
+
+cdef enum:
+    BURST = 4  # negatives drawn and scored together; those after a violator are wasted
+
+
+cdef class ClassicStepper(Stepper):
+    cdef int32_t max_draws
+
+    def __init__(self, state, recipe, features, tags, rank_loss):
+        super().__init__(state, recipe, features, tags, rank_loss)
+        self.max_draws = recipe.max_draws
+
+    # Return a label that is not true and scores above `floor`, or -1 when the draws are spent.
+    # `rank` receives the estimated number of such labels, and `excess` how far above it scored.
+    cdef int32_t find_violator(self, float floor, int32_t *rank, float *excess) noexcept nogil:
+        cdef int32_t negatives = self.n_labels - self.n_true, label, draws = 0, i
+        cdef int32_t limit = min(self.max_draws, negatives)
+        cdef int32_t[BURST] labels
+        cdef float[BURST] scores
+        cdef uint64_t random = self.random
+        while draws < limit:
+            for i in range(BURST):
+                label = draw(&random, self.n_labels)
+                while 0 < self.place[label] <= self.n_true:
+                    label = draw(&random, self.n_labels)
+                labels[i] = label
+            self.random = random
+            self.ops.dots(self.label_vectors, labels, BURST, self.vector, self.width, scores)
+            for i in range(min(BURST, limit - draws)):
+                draws += 1
+                excess[0] = scores[i] + self.biases[labels[i]] - floor
+                if excess[0] > 0:
+                    rank[0] = negatives // draws
+                    return labels[i]
+        return -1
+
+    cdef inline float floor_of(self, int32_t label) noexcept nogil:
+        cdef const float *row = self.label_vectors + <int64_t> label * self.width
+        return self.ops.dot(row, self.vector, self.width) + self.biases[label] - self.margin
+
+    cdef float learn(self, float alpha) noexcept nogil:
+        cdef int32_t i, violator, rank = 0
+        cdef float excess = 0, loss = 0
+        for i in range(self.n_true):
+            violator = self.find_violator(self.floor_of(self.active[i]), &rank, &excess)
+            if violator >= 0:
+                self.push[i] += self.rank_loss[rank]
+                violator = self.activate(violator)
+                self.push[violator] -= self.rank_loss[rank]
+                loss += self.rank_loss[rank] * excess
+        if self.n_active > self.n_true:
+            self.descend(alpha)
+        return loss
+
+    def estimate_rank(self, int64_t document, uint64_t seed):
+        """The sampled rank of a document's first tag, without a step; 0 if nothing violates."""
+        cdef int32_t rank = 0
+        cdef float excess
+        if not 0 <= document < self.features.count:
+            raise IndexError(f"no document {document}")
+        self.random = mix(seed + document)
+        self.begin(document)
+        if self.n_true:
+            self.find_violator(self.floor_of(self.active[0]), &rank, &excess)
+        self.finish()
+        return rank

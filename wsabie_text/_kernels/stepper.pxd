@@ -1,0 +1,58 @@
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+
+from wsabie_text._kernels.simd cimport Ops
+from wsabie_text._kernels.tables cimport Rows
+
+
+cdef inline uint64_t mix(uint64_t bits) noexcept nogil:
+    bits = (bits ^ (bits >> 30)) * 0xBF58476D1CE4E5B9ULL
+    bits = (bits ^ (bits >> 27)) * 0x94D049BB133111EBULL
+    return bits ^ (bits >> 31)
+
+
+# SplitMix64, reduced to range(count) by a multiplication.
+cdef inline uint32_t draw(uint64_t *state, uint32_t count) noexcept nogil:
+    state[0] += 0x9E3779B97F4A7C15ULL
+    return ((mix(state[0]) >> 32) * count) >> 32
+
+
+cdef class Stepper:
+    cdef const Ops *ops
+    cdef Rows features, tags
+    cdef list arrays  # keeps the memory behind the pointers alive
+    cdef uint64_t random
+
+    # The model, shared with the other threads.
+    cdef int width
+    cdef int32_t n_labels
+    cdef float *feature_vectors
+    cdef float *label_vectors
+    cdef float *biases
+    cdef float *feature_squares
+    cdef float *label_squares
+    cdef float *bias_squares
+
+    cdef const float *rank_loss  # rank_loss[k] is the weight of a true label with k violators
+    cdef float gain, margin, bound, dropout, feature_share, bias_share
+    cdef bint adagrad
+
+    # The document in hand: its features after dropout, and their projection.
+    cdef int64_t n_kept
+    cdef int32_t *kept_ids
+    cdef float *kept_values
+    cdef float *vector
+    cdef float *pull
+
+    # The labels in play, true ones first, and minus the loss's gradient in their scores.
+    cdef int32_t n_true, n_active
+    cdef int32_t *active
+    cdef float *push
+    cdef int32_t *place  # for every label, 1 + its index in `active`, or 0
+
+    cdef void *hold(self, object array, object dtype, tuple shape, bint writable) except? NULL
+    cdef void *scratch(self, int64_t count, object dtype) except NULL
+    cdef void begin(self, int64_t document) noexcept nogil
+    cdef int32_t activate(self, int32_t label) noexcept nogil
+    cdef float learn(self, float alpha) noexcept nogil
+    cdef void descend(self, float alpha) noexcept nogil
+    cdef void finish(self) noexcept nogil

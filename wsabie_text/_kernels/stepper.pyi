@@ -1,0 +1,13 @@
+from typing import Any
+
+import numpy as np
+
+from wsabie_text._kernels.tables import Rows
+
+class Stepper:
+    def __init__(
+        self, state: Any, recipe: Any, features: Rows, tags: Rows, rank_loss: np.ndarray
+    ) -> None: ...
+    def run(
+        self, documents: np.ndarray, first_alpha: float, last_alpha: float, seed: int
+    ) -> float: ...

@@ -1,0 +1,12 @@
+from libc.stdint cimport int32_t, int64_t
+
+
+cdef class Rows:
+    cdef readonly object indptr, ids, values
+    cdef readonly int64_t count, width, longest
+    cdef const int64_t *starts
+    cdef const int32_t *columns
+    cdef float *entries
+
+
+cdef void *address(object array, object dtype, tuple shape, bint writable) except? NULL

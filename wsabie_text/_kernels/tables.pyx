@@ -1,0 +1,76 @@
+"""Checked views on arrays: the only door through which indices reach the other kernels."""
+
+import numpy as np
+
+from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBuffer_Release, PyObject_GetBuffer
+
+
+cdef void *address(object array, object dtype, tuple shape, bint writable) except? NULL:
+    """The data of a contiguous array. The caller must keep a reference to the array."""
+    cdef Py_buffer view
+    if array.dtype != dtype or array.shape != shape:
+        raise ValueError(
+            f"expected {np.dtype(dtype)} of shape {shape}, not {array.dtype} of {array.shape}"
+        )
+    if writable and not array.flags.writeable:
+        raise ValueError("the array is read-only")
+    PyObject_GetBuffer(array, &view, PyBUF_C_CONTIGUOUS)
+    cdef void *data = view.buf
+    PyBuffer_Release(&view)
+    return data
+
+
+cdef class Rows:
+    """Compressed sparse rows whose ids are known to lie in ``range(width)``.
+
+    Row ``i`` is ``ids[indptr[i]:indptr[i + 1]]``. ``values`` is None for sets of labels.
+    """
+
+    def __cinit__(self, indptr, ids, values, int64_t width):
+        cdef int64_t total = len(ids), i
+        cdef bint ordered = True, inside = True
+        self.indptr, self.ids, self.values, self.width = indptr, ids, values, width
+        self.count = len(indptr) - 1
+        self.starts = <int64_t *> address(indptr, np.int64, (self.count + 1,), False)
+        self.columns = <int32_t *> address(ids, np.int32, (total,), False)
+        if values is not None:
+            self.entries = <float *> address(values, np.float32, (total,), False)
+        if self.count < 0 or self.starts[0] != 0 or self.starts[self.count] != total:
+            raise ValueError("the row offsets do not span the entries")
+        with nogil:
+            for i in range(self.count):
+                if not self.starts[i] <= self.starts[i + 1]:
+                    ordered = False
+                    break
+                self.longest = max(self.longest, self.starts[i + 1] - self.starts[i])
+            for i in range(total):
+                inside &= (self.columns[i] >= 0) & (self.columns[i] < width)
+        if not ordered:
+            raise ValueError("the row offsets are not in order")
+        if not inside:
+            raise ValueError(f"an id lies outside 0 to {width - 1}")
+
+    def __len__(self):
+        return self.count
+
+    def __reduce__(self):
+        return Rows, (self.indptr, self.ids, self.values, self.width)
+
+    def take(self, const int64_t[::1] chosen):
+        """A copy of the chosen rows."""
+        rows = np.asarray(chosen)
+        if rows.size and not 0 <= rows.min() <= rows.max() < self.count:
+            raise IndexError("no such row")
+        first = self.indptr[rows]
+        lengths = self.indptr[rows + 1] - first
+        indptr = np.concatenate([[0], np.cumsum(lengths)])
+        entries = np.repeat(first - indptr[:len(rows)], lengths) + np.arange(lengths.sum())
+        values = None if self.values is None else self.values[entries]
+        return Rows(indptr, self.ids[entries], values, self.width)
+
+    def to_scipy(self, width=None):
+        from scipy.sparse import csr_matrix
+
+        values = np.ones(len(self.ids), np.float32) if self.values is None else self.values
+        shape = (self.count, width or self.width)
+        return csr_matrix((values, self.ids, self.indptr), shape=shape, copy=True)

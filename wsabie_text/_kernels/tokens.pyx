@@ -1,0 +1,169 @@
+"""Text to token streams (see tokens.pxd), and stemming of those."""
+
+from unicodedata import category
+
+import numpy as np
+
+from cpython.bytes cimport PyBytes_FromStringAndSize
+from libc.stdint cimport int64_t, uint8_t, uint32_t
+
+cdef extern from "Python.h" nogil:
+    int PyUnicode_KIND(object text)
+    void *PyUnicode_DATA(object text)
+    uint32_t PyUnicode_READ(int kind, const void *data, Py_ssize_t index)
+
+cdef enum:
+    UNSEEN, BLANK, PUNCTUATION, LETTER, DIGIT, MARK, UNSPACED, SYMBOL, INVISIBLE
+
+# Filled as characters are met: classing all of Unicode would take longer than most jobs.
+cdef uint8_t[0x110000] classes
+
+# Thai and Lao, Myanmar, Khmer, the iteration mark, kana, and the blocks of Han characters.
+UNSPACED_BLOCKS = (
+    (0x0E00, 0x0EFF), (0x1000, 0x109F), (0x1780, 0x17FF), (0x3005, 0x3007), (0x3040, 0x30FF),
+    (0x3400, 0x9FFF), (0xF900, 0xFAFF), (0x20000, 0x3FFFF),
+)
+# Hyphens, apostrophes and the Tibetan syllable dot part words without parting the phrase.
+JOINING = "-_'/\u2010\u2019\u0f0b\u200b"
+
+
+cdef uint8_t classify(uint32_t code) except 0:
+    character = chr(code)
+    kind = category(character)
+    if character.isspace() or character in JOINING:
+        return BLANK
+    if kind == "Cf" or 0xFE00 <= code <= 0xFE0F:  # soft hyphens, joiners, variation selectors
+        return INVISIBLE
+    if kind[0] == "M":
+        return MARK
+    if kind == "Nd":
+        return DIGIT
+    if kind[0] in "LN":
+        for first, last in UNSPACED_BLOCKS:
+            if first <= code <= last:
+                return UNSPACED
+        return LETTER
+    return SYMBOL if kind in ("So", "Sc") and code != 0xFFFD else PUNCTUATION
+
+
+cdef inline uint8_t class_of(uint32_t code) except 0:
+    if classes[code] == UNSEEN:
+        classes[code] = classify(code)
+    return classes[code]
+
+
+cdef inline uint8_t *put(uint8_t *out, uint32_t code) noexcept:
+    """Write one character as UTF-8."""
+    if code < 0x80:
+        out[0] = code
+        return out + 1
+    cdef int extra = 1 if code < 0x800 else 2 if code < 0x10000 else 3, i
+    out[0] = ((0xFF80 >> extra) & 0xFF) | (code >> (6 * extra))
+    for i in range(1, extra + 1):
+        out[i] = 0x80 | ((code >> (6 * (extra - i))) & 0x3F)
+    return out + extra + 1
+
+
+cdef uint8_t *split(str text, uint8_t *out) except NULL:
+    """Write the tokens of `text`: at most 5 bytes a character."""
+    cdef int kind = PyUnicode_KIND(text)
+    cdef const void *data = PyUnicode_DATA(text)
+    cdef Py_ssize_t length = len(text), i = 0
+    cdef uint8_t *first = out
+    cdef uint8_t current, following
+    cdef uint8_t last = BLANK  # class of the open token's last character; BLANK if none is open
+    cdef uint32_t code, ahead
+    while i < length:
+        code = PyUnicode_READ(kind, data, i)
+        current = class_of(code)
+        i += 1
+        if current == INVISIBLE or (current == MARK and last == BLANK):
+            continue
+        if current == MARK:
+            out = put(out, code)
+            continue
+        if current == PUNCTUATION and last != BLANK:
+            ahead = PyUnicode_READ(kind, data, i) if i < length else 32
+            following = class_of(ahead)
+            if last == DIGIT and following == DIGIT and code == ord("."):  # 3.5
+                out = put(out, code)
+                continue
+            if last == LETTER and code == ord("+") and ahead == code:  # c++, c++11
+                out = put(put(out, code), code)
+                i += 1
+                current = BLANK
+            elif (
+                last == LETTER and (code == ord("+") or code == ord("#"))
+                and following != LETTER and following != DIGIT
+            ):  # c#, but not a+b
+                out = put(out, code)
+                current = BLANK
+        if last != BLANK and not (LETTER <= last <= DIGIT and LETTER <= current <= DIGIT):
+            out[0] = GLUE if last == UNSPACED and current == UNSPACED else SPACE
+            out += 1
+        if current == BLANK or current == PUNCTUATION:
+            if current == PUNCTUATION and out != first:
+                (out - 1)[0] = STOP
+            last = BLANK
+        else:
+            out = put(out, code)
+            last = current
+    if last != BLANK:
+        out += 1
+    if out != first:
+        (out - 1)[0] = STOP
+    return out
+
+
+def tokenize(list documents):
+    """Join documents into one token stream; return it with each document's offset.
+
+    A document is normalised text, which is split here, or a list of tokens as UTF-8.
+    """
+    cdef int64_t room = 1, position
+    cdef bytes token
+    for document in documents:
+        if isinstance(document, str):
+            room += 5 * len(<str> document)
+        else:
+            for token in <list?> document:
+                room += len(token) + 1
+    stream = np.empty(room, np.uint8)
+    offsets = np.zeros(len(documents) + 1, np.int64)
+    cdef uint8_t[::1] buffer = stream
+    cdef int64_t[::1] ends = offsets
+    cdef uint8_t *out = &buffer[0]
+    cdef uint8_t byte
+    for position, document in enumerate(documents):
+        if isinstance(document, str):
+            out = split(<str> document, out)
+        else:
+            for token in <list> document:
+                if token:
+                    for byte in token:
+                        out[0] = byte
+                        out += 1
+                    out[0] = SPACE
+                    out += 1
+        ends[position + 1] = out - &buffer[0]
+    return stream[:ends[len(documents)]], offsets
+
+
+def replace_tokens(const uint8_t[::1] stream, const int64_t[::1] offsets, replacements):
+    """Put ``replacements[token]`` in each token's place; both are UTF-8."""
+    cdef bytearray result = bytearray()
+    cdef int64_t document, start, i
+    new_offsets = np.zeros(len(offsets), np.int64)
+    cdef int64_t[::1] ends = new_offsets
+    for document in range(offsets.shape[0] - 1):
+        start = offsets[document]
+        if not 0 <= start <= offsets[document + 1] <= stream.shape[0]:
+            raise ValueError("the offsets do not fit the stream")
+        for i in range(start, offsets[document + 1]):
+            if stream[i] >= STOP:
+                token = PyBytes_FromStringAndSize(<const char *> &stream[start], i - start)
+                result += replacements[token]
+                result.append(stream[i])
+                start = i + 1
+        ends[document + 1] = len(result)
+    return np.frombuffer(result, np.uint8), new_offsets

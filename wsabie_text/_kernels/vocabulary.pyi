@@ -1,0 +1,27 @@
+from enum import IntEnum
+
+import numpy as np
+
+class Kind(IntEnum):
+    WORD = 0
+    PAIR = 1
+    NGRAM = 2
+
+class Counter:
+    size: int
+    def __init__(
+        self, text: np.ndarray, offsets: np.ndarray, kinds: np.ndarray, counts: np.ndarray
+    ) -> None: ...
+    def add(self, stream: np.ndarray, offsets: np.ndarray, pairs: bool, ngram: int) -> None: ...
+    def features(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]: ...
+
+class Index:
+    size: int
+    def __init__(self, text: np.ndarray, offsets: np.ndarray, kinds: np.ndarray) -> None: ...
+    def count(
+        self, stream: np.ndarray, offsets: np.ndarray, pairs: bool, ngram: int
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]: ...
+
+def select(
+    text: np.ndarray, offsets: np.ndarray, chosen: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]: ...

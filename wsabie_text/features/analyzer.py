@@ -1,0 +1,93 @@
+"""Normalising, tokenising and stemming text."""
+
+import re
+import unicodedata
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from wsabie_text._kernels.tokens import replace_tokens, tokenize
+
+Stream = tuple[np.ndarray, np.ndarray]  # tokens as bytes, and where each document starts
+
+# NLTK's Snowball stemmers by ISO 639-1 code. Listed here because importing NLTK takes seconds.
+_LANGUAGES = {
+    "ar": "arabic", "da": "danish", "nl": "dutch", "en": "english", "fi": "finnish",
+    "fr": "french", "de": "german", "hu": "hungarian", "it": "italian", "no": "norwegian",
+    "pt": "portuguese", "ro": "romanian", "ru": "russian", "es": "spanish", "sv": "swedish",
+}  # fmt: skip
+_MOST_CACHED_STEMS = 1_000_000
+_LONGEST_STEMMED = 100  # bytes; nothing longer is a word of these languages
+
+
+def checked_language(language: Any) -> str:
+    """The stemmer's name, given that or the language's two-letter code."""
+    name = str(language).lower()
+    name = _LANGUAGES.get(name, name)
+    if name not in (*_LANGUAGES.values(), "porter"):
+        raise ValueError(
+            f"there is no stemmer for language {language!r}; leave it out, which works for "
+            f"any language, or choose from {', '.join(_LANGUAGES.values())}"
+        )
+    return name
+
+
+def normalize(text: str) -> str:
+    if not text.isascii():
+        # Lower-casing the Turkish dotted capital would leave a loose dot behind.
+        text = unicodedata.normalize("NFKC", text).replace("İ", "i")
+    return text.lower()
+
+
+class _Stems(dict[bytes, bytes]):
+    """A bounded cache in front of a stemmer, which is imported when first needed."""
+
+    def __init__(self, language: str) -> None:
+        self._language = language
+        self._stem: Callable[[str], str] | None = None
+
+    def __missing__(self, token: bytes) -> bytes:
+        if len(token) > _LONGEST_STEMMED:
+            return token
+        if self._stem is None:
+            from nltk.stem.snowball import SnowballStemmer
+
+            self._stem = SnowballStemmer(self._language).stem
+        if len(self) >= _MOST_CACHED_STEMS:
+            self.clear()
+        stem = self[token] = self._stem(token.decode()).encode() or token
+        return stem
+
+
+class Analyzer:
+    """Turns raw text, or lists of tokens, into a stream of normalised tokens.
+
+    With `whole_tokens`, the tokens in a list are kept as they are cut. Without, they are cut
+    again like raw text, so that ``"bread?"`` finds the word that training on raw text saw.
+    """
+
+    def __init__(self, language: str | None, whole_tokens: bool) -> None:
+        self.language, self.whole_tokens = language, whole_tokens
+        self._stems = _Stems(checked_language(language)) if language else None
+
+    def prepare(self, item: Any) -> str | list[bytes]:
+        """Check and normalise one document, for `stream`."""
+        if isinstance(item, str):
+            return normalize(item)
+        if not isinstance(item, (list, tuple, np.ndarray)):
+            raise TypeError(f"expected text or a list of tokens, not {item!r:.60}")
+        for token in item:
+            if not isinstance(token, str):
+                raise TypeError(f"expected text or a list of tokens, but it holds {token!r:.60}")
+        if self.whole_tokens:
+            return [normalize(token).encode(errors="replace") for token in item]
+        return normalize(" ".join(item))
+
+    def stream(self, prepared: list[str | list[bytes]]) -> Stream:
+        stream = tokenize(prepared)
+        return stream if self._stems is None else replace_tokens(*stream, self._stems)
+
+    def tokens(self, item: Any) -> list[str]:
+        stream, _ = self.stream([self.prepare(item)])
+        return [token.decode() for token in re.split(b"[\xfd-\xff]", stream.tobytes())[:-1]]

@@ -1,0 +1,216 @@
+"""The shapes in which documents and tags arrive, brought to one form and cut into batches."""
+
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import zip_longest
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from wsabie_text.features.labels import Label, checked_tags
+
+T = TypeVar("T")
+
+_BATCH_DOCUMENTS = 1024
+_BATCH_SIZE = 1 << 19  # characters, tokens or entries
+_END = object()
+
+
+class MatrixRow(NamedTuple):
+    """One row of a sparse matrix."""
+
+    ids: np.ndarray
+    values: np.ndarray
+    width: int
+
+
+@dataclass
+class Batch:
+    """Documents that follow each other, with the names that errors call them by."""
+
+    items: list[Any] = field(default_factory=list)
+    tags: list[list[Label]] = field(default_factory=list)
+    places: list[tuple[int, Any]] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, items: Iterable[Any]) -> "Batch":
+        items = list(items)
+        return cls(items, places=[(number, None) for number in range(1, len(items) + 1)])
+
+    def name(self, index: int) -> str:
+        return _name(*self.places[index])
+
+    def map(self, convert: Callable[[Any], T]) -> list[T]:
+        """Convert each document; a complaint about one gets its name put in front."""
+        results: list[T] = []
+        try:
+            results.extend(map(convert, self.items))
+        except (TypeError, ValueError) as error:
+            raise _named(error, self.name(len(results))) from None
+        return results
+
+
+def _name(number: int, identifier: Any) -> str:
+    return f"document {number}" + ("" if identifier is None else f" (id {identifier!r})")
+
+
+def _named(error: Exception, name: str) -> Exception:
+    return (TypeError if isinstance(error, TypeError) else ValueError)(f"{name}: {error}")
+
+
+def is_sparse(value: Any) -> bool:
+    # Nobody holds a sparse matrix without having imported SciPy, so tagging need not import it.
+    module = sys.modules.get("scipy.sparse")
+    return module is not None and module.issparse(value)
+
+
+def is_text(item: Any) -> bool:
+    """Whether a document is raw text or tokens, as opposed to a vector."""
+    if isinstance(item, str):
+        return True
+    if isinstance(item, (list, tuple, np.ndarray)) and getattr(item, "ndim", 1) == 1:
+        return len(item) > 0 and isinstance(item[0], str)
+    return False
+
+
+def is_blank(item: Any) -> bool:
+    return isinstance(item, (str, list, tuple)) and len(item) == 0
+
+
+def is_corpus(value: Any) -> bool:
+    """Whether ``model[value]`` is given many documents and not one."""
+    if is_sparse(value) or isinstance(value, np.ndarray):
+        return value.ndim == 2
+    if isinstance(value, (str, MatrixRow)) or _is_pair(value) or not isinstance(value, Iterable):
+        return False
+    if not isinstance(value, (list, tuple)):
+        return True
+    if not value or not isinstance(value[0], (list, tuple, np.ndarray)):
+        return False
+    return not (len(value[0]) == 2 and isinstance(value[0][0], (int, float, np.number)))
+
+
+def _is_pair(document: Any) -> bool:
+    if not isinstance(document, tuple) or len(document) != 2:
+        return False
+    if hasattr(document, "tags") or isinstance(document[1], (list, set, frozenset)):
+        return True
+    return isinstance(document[1], tuple) and is_text(document[0])
+
+
+def without_tags(document: Any) -> Any:
+    """The object itself, if `document` is a ``TaggedDocument`` or another pair with tags."""
+    return document[0] if type(document) is not str and _is_pair(document) else document
+
+
+def _each(documents: Any) -> Iterable[Any]:
+    if is_sparse(documents):
+        if documents.ndim != 2:
+            raise TypeError("a sparse matrix of documents needs two dimensions")
+        matrix = documents.tocsr()
+        return (
+            MatrixRow(matrix.indices[start:end], matrix.data[start:end], matrix.shape[1])
+            for start, end in zip(matrix.indptr[:-1], matrix.indptr[1:], strict=True)
+        )
+    if isinstance(documents, (str, bytes, os.PathLike)):
+        raise TypeError(
+            f"expected many documents, not the single {type(documents).__name__} "
+            f"{str(documents)[:60]!r}; pass a list, or read_corpus(path) for a file"
+        )
+    if isinstance(documents, Mapping) or hasattr(documents, "columns"):
+        raise TypeError(
+            f"a {type(documents).__name__} would be read as its keys; "
+            "pass the texts, and their labels as tags="
+        )
+    if not isinstance(documents, Iterable) and not hasattr(documents, "__getitem__"):
+        raise TypeError(f"expected an iterable of documents, not {type(documents).__name__}")
+    return np.asarray(documents) if isinstance(documents, np.matrix) else documents
+
+
+def as_sequence(documents: Any) -> Any:
+    """The documents as something whose `len` and items are theirs, as a matrix's are not."""
+    return list(_each(documents)) if is_sparse(documents) else documents
+
+
+def _each_tag_list(tags: Any) -> Iterable[Any]:
+    """Tag lists; a matrix of zeros and ones gives the numbers of the marked columns."""
+    if is_sparse(tags):
+        return (row.ids[row.values != 0] for row in _each(tags))
+    if isinstance(tags, np.ndarray) and tags.ndim == 2 and tags.dtype.kind in "biuf":
+        if tags.shape[1] > 1 and tags.size and ((tags == 0) | (tags == 1)).all():
+            return map(np.flatnonzero, tags)
+        return tags
+    if isinstance(tags, (str, bytes, Mapping)) or not isinstance(tags, Iterable):
+        raise TypeError(f"tags must hold a list of labels for each document, not {tags!r:.60}")
+    return tags
+
+
+def _split(number: int, document: Any) -> tuple[Any, Any]:
+    if isinstance(document, (tuple, list)) and len(document) == 2:
+        first = document[0]
+        two_entries = isinstance(first, tuple) and first and isinstance(first[0], (int, np.number))
+        if not two_entries:
+            return first, document[1]
+    raise TypeError(
+        f"document {number} is {document!r:.60}, not a TaggedDocument or an (x, tags) pair; "
+        "for documents without their labels, pass those as tags="
+    )
+
+
+def _beside(documents: Any, tags: Any) -> Iterator[tuple[Any, Any]]:
+    pairs = zip_longest(_each(documents), _each_tag_list(tags), fillvalue=_END)
+    for done, (document, labels) in enumerate(pairs):
+        if document is _END or labels is _END:
+            ended, other = ("documents", "tags") if document is _END else ("tags", "documents")
+            raise ValueError(
+                f"the {ended} end after {done}, but there are more {other}; "
+                "tags= needs one list of labels for each document"
+            )
+        yield document, labels
+
+
+def _batches(records: Iterable[tuple[Any, Any, Any]]) -> Iterator[Batch]:
+    batch, size = Batch(), 0
+    for item, tags, place in records:
+        if type(item) is list or type(item) is np.ndarray:
+            item = item.copy()  # an iterator may hand out one buffer again and again
+        batch.items.append(item)
+        batch.tags.append(tags)
+        batch.places.append(place)
+        size += len(item) if isinstance(item, (str, list)) else getattr(item, "size", 0)
+        if len(batch.items) == _BATCH_DOCUMENTS or size >= _BATCH_SIZE:
+            yield batch
+            batch, size = Batch(), 0
+    if batch.items:
+        yield batch
+
+
+def plain_batches(documents: Any) -> Iterator[Batch]:
+    """Batches of documents to be tagged. Tags that they carry are ignored."""
+    return _batches(
+        (without_tags(document), None, (number, getattr(document, "id", None)))
+        for number, document in enumerate(_each(documents), 1)
+    )
+
+
+def tagged_batches(documents: Any, tags: Any = None) -> Iterator[Batch]:
+    """Batches of documents with checked tags, taken from the documents or from `tags`."""
+
+    def records() -> Iterator[tuple[Any, Any, Any]]:
+        source = _each(documents) if tags is None else _beside(documents, tags)
+        for number, document in enumerate(source, 1):
+            if tags is None:
+                item, labels = _split(number, document)
+            else:
+                document, labels = document
+                item = without_tags(document)
+            place = number, getattr(document, "id", None)
+            try:
+                labels = checked_tags(labels)
+            except (TypeError, ValueError) as error:
+                raise _named(error, _name(*place)) from None
+            yield item, labels, place
+
+    return _batches(records())

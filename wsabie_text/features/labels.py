@@ -1,0 +1,77 @@
+"""Labels and their ids."""
+
+from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+
+Label = str | int
+
+
+def checked_label(label: Any) -> Label:
+    """The label as a plain string or integer."""
+    if isinstance(label, str):
+        if not label:
+            raise ValueError("a label is the empty string; leave it out")
+        return str.__str__(label) if type(label) is not str else label
+    if isinstance(label, (int, np.integer)) and not isinstance(label, bool):
+        return int(label)
+    raise TypeError(f"a label must be a string or an integer, not {label!r:.60}")
+
+
+def checked_tags(tags: Any) -> list[Label]:
+    """One document's labels, each once."""
+    if type(tags) is not list:
+        if isinstance(tags, (str, bytes)):
+            raise TypeError(
+                f"tags is the string {tags!r:.60}, which would be read as one label "
+                f"per character; pass [{tags!r:.60}]"
+            )
+        if isinstance(tags, Mapping) or not isinstance(tags, Iterable):
+            raise TypeError(f"tags must be a list of labels, not {tags!r:.60}")
+        if isinstance(tags, (set, frozenset)):
+            tags = sorted(tags, key=repr)  # a set's order differs from process to process
+        tags = list(tags)
+    labels = list(dict.fromkeys(map(checked_label, tags)))
+    if len(tags) > 2 and set(labels) <= {0, 1}:
+        raise ValueError(
+            "tags looks like a row of an indicator matrix; list the labels themselves, "
+            "or pass the whole matrix as an array through tags="
+        )
+    return labels
+
+
+class Labels:
+    """The model's labels in the order of their ids. Ids only grow."""
+
+    def __init__(self, names: Iterable[Label] = ()) -> None:
+        self.names: list[Label] = list(names)
+        self.ids: dict[Label, int] = {name: i for i, name in enumerate(self.names)}
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def add(self, tag_lists: Iterable[list[Label]]) -> None:
+        for tags in tag_lists:
+            for label in tags:
+                if label not in self.ids:
+                    self.ids[label] = len(self.names)
+                    self.names.append(label)
+
+    def encode(self, tag_lists: Iterable[list[Label]]) -> tuple[np.ndarray, np.ndarray]:
+        """Row offsets and ids of the known labels in each list."""
+        ids = self.ids
+        rows = [[ids[label] for label in tags if label in ids] for tags in tag_lists]
+        indptr = np.array([0, *accumulate(map(len, rows))], np.int64)
+        return indptr, np.array([i for row in rows for i in row], np.int32)
+
+    def id_of(self, label: Any) -> int:
+        label = checked_label(label)
+        if label in self.ids:
+            return self.ids[label]
+        spellings = {str(name).lower(): name for name in self.names}
+        close = [repr(spellings[s]) for s in get_close_matches(str(label).lower(), spellings)]
+        hint = f"; did you mean {' or '.join(close)}?" if close else ""
+        raise KeyError(f"the model has no label {label!r}{hint}")

@@ -1,0 +1,141 @@
+"""The encoder for text: a vocabulary of words, pairs and n-grams, weighted by tf-idf."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from wsabie_text._kernels.rows import weigh
+from wsabie_text._kernels.tables import Rows
+from wsabie_text._kernels.vocabulary import Counter, Index, Kind, select
+from wsabie_text.features.analyzer import Analyzer, Stream
+from wsabie_text.features.inputs import Batch, is_blank, is_text
+from wsabie_text.features.vectors import as_row, checked_entries
+from wsabie_text.features.weighting import inverse_frequencies
+
+# Past this many distinct features, counting forgets the rarer half. It bounds memory.
+_MOST_COUNTED = 8_000_000
+_MOST_KEPT = 2_000_000
+
+
+class TextEncoder:
+    """Feature i is ``text[offsets[i]:offsets[i + 1]]``, of the kind ``kinds[i]``."""
+
+    def __init__(self, analyzer: Analyzer, *, pairs: bool = False, ngram: int = 0) -> None:
+        self.analyzer, self.pairs, self.ngram = analyzer, pairs, ngram
+        self.text = np.empty(0, np.uint8)
+        self.offsets = np.zeros(1, np.int64)
+        self.kinds = np.empty(0, np.uint8)
+        self.idf: np.ndarray | None = None
+        self._index = Index(self.text, self.offsets, self.kinds)
+
+    @property
+    def size(self) -> int:
+        return len(self.kinds)
+
+    def parse(self, batch: Batch) -> Stream:
+        return self.analyzer.stream(batch.map(self.analyzer.prepare))
+
+    def fit(self, parsed: Iterable[Stream], *, min_count: int, weighting: str) -> None:
+        counter = Counter(self.text, self.offsets, self.kinds, np.empty(0, np.int32))
+        documents = 0
+        for stream, offsets in parsed:
+            counter.add(stream, offsets, self.pairs, self.ngram)
+            documents += len(offsets) - 1
+            if counter.size > _MOST_COUNTED:
+                counter = Counter(*_commonest(counter, 1, 1, _MOST_COUNTED // 2))
+        # A pair or n-gram of one document says nothing that its words do not.
+        self.text, self.offsets, self.kinds, counts = _commonest(
+            counter, min_count, max(min_count, 2), _MOST_KEPT
+        )
+        self._index = Index(self.text, self.offsets, self.kinds)
+        self.idf = None if weighting == "none" else inverse_frequencies(counts, documents)
+
+    def _count(self, stream: Stream) -> Rows:
+        return Rows(*self._index.count(*stream, self.pairs, self.ngram), self.size)
+
+    def transform(self, stream: Stream) -> Rows:
+        rows = self._count(stream)
+        weigh(rows, self.idf)
+        return rows
+
+    def encode(self, batch: Batch) -> Rows:
+        if all(is_text(item) or is_blank(item) for item in batch.items):
+            return self.transform(self.parse(batch))
+        parts = [self._encode_one(Batch([x], [], [at])) for x, at in zip(batch.items, batch.places)]
+        return Rows(
+            np.cumsum([0, *(len(part.ids) for part in parts)]),
+            np.concatenate([part.ids for part in parts]),
+            np.concatenate([part.values for part in parts]),
+            self.size,
+        )
+
+    def _encode_one(self, batch: Batch) -> Rows:
+        """Encode text, or a bag of words that has the ids of `words`."""
+        if is_text(batch.items[0]) or is_blank(batch.items[0]):
+            return self.transform(self.parse(batch))
+        _, ids, counts = checked_entries(batch.map(as_row), batch)
+        if (ids >= len(self._word_rows)).any() or (counts < 0).any():
+            raise ValueError(
+                f"{batch.name(0)}: this model was trained on text, so a vector must hold counts "
+                f"of the {len(self._word_rows)} words of model.id2word"
+            )
+        pieces = self._pieces(self._word_rows[ids])
+        columns, inverse = np.unique(pieces.ids, return_inverse=True)
+        values = np.bincount(inverse, pieces.values * np.repeat(counts, np.diff(pieces.indptr)))
+        rows = Rows(np.array([0, len(columns)]), columns, values.astype(np.float32), self.size)
+        weigh(rows, self.idf)
+        return rows
+
+    @cached_property
+    def _word_rows(self) -> np.ndarray:
+        return np.flatnonzero(self.kinds == Kind.WORD)
+
+    def _pieces(self, word_rows: np.ndarray) -> Rows:
+        """The counts of each word's features, as if it were a document."""
+        text, offsets = select(self.text, self.offsets, word_rows)
+        return self._count((np.insert(text, offsets[1:], 0xFF), offsets + np.arange(len(offsets))))
+
+    def _strings(self, rows: np.ndarray) -> list[str]:
+        text, offsets = select(self.text, self.offsets, rows)
+        data = text.tobytes()
+        return [data[start:end].decode() for start, end in pairwise(offsets.tolist())]
+
+    def words(self) -> dict[int, str] | None:
+        """The mapping that ``model.id2word`` offers."""
+        return dict(enumerate(self._strings(self._word_rows)))
+
+    def keys(self) -> list[Any]:
+        return self._strings(np.arange(self.size))
+
+    def dump(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        meta = {
+            "language": self.analyzer.language,
+            "whole_tokens": self.analyzer.whole_tokens,
+            "pairs": self.pairs,
+            "ngram": self.ngram,
+        }
+        arrays = {"text": self.text, "offsets": self.offsets, "kinds": self.kinds}
+        return meta, arrays | ({} if self.idf is None else {"idf": self.idf})
+
+    @classmethod
+    def restore(cls, meta: dict[str, Any], arrays: dict[str, np.ndarray]) -> "TextEncoder":
+        analyzer = Analyzer(meta["language"], meta["whole_tokens"])
+        encoder = cls(analyzer, pairs=meta["pairs"], ngram=meta["ngram"])
+        encoder.text, encoder.offsets = arrays["text"], arrays["offsets"]
+        encoder.kinds, encoder.idf = arrays["kinds"], arrays.get("idf")
+        encoder._index = Index(encoder.text, encoder.offsets, encoder.kinds)
+        return encoder
+
+
+def _commonest(
+    counter: Counter, least_for_words: int, least_for_others: int, most: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """The frequent features, commonest first, so that the busy rows of a table lie together."""
+    text, offsets, kinds, counts = counter.features()
+    least = np.where(kinds == Kind.WORD, least_for_words, least_for_others)
+    kept = np.flatnonzero(counts >= least)
+    kept = kept[np.argsort(-counts[kept], kind="stable")[:most]]
+    return *select(text, offsets, kept), kinds[kept], counts[kept]

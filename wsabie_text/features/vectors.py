@@ -1,0 +1,196 @@
+"""The encoder for documents that are vectors already: Gensim corpora, matrices and arrays."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from wsabie_text._kernels.rows import weigh
+from wsabie_text._kernels.tables import Rows
+from wsabie_text.features.analyzer import Analyzer
+from wsabie_text.features.inputs import Batch, MatrixRow, is_sparse, is_text
+from wsabie_text.features.weighting import inverse_frequencies
+
+Entries = tuple[np.ndarray, np.ndarray, np.ndarray]  # row offsets, the user's ids, weights
+
+_LARGEST_ID = 2**53  # ids pass through float64
+_LARGEST_WEIGHT = 1e30
+_NOTHING = MatrixRow(np.empty(0), np.empty(0), 0)
+
+
+def as_row(item: Any) -> MatrixRow:
+    """Any form of vector as ids and values. The width is 0 where the form has none."""
+    if isinstance(item, MatrixRow):
+        return item
+    if is_sparse(item):
+        if item.ndim == 2 and item.shape[0] != 1:
+            raise ValueError(f"this matrix has {item.shape[0]} rows; use predict_many for several")
+        row = item.reshape(1, -1).tocsr()
+        return MatrixRow(row.indices, row.data, row.shape[1])
+    if isinstance(item, np.ndarray):
+        if item.ndim != 1 or item.dtype.kind not in "biuf":
+            raise TypeError(
+                f"an array must be one row of numbers, not {item.dtype} of shape {item.shape}"
+            )
+        ids = np.flatnonzero(item)
+        return MatrixRow(ids, item[ids], len(item))
+    if isinstance(item, (list, tuple)):
+        if not item:
+            return _NOTHING
+        try:
+            pairs = np.array(item)
+        except ValueError:  # ragged
+            pairs = np.empty(0)
+        if pairs.ndim == 2 and pairs.shape[1] == 2 and pairs.dtype.kind in "iuf":
+            return MatrixRow(pairs[:, 0], pairs[:, 1], 0)
+    raise TypeError(
+        "expected text, a list of tokens, a list of (id, weight) pairs or a one-dimensional "
+        f"NumPy array, not {item!r:.60}"
+    )
+
+
+def checked_entries(rows: list[MatrixRow], batch: Batch) -> Entries:
+    """Join rows, with zeros dropped, ids sorted and the weights of a repeated id summed."""
+    lengths = [len(row.ids) for row in rows]
+    owners = np.repeat(np.arange(len(rows)), lengths)
+    ids = np.concatenate([_NOTHING.ids, *(row.ids for row in rows)])
+    values = np.concatenate([_NOTHING.values, *(row.values for row in rows)])
+    bad_ids = ~((ids >= 0) & (ids < _LARGEST_ID) & (ids == np.floor(ids)))
+    bad = bad_ids | ~(np.abs(values) <= _LARGEST_WEIGHT)
+    if bad.any():
+        at = int(bad.argmax())
+        cause = (
+            "an id must be a whole number from 0 to 2**53"
+            if bad_ids[at]
+            else f"its weight is {values[at]}, and must be finite and at most {_LARGEST_WEIGHT}"
+        )
+        raise ValueError(f"{batch.name(owners[at])}: feature {ids[at]:.16g}: {cause}")
+    ids = ids.astype(np.int64)
+    if ((np.diff(ids) <= 0) & (np.diff(owners) == 0)).any():
+        order = np.lexsort((ids, owners))
+        ids, values = ids[order], values[order]
+        firsts = np.flatnonzero((np.diff(ids, prepend=-1) != 0) | (np.diff(owners, prepend=-1) > 0))
+        ids, owners, values = ids[firsts], owners[firsts], np.add.reduceat(values, firsts)
+    values = values.astype(np.float32)
+    kept = values != 0
+    indptr = np.searchsorted(owners[kept], np.arange(len(rows) + 1)).astype(np.int64)
+    return indptr, ids[kept], values[kept]
+
+
+class VectorEncoder:
+    """Keeps the user's feature ids, and has a row only for those that training saw."""
+
+    def __init__(self, id2word: Mapping[int, str] | None, language: str | None) -> None:
+        # A copy, because filtering a Dictionary renumbers its words.
+        self.id2word = None if id2word is None else {int(i): str(w) for i, w in id2word.items()}
+        self.analyzer = Analyzer(language, whole_tokens=True)
+        self.ids = np.empty(0, np.int64)
+        self.idf: np.ndarray | None = None
+        self.width = 0  # of the matrix or arrays trained on, if any
+        self.counted = True  # whether the documents are counts of words
+
+    @property
+    def size(self) -> int:
+        return len(self.ids)
+
+    def parse(self, batch: Batch) -> Entries:
+        return checked_entries(batch.map(self._row), batch)
+
+    def _row(self, item: Any) -> MatrixRow:
+        row = as_row(self._bag_of_words(item) if is_text(item) else item)
+        if row.width and not self.width and not self.size:
+            self.width = row.width
+        if row.width and self.width and row.width != self.width:
+            raise ValueError(f"it has {row.width} features, where the model has {self.width}")
+        return row
+
+    def _bag_of_words(self, item: Any) -> list[tuple[int, int]]:
+        if self.id2word is None or not self.counted:
+            raise TypeError(
+                "this is text, but the model works on vectors; transform it as the training "
+                "corpus was (only a model trained on word counts with id2word= reads text itself)"
+            )
+        known = self._word_ids
+        if isinstance(item, str):
+            words = self.analyzer.tokens(item)
+        else:
+            self.analyzer.prepare(item)  # refuses anything but tokens
+            words = [w for t in item for w in ([t] if t in known else self.analyzer.tokens([t]))]
+        return sorted(Counter(known[word] for word in words if word in known).items())
+
+    @cached_property
+    def _word_ids(self) -> dict[str, int]:
+        exact = {word: i for i, word in (self.id2word or {}).items()}
+        return {word.lower(): i for word, i in exact.items()} | exact
+
+    def fit(self, parsed: Iterable[Entries], *, min_count: int, weighting: str) -> None:
+        ids, counts, documents = self.ids, np.empty(0), 0
+        waiting: list[np.ndarray] = []
+
+        def merge() -> tuple[np.ndarray, np.ndarray]:
+            merged, inverse = np.unique(np.concatenate([ids, *waiting]), return_inverse=True)
+            weights = np.concatenate([counts, np.ones(len(inverse) - len(ids))])
+            waiting.clear()
+            return merged, np.bincount(inverse, weights, len(merged))
+
+        for indptr, batch_ids, values in parsed:
+            documents += len(indptr) - 1
+            self.counted &= bool(((values > 0) & (values == np.floor(values))).all())
+            if weighting == "tfidf" and (values < 0).any():
+                raise ValueError("weighting='tfidf' is for counts, but some weights are negative")
+            waiting.append(batch_ids)
+            if sum(map(len, waiting)) > len(ids):
+                ids, counts = merge()
+        ids, counts = merge()
+        if self.id2word is not None:
+            for i in ids.tolist():
+                if i not in self.id2word:
+                    raise ValueError(f"feature {i} of the corpus is not in id2word")
+        self.ids = ids[counts >= min_count]
+        if weighting == "tfidf" or (weighting == "auto" and self.counted):
+            self.idf = inverse_frequencies(counts[counts >= min_count], documents)
+
+    @cached_property
+    def _order(self) -> np.ndarray:
+        return np.argsort(self.ids)
+
+    def transform(self, entries: Entries) -> Rows:
+        indptr, ids, values = entries
+        places = np.searchsorted(self.ids, ids, sorter=self._order)
+        columns = self._order[np.minimum(places, self.size - 1)]
+        known = self.ids[columns] == ids
+        indptr = np.concatenate([[0], np.cumsum(known)])[indptr]
+        rows = Rows(indptr, columns[known].astype(np.int32), values[known], self.size)
+        weigh(rows, self.idf)
+        return rows
+
+    def encode(self, batch: Batch) -> Rows:
+        return self.transform(self.parse(batch))
+
+    def words(self) -> dict[int, str] | None:
+        """The mapping that ``model.id2word`` offers."""
+        return self.id2word
+
+    def keys(self) -> list[Any]:
+        """The name of each feature: its word if there is one to each id, or else the id."""
+        ids = self.ids.tolist()
+        names = ids if self.id2word is None else [self.id2word[i] for i in ids]
+        return names if len(set(names)) == len(ids) else ids
+
+    def dump(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        meta = {
+            "language": self.analyzer.language,
+            "width": self.width,
+            "counted": self.counted,
+            "id2word": None if self.id2word is None else list(self.id2word.items()),
+        }
+        return meta, {"ids": self.ids} | ({} if self.idf is None else {"idf": self.idf})
+
+    @classmethod
+    def restore(cls, meta: dict[str, Any], arrays: dict[str, np.ndarray]) -> "VectorEncoder":
+        encoder = cls(None if meta["id2word"] is None else dict(meta["id2word"]), meta["language"])
+        encoder.width, encoder.counted = meta["width"], meta["counted"]
+        encoder.ids, encoder.idf = arrays["ids"], arrays.get("idf")
+        return encoder

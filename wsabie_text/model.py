@@ -1,0 +1,499 @@
+"""`Wsabie`, the model as Gensim users know one."""
+
+import json
+import logging
+import os
+import platform
+import sys
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import asdict, replace
+from datetime import datetime
+from typing import IO, TYPE_CHECKING, Any, Literal
+
+import numpy as np
+
+from wsabie_text import __version__, storage
+from wsabie_text.features import inputs
+from wsabie_text.features.labels import Label, Labels
+from wsabie_text.features.text import TextEncoder
+from wsabie_text.formats import read_corpus
+from wsabie_text.tagging import similarity
+from wsabie_text.training import corpus as corpora
+from wsabie_text.training.fit import fit
+from wsabie_text.training.learned import Learned
+from wsabie_text.training.recipe import Shape, recipe_for
+from wsabie_text.training.settings import Settings, checked_integer, checked_number
+from wsabie_text.training.state import State
+
+if TYPE_CHECKING:
+    from gensim.corpora import Dictionary
+    from gensim.models import KeyedVectors
+
+logger = logging.getLogger(__name__)
+
+Location = str | os.PathLike[str]
+Threshold = float | Literal["auto"] | None
+
+_LEAST_TRANSFORMED = 0.01  # as the minimum_probability of Gensim's topic models
+
+
+class Wsabie:
+    """A document tagger: features and labels in one vector space, trained with the WARP loss.
+
+    Given documents, the constructor builds the vocabulary and trains. Options left at None
+    are chosen from the corpus.
+
+    Parameters
+    ----------
+    documents : iterable, optional
+        ``TaggedDocument`` objects or ``(x, tags)`` pairs, where x is raw text, a list of tokens,
+        a Gensim vector or a one-dimensional array. With `tags`, the x alone, or a matrix.
+        It is read once, so a generator will do.
+    tags : iterable of lists, or a matrix of zeros and ones, optional
+        The labels of each document: strings or integers.
+    corpus_file : path or URL, optional
+        A file for `read_corpus`, in place of `documents`.
+    id2word : Dictionary or mapping, optional
+        The words behind the feature ids. Text is then limited to these words.
+    algorithm : {"classic"}
+    vector_size : int
+        The dimensions of the space.
+    epochs : int, optional
+    alpha : float, optional
+        The learning rate at the start; it falls evenly to 0.
+    max_norm : float
+        No feature or label vector grows longer than this.
+    rank_weights : {"harmonic", "constant"} or sequence of float
+        What it costs a true label to lose each place. "constant" is the AUC loss. A sequence
+        must not increase, and places past its end cost nothing.
+    optimizer : {"adagrad", "sgd"}
+    label_bias : bool
+        Whether each label learns a constant to add to its score.
+    language : str, optional
+        Stem words with this Snowball stemmer, such as "english" or "de".
+    min_count : int
+        Ignore features that occur in fewer documents.
+    weighting : {"auto", "tfidf", "none"}
+        "auto" gives tf-idf to text and to counts, and leaves other weights alone. Documents are
+        scaled to one length either way.
+    workers : int, optional
+        Training threads; by default one for each core, up to 8.
+    seed : int
+        With ``workers=1``, a seed gives the same model, bit for bit, on one machine.
+    callbacks : iterable of gensim.models.callbacks.CallbackAny2Vec
+        For the training that the constructor does. The model does not keep them.
+
+    Attributes
+    ----------
+    lifecycle_events : list of dict, or None
+        What has happened to the model. Set it to None to stop recording.
+    """
+
+    def __init__(
+        self,
+        documents: Any = None,
+        *,
+        tags: Any = None,
+        corpus_file: Location | None = None,
+        id2word: Mapping[int, str] | None = None,
+        algorithm: str = Settings.algorithm,
+        vector_size: int = Settings.vector_size,
+        epochs: int | None = None,
+        alpha: float | None = None,
+        max_norm: float = Settings.max_norm,
+        rank_weights: str | Iterable[float] = Settings.rank_weights,
+        optimizer: str = Settings.optimizer,
+        label_bias: bool = Settings.label_bias,
+        language: str | None = None,
+        min_count: int = Settings.min_count,
+        weighting: str = Settings.weighting,
+        workers: int | None = None,
+        seed: int = Settings.seed,
+        callbacks: Iterable[Any] = (),
+    ) -> None:
+        if id2word is not None and not hasattr(id2word, "items"):
+            raise TypeError("id2word must be a Dictionary or another mapping from ids to words")
+        settings = Settings(
+            algorithm=algorithm,
+            vector_size=vector_size,
+            epochs=epochs,
+            alpha=alpha,
+            max_norm=max_norm,
+            rank_weights=rank_weights,
+            optimizer=optimizer,
+            label_bias=label_bias,
+            language=language,
+            min_count=min_count,
+            weighting=weighting,
+            workers=workers,
+            seed=seed,
+        )
+        self._reset(settings, None, [])
+        self._given_words = id2word
+        self.add_lifecycle_event("created", params=str(self))
+        if documents is not None or corpus_file is not None or tags is not None:
+            self.build_vocab(documents, tags=tags, corpus_file=corpus_file)
+            self.train(callbacks=callbacks)
+        elif list(callbacks):
+            raise TypeError("the model does not keep callbacks; pass them to train()")
+
+    def _reset(
+        self, settings: Settings, learned: Learned | None, events: list[dict[str, Any]] | None
+    ) -> None:
+        self._settings, self._learned, self.lifecycle_events = settings, learned, events
+        self._given_words: Mapping[int, str] | None = None
+        self._waiting: tuple[Any, Any, corpora.EncodedCorpus] | None = None  # from build_vocab
+        self._in_training: corpora.EncodedCorpus | None = None
+        self._views: dict[str, Any] = {}  # what is derived from the weights, until they change
+
+    def build_vocab(
+        self, corpus_iterable: Any = None, corpus_file: Location | None = None, *, tags: Any = None
+    ) -> None:
+        """Learn the features and labels of a corpus, forgetting any earlier training.
+
+        The encoded corpus waits on disk for the next call of `train`.
+        """
+        batches = _batches(corpus_iterable, corpus_file, tags)
+        encoder, labels, corpus = corpora.scan(batches, self._settings, self._given_words)
+        shape = Shape(
+            len(corpus),
+            len(labels),
+            len(corpus.tags.ids) / len(corpus),
+            len(corpus.features.ids) / len(corpus),
+        )
+        recipe = recipe_for(self._settings, shape)
+        state = State.initial(recipe, encoder.size, len(labels), self._settings.seed)
+        self._learned = Learned(encoder, labels, corpus.label_counts, corpus.total, recipe, state)
+        self._waiting, self._views = (corpus_iterable, tags, corpus), {}
+        self.add_lifecycle_event("build_vocab", msg=f"{corpus.total} documents give {self}")
+
+    def train(
+        self,
+        corpus_iterable: Any = None,
+        corpus_file: Location | None = None,
+        total_examples: int | None = None,
+        total_words: int | None = None,
+        epochs: int | None = None,
+        start_alpha: float | None = None,
+        end_alpha: float | None = None,
+        *,
+        tags: Any = None,
+        callbacks: Iterable[Any] = (),
+    ) -> None:
+        """Train on a corpus, or without one on the corpus that `build_vocab` has just read.
+
+        Words and labels that `build_vocab` did not see are skipped. The model's settings do not
+        change. `total_examples` and `total_words` are accepted as in Gensim, and not needed.
+        """
+        learned = self._built
+        if not learned.state.label_vectors.flags.writeable:
+            raise ValueError("a mapped model is read-only; load it without mmap to train it")
+        epochs = self.epochs if epochs is None else checked_integer("epochs", epochs, 1)
+        first = self.alpha if start_alpha is None else checked_number("start_alpha", start_alpha, 0)
+        last = 0 if end_alpha is None else checked_number("end_alpha", end_alpha, 0)
+        callbacks = list(callbacks)
+        corpus = self._corpus_to_train_on(corpus_iterable, corpus_file, tags)
+
+        def notify(hook: str) -> None:
+            self._views = {}
+            for callback in callbacks:
+                getattr(callback, hook)(self)
+
+        started, self._in_training = time.perf_counter(), corpus
+        try:
+            notify("on_train_begin")
+            fit(
+                learned,
+                corpus,
+                epochs=epochs,
+                alphas=(first, last),
+                workers=self.workers,
+                seed=self._settings.seed,
+                notify=notify,
+            )
+            learned.similarity_vectors = learned.describe_labels(corpus)
+        finally:
+            self._in_training, self._views = None, {}
+        self._waiting = None
+        seconds = time.perf_counter() - started
+        self.add_lifecycle_event("train", msg=f"{len(corpus)} documents in {seconds:.1f} s")
+        notify("on_train_end")
+
+    def _corpus_to_train_on(
+        self, documents: Any, corpus_file: Location | None, tags: Any
+    ) -> corpora.EncodedCorpus:
+        if self._waiting is not None and corpus_file is None:
+            read, read_tags, corpus = self._waiting
+            used_up = isinstance(read, Iterator) or isinstance(read_tags, Iterator)
+            # What can be read again is, for it may have changed since.
+            same = documents is read and (used_up if tags is read_tags else tags is None)
+            if same or (documents is None and tags is None):
+                return corpus
+        batches = _batches(documents, corpus_file, tags)
+        return corpora.encode(batches, self._built.encoder, self._built.labels)
+
+    def predict(
+        self, doc: Any, topn: int | None = 5, threshold: Threshold = None
+    ) -> list[tuple[Label, float]]:
+        """Rank the labels for one document.
+
+        Parameters
+        ----------
+        doc : str, list of str, list of (int, float), or array
+        topn : int or None
+            The most labels to return; None for no limit.
+        threshold : float or "auto", optional
+            Leave out less probable labels. "auto" is the model's own `threshold`.
+
+        Returns
+        -------
+        list of (label, float)
+            Best first; empty if no word is known. Each score is that label's own probability,
+            so they need not sum to 1.
+        """
+        return next(self.predict_many([doc], topn, threshold))
+
+    def predict_many(
+        self, docs: Any, topn: int | None = 5, threshold: Threshold = None
+    ) -> Iterator[list[tuple[Label, float]]]:
+        """`predict` for each document of an iterable or row of a matrix: lazy, and much faster."""
+        tagger, names = self._trained.tagger, self._trained.labels.names
+        most = None if topn is None else checked_integer("topn", topn, 0)
+        if threshold == "auto":
+            threshold = self.threshold
+        cut = None if threshold is None else checked_number("threshold", threshold, 0, 1)
+        return (
+            list(zip(map(names.__getitem__, ids), probabilities, strict=True))
+            for batch in inputs.plain_batches(docs)
+            for ids, probabilities in tagger.suggest(batch, most, cut)
+        )
+
+    def __getitem__(self, bow: Any) -> Any:
+        """Transform a document into ``(label id, probability)`` pairs, or a corpus lazily.
+
+        Ids are rows of `lv`, in rising order. The best label and all from 0.01 up are listed.
+        """
+        tagger = self._trained.tagger
+        if inputs.is_corpus(bow):
+            from gensim.interfaces import TransformedCorpus
+
+            return TransformedCorpus(self, inputs.as_sequence(bow))
+        (batch,) = inputs.plain_batches([bow])
+        ((ids, probabilities),) = tagger.suggest(batch, None, _LEAST_TRANSFORMED, at_least=1)
+        return sorted(zip(ids, probabilities, strict=True))
+
+    def infer_vector(self, doc: Any) -> np.ndarray:
+        """The document's place in the space of `lv` and `wv`; zeros if no word is known."""
+        (batch,) = inputs.plain_batches([doc])
+        return self._trained.embed(self._trained.encoder.encode(batch))[0]
+
+    def most_similar(
+        self, positive: Any = None, negative: Any = None, topn: int | None = 10
+    ) -> list[tuple[Label, float]]:
+        """The labels nearest by cosine to the `positive` labels or vectors less the `negative`."""
+        topn = None if topn is None else checked_integer("topn", topn, 0)
+        labels = self._trained.labels
+        return similarity.most_similar(self._similarity_vectors, labels, positive, negative, topn)
+
+    def evaluate(self, docs: Any, *, tags: Any = None) -> dict[str, Any]:
+        """Measure the model on tagged documents: "p@1", "ndcg@5", "micro_f1" and more.
+
+        Labels that the model never saw count as misses. Documents without tags are left out.
+        """
+        learned, batches = self._trained, inputs.tagged_batches(docs, tags)
+        return learned.tagger.evaluate(
+            batches, learned.labels, learned.label_counts, learned.corpus_count
+        )
+
+    @property
+    def lv(self) -> "KeyedVectors":
+        """Label vectors, for comparing labels. Cosines with them do not give `predict`'s order."""
+        if "lv" not in self._views:
+            keys = self._built.labels.names
+            self._views["lv"] = similarity.keyed_vectors(keys, self._similarity_vectors)
+        return self._views["lv"]
+
+    @property
+    def wv(self) -> "KeyedVectors":
+        """Feature vectors, by word, or by id for a corpus of vectors without `id2word`."""
+        if "wv" not in self._views:
+            keys, vectors = self._built.encoder.keys(), self._built.state.feature_vectors
+            self._views["wv"] = similarity.keyed_vectors(keys, vectors)
+        return self._views["wv"]
+
+    @property
+    def id2word(self) -> "Dictionary | None":
+        """The words whose ids a bag of words must use; None for unnamed features."""
+        if "id2word" not in self._views:
+            words = self._given_words if self._learned is None else self._learned.encoder.words()
+            self._views["id2word"] = None if words is None else similarity.dictionary(words)
+        return self._views["id2word"]
+
+    @property
+    def threshold(self) -> float:
+        """The probability from which tags gave the best micro F1 on held-out documents."""
+        return self._trained.calibration.threshold
+
+    @property
+    def corpus_count(self) -> int:
+        """The number of documents that `build_vocab` read."""
+        return 0 if self._learned is None else self._learned.corpus_count
+
+    @property
+    def vector_size(self) -> int:
+        return self._settings.vector_size
+
+    @property
+    def epochs(self) -> Any:
+        """The number of epochs: the user's, or from `build_vocab` on the one chosen."""
+        return self._settings.epochs or (self._learned and self._learned.recipe.epochs)
+
+    @epochs.setter
+    def epochs(self, value: int | None) -> None:
+        self._settings = replace(self._settings, epochs=value)
+
+    @property
+    def alpha(self) -> Any:
+        """The first learning rate: the user's, or from `build_vocab` on the one chosen."""
+        return self._settings.alpha or (self._learned and self._learned.recipe.alpha)
+
+    @alpha.setter
+    def alpha(self, value: float | None) -> None:
+        self._settings = replace(self._settings, alpha=value)
+
+    @property
+    def workers(self) -> int:
+        return self._settings.threads
+
+    @workers.setter
+    def workers(self, value: int | None) -> None:
+        self._settings = replace(self._settings, workers=value)
+
+    @property
+    def _built(self) -> Learned:
+        if self._learned is None:
+            raise RuntimeError("the model has no vocabulary yet; call build_vocab, then train")
+        return self._learned
+
+    @property
+    def _trained(self) -> Learned:
+        if not self._built.state.epochs_done and self._in_training is None:
+            raise RuntimeError("the model is not trained yet; call train")
+        return self._built
+
+    @property
+    def _labels(self) -> Labels:
+        return self._built.labels
+
+    @property
+    def _encoder(self) -> Any:
+        return self._built.encoder
+
+    @property
+    def _similarity_vectors(self) -> np.ndarray:
+        # They take a pass over the corpus, so during training they are made only on request.
+        if self._in_training is not None and "described" not in self._views:
+            self._built.similarity_vectors = self._built.describe_labels(self._in_training)
+            self._views["described"] = True
+        return self._built.label_descriptions
+
+    def add_lifecycle_event(
+        self, event_name: str, log_level: int = logging.DEBUG, **event: Any
+    ) -> None:
+        """Record an event in `lifecycle_events`. Values that JSON lacks are saved as text."""
+        from importlib.metadata import version
+
+        event |= {
+            "event": event_name,
+            "datetime": datetime.now().isoformat(),
+            "gensim": version("gensim"),
+            "wsabie_text": __version__,
+            "python": sys.version,
+            "platform": platform.platform(),
+        }
+        logger.log(log_level, "Wsabie lifecycle event %s", event)
+        if self.lifecycle_events is not None:
+            self.lifecycle_events.append(event)
+
+    def save(
+        self,
+        fname_or_handle: Location | IO[bytes],
+        separately: Any = None,
+        sep_limit: Any = None,
+        ignore: Any = None,
+        pickle_protocol: Any = None,
+    ) -> None:
+        """Write the model as one file, to a path, a smart_open URL or a binary handle.
+
+        A path is replaced atomically. The other arguments are Gensim's, and have no effect.
+        """
+        storage.write_model(fname_or_handle, *self.__getstate__())
+        logger.info("saved %s", storage.source_name(fname_or_handle))
+
+    @classmethod
+    def load(cls, fname: Location | IO[bytes], mmap: str | None = None) -> "Wsabie":
+        """Read a model from a path, a smart_open URL or a binary handle.
+
+        With ``mmap="r"`` the weights stay in the file, shared between processes, read-only
+        and unverified.
+        """
+        if mmap not in (None, "r"):
+            raise ValueError(f"mmap must be None or 'r', not {mmap!r}")
+        contents = storage.read_model(fname, mmap=mmap == "r")
+        model = cls.__new__(cls)
+        try:
+            model.__setstate__(contents)
+        except (KeyError, TypeError, ValueError) as error:
+            name = storage.source_name(fname)
+            raise storage.ModelFileError(f"{name}: not a usable model: {error!r}") from error
+        logger.info("loaded %s", storage.source_name(fname))
+        return model
+
+    def __getstate__(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        learned, arrays = (None, {}) if self._learned is None else self._learned.dump()
+        given = self._given_words if self._learned is None else None
+        meta = {
+            "settings": asdict(self._settings),
+            "learned": learned,
+            "id2word": None if given is None else [(int(i), str(w)) for i, w in given.items()],
+            "lifecycle_events": json.loads(json.dumps(self.lifecycle_events, default=str)),
+        }
+        return meta, arrays
+
+    def __setstate__(self, contents: tuple[dict[str, Any], dict[str, np.ndarray]]) -> None:
+        meta, arrays = contents
+        learned = None if meta["learned"] is None else Learned.restore(meta["learned"], arrays)
+        self._reset(Settings(**meta["settings"]), learned, meta["lifecycle_events"])
+        if meta["id2word"] is not None:
+            self._given_words = dict(meta["id2word"])
+        elif learned is not None and not isinstance(learned.encoder, TextEncoder):
+            self._given_words = learned.encoder.words()
+
+    def _summary(self) -> dict[str, Any]:
+        """What `wsabie info` shows."""
+        learned = self._built
+        return {
+            "documents": learned.corpus_count,
+            "labels": len(learned.labels),
+            "features": learned.encoder.size,
+            "input": "text" if isinstance(learned.encoder, TextEncoder) else "vectors",
+            **asdict(self._settings),
+            "epochs": learned.state.epochs_done,
+            "alpha": self.alpha,
+            "weighting": "none" if learned.encoder.idf is None else "tfidf",
+            "threshold": learned.calibration.threshold,
+        }
+
+    def __repr__(self) -> str:
+        facts = f"{self._settings.algorithm}, vector_size={self.vector_size}"
+        if self._learned is not None:
+            facts += f", {self._learned.encoder.size} features, {len(self._learned.labels)} labels"
+        return f"Wsabie<{facts}>"
+
+
+def _batches(documents: Any, corpus_file: Location | None, tags: Any) -> Iterator[inputs.Batch]:
+    if (documents is None) == (corpus_file is None):
+        raise TypeError("pass either documents or corpus_file")
+    source = documents if corpus_file is None else read_corpus(corpus_file)
+    return inputs.tagged_batches(source, tags)

@@ -1,0 +1,1 @@
+"""All that using a trained model needs. Nothing here imports Gensim until asked to."""

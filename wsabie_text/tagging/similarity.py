@@ -1,0 +1,74 @@
+"""Labels that are alike, and vectors in the forms that Gensim uses."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from wsabie_text.features.labels import Label, Labels
+
+if TYPE_CHECKING:
+    from gensim.corpora import Dictionary
+    from gensim.models import KeyedVectors
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    """The rows at length 1; rows of zeros stay."""
+    lengths = np.sqrt(np.einsum("...i,...i->...", vectors, vectors))[..., None]
+    return vectors / np.where(lengths > 0, lengths, 1)
+
+
+def _terms(query: Any, sign: float) -> list[tuple[Any, float]]:
+    if query is None:
+        return []
+    if isinstance(query, (str, int, np.integer)) or getattr(query, "ndim", 0) == 1:
+        return [(query, sign)]
+    return [item if isinstance(item, tuple) else (item, sign) for item in query]
+
+
+def most_similar(
+    vectors: np.ndarray, labels: Labels, positive: Any, negative: Any, topn: int | None
+) -> list[tuple[Label, float]]:
+    """Rank labels by cosine, as ``KeyedVectors`` does, without the seconds that its import takes."""
+    terms = _terms(positive, 1) + _terms(negative, -1)
+    if not terms:
+        raise ValueError("most_similar needs at least one label or vector")
+    query, asked = np.zeros(vectors.shape[1], np.float32), set()
+    for item, weight in terms:
+        if isinstance(item, np.ndarray):
+            if item.shape != query.shape or not np.isfinite(item).all():
+                raise ValueError(f"a vector must be {len(query)} finite numbers")
+            query += weight * item
+        else:
+            asked.add(row := labels.id_of(item))
+            query += weight * unit(vectors[row])
+    if not query.any():  # such as the vector of a text without a known word
+        return []
+    lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
+    cosines = np.clip(vectors @ unit(query) / np.maximum(lengths, 1e-30), -1, 1)
+    order = np.argsort(-cosines, kind="stable")[: None if topn is None else topn + len(asked)]
+    return [(labels.names[i], float(cosines[i])) for i in order if i not in asked][:topn]
+
+
+def keyed_vectors(keys: list[Any], vectors: np.ndarray) -> "KeyedVectors":
+    """A read-only view, so that nothing done through it can change the model."""
+    from gensim.models import KeyedVectors
+
+    result = KeyedVectors(vectors.shape[1])
+    result.index_to_key = list(keys)
+    result.key_to_index = {key: i for i, key in enumerate(keys)}
+    result.next_index = len(keys)
+    result.vectors = vectors.view()
+    result.vectors.flags.writeable = False
+    # A feature that never needed a step is all zeros. Give it a cosine of 0 instead of NaN.
+    lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
+    result.norms = np.where(lengths > 0, lengths, np.inf)
+    return result
+
+
+def dictionary(id2word: Mapping[int, str]) -> "Dictionary":
+    from gensim.corpora import Dictionary
+
+    result = Dictionary()
+    result.token2id = {word: i for i, word in id2word.items()}
+    return result

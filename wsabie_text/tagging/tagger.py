@@ -1,0 +1,98 @@
+"""Tagging and evaluating batches of documents with a trained model."""
+
+import logging
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from wsabie_text import metrics
+from wsabie_text._kernels.tables import Rows
+from wsabie_text.features.inputs import Batch
+from wsabie_text.features.labels import Labels
+from wsabie_text.progress import report_progress
+from wsabie_text.tagging.calibration import CONTEXT, Calibration
+from wsabie_text.tagging.ranking import Ranker
+
+logger = logging.getLogger(__name__)
+
+Suggestions = tuple[list[int], list[float]]  # label ids and probabilities, best first
+
+
+@dataclass(frozen=True)
+class Tagger:
+    encode: Callable[[Batch], Rows]
+    embed: Callable[[Rows], np.ndarray]
+    ranker: Ranker
+    calibration: Calibration
+
+    def suggest(
+        self, batch: Batch, topn: int | None, threshold: float | None, at_least: int = 0
+    ) -> list[Suggestions]:
+        """Each document's best labels: at most `topn`, and none below `threshold`.
+
+        The first `at_least` are exempt from the threshold. An empty document gets none.
+        """
+        n_labels = len(self.ranker.biases)
+        most = n_labels if topn is None else min(topn, n_labels)
+        return self._suggest(self.encode(batch), most, threshold, at_least, 2 * CONTEXT)
+
+    def _suggest(
+        self, rows: Rows, most: int, threshold: float | None, at_least: int, depth: int
+    ) -> list[Suggestions]:
+        # How many labels will pass a threshold is unknown, so look a little way down first.
+        depth = most if threshold is None else min(most, depth)
+        ids, scores = self.ranker.top(self.embed(rows), max(depth, CONTEXT))
+        ids, probabilities = ids[:, :depth], self.calibration.probabilities(scores)[:, :depth]
+        counts = np.full(len(rows), depth)
+        if threshold is not None:
+            counts = np.maximum((probabilities >= threshold).sum(axis=1), min(at_least, depth))
+        counts[rows.indptr[1:] == rows.indptr[:-1]] = 0
+        results = [
+            (labels[:count], values[:count])
+            for labels, values, count in zip(
+                ids.tolist(), probabilities.tolist(), counts.tolist(), strict=True
+            )
+        ]
+        if depth < most and len(unfinished := np.flatnonzero(counts == depth)):
+            deeper = self._suggest(rows.take(unfinished), most, threshold, at_least, 8 * depth)
+            for document, result in zip(unfinished, deeper, strict=True):
+                results[document] = result
+        return results
+
+    def evaluate(
+        self, batches: Iterable[Batch], labels: Labels, label_counts: np.ndarray, n_trained: int
+    ) -> dict[str, Any]:
+        """The metrics over the documents that have tags."""
+        everything = Labels(labels.names)  # labels that the model lacks get ids past its own
+        ranked, chosen, truth, untagged = [], [], [], 0
+        threshold = self.calibration.threshold
+        for batch in batches:
+            everything.add(batch.tags)
+            suggestions = self.suggest(batch, None, threshold, at_least=5)
+            for tags, (ids, probabilities) in zip(batch.tags, suggestions, strict=True):
+                if not tags:
+                    untagged += 1
+                    continue
+                ranked.append((ids + [-1] * 5)[:5])
+                chosen.append(ids[: sum(p >= threshold for p in probabilities)])
+                truth.append([everything.ids[label] for label in tags])
+            report_progress("evaluating", len(truth) + untagged, None)
+        if not truth:
+            raise ValueError(f"nothing to evaluate: {untagged} documents, and none has a tag")
+        if untagged:
+            logger.warning("left out %d documents without tags", untagged)
+        if min(map(min, truth)) >= len(labels):
+            logger.warning(
+                "the model has none of these labels: its own are like %r, and these like %r",
+                labels.names[0],
+                everything.names[-1],
+            )
+        return metrics.report(
+            np.array(ranked), _joined(chosen), _joined(truth), label_counts, n_trained
+        )
+
+
+def _joined(lists: list[list[int]]) -> tuple[np.ndarray, np.ndarray]:
+    return np.cumsum([0, *map(len, lists)]), np.array([i for ids in lists for i in ids], np.int64)

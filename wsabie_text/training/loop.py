@@ -1,0 +1,75 @@
+"""One pass over documents, shared among threads."""
+
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor, as_completed
+
+import numpy as np
+
+from wsabie_text._kernels.classic import ClassicStepper
+from wsabie_text._kernels.stepper import Stepper
+from wsabie_text.training.corpus import EncodedCorpus
+from wsabie_text.training.recipe import Recipe
+from wsabie_text.training.state import State
+
+# Floats touched in one call without the GIL: some milliseconds, so that Ctrl-C is heard.
+_WORK_PER_CALL = 30_000_000
+_Job = tuple[np.ndarray, float, float]
+
+
+class Loop:
+    """Steps on `state`, in place, with documents of `corpus`."""
+
+    def __init__(self, state: State, recipe: Recipe, corpus: EncodedCorpus, workers: int) -> None:
+        rank_loss = recipe.rank_loss(corpus.tags.width)
+        self._steppers = [
+            ClassicStepper(state, recipe, corpus.features, corpus.tags, rank_loss)
+            for _ in range(workers)
+        ]
+        rows = 3 * len(corpus.features.ids) + recipe.max_draws * len(corpus.tags.ids)
+        self._batch = max(1, _WORK_PER_CALL * len(corpus) // (rows * recipe.vector_size))
+
+    def run(
+        self,
+        windows: Iterable[np.ndarray],
+        count: int,
+        alphas: tuple[float, float],
+        seed: int,
+        on_progress: Callable[[int], None],
+    ) -> float:
+        """Step on the `count` documents in `windows`, and return their mean loss.
+
+        The learning rate moves evenly between the two `alphas`.
+        """
+        lock, stop = threading.Lock(), threading.Event()
+
+        def cut() -> Iterator[_Job]:
+            done, slope = 0, (alphas[1] - alphas[0]) / count
+            for window in windows:
+                for start in range(0, len(window), self._batch):
+                    documents = window[start : start + self._batch]
+                    end = done + len(documents)
+                    yield documents, alphas[0] + slope * done, alphas[0] + slope * end
+                    done = end
+                    on_progress(done)
+
+        jobs = cut()
+
+        def work(stepper: Stepper) -> float:
+            loss = 0.0
+            while not stop.is_set():
+                with lock:
+                    job = next(jobs, None)
+                if job is None:
+                    break
+                loss += stepper.run(*job, seed)
+            return loss
+
+        if len(self._steppers) == 1:
+            return work(self._steppers[0]) / count
+        with ThreadPoolExecutor(len(self._steppers), "wsabie") as pool:
+            try:
+                futures = [pool.submit(work, stepper) for stepper in self._steppers]
+                return sum(future.result() for future in as_completed(futures)) / count
+            finally:
+                stop.set()
