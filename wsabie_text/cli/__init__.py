@@ -24,7 +24,7 @@ class Commands(click.Group):
     """A group that turns a user's mistake into one message, and Ctrl-C into an exit status."""
 
     def invoke(self, ctx: click.Context) -> Any:
-        output.use_utf8()
+        output.prepare_streams()
         try:
             try:
                 return super().invoke(ctx)
@@ -34,9 +34,8 @@ class Commands(click.Group):
             if sys.stderr.isatty():
                 click.echo(err=True)  # leave the line on which the terminal wrote ^C
             ctx.exit(INTERRUPTED)
-        except click.ClickException as error:
-            error.message = output.printable(error.message)
-            raise
+        except click.UsageError as error:
+            raise click.UsageError(output.printable(error.format_message()), error.ctx) from error
         except USER_ERRORS as error:
             raise click.ClickException(output.printable(_describe(error))) from error
 

@@ -11,7 +11,7 @@ from wsabie_text.cli.progress import reporting
 QUERIES = (
     "send an email message with an attachment",
     "find the eigenvalues of a large sparse matrix",
-    "split a text into sentences and words",
+    "reduce a word to its stem by removing suffixes",
     "train word embeddings with negative sampling",
     "design a digital low-pass filter",
 )

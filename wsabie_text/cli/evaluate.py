@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from wsabie_text.cli import output
-from wsabie_text.cli.labelled import read_labelled
+from wsabie_text.cli.checks import read_labelled, warn_of_vectors
 from wsabie_text.cli.options import given, reading_options
 from wsabie_text.cli.progress import counted, reporting
 
@@ -24,7 +24,9 @@ def evaluate(model_path: str, file: str, as_json: bool, **reading: Any) -> None:
 
     with reporting():
         model = Wsabie.load(model_path)
-        results = model.evaluate(counted("evaluating", read_labelled([file], given(reading))))
+        documents = read_labelled([file], given(reading))
+        documents = warn_of_vectors(documents, model._summary()["input"])
+        results = model.evaluate(counted("evaluating", documents))
     if as_json:
         output.write_json(results)
         return

@@ -44,7 +44,10 @@ def width(text: str) -> int:
     )
 
 
-def use_utf8() -> None:
+def prepare_streams() -> None:
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:  # closed by the caller, as some job runners do
+            setattr(sys, name, open(os.devnull, mode, encoding="utf-8"))  # noqa: SIM115
     # A pipe on Windows, or in a Latin-1 locale, would otherwise refuse most of the world's labels.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from wsabie_text.cli import output
+from wsabie_text.cli.checks import warn_of_vectors
 from wsabie_text.cli.options import given, reading_options
 from wsabie_text.cli.progress import counted, reporting
 from wsabie_text.formats import Document, read_corpus
@@ -83,7 +84,8 @@ def tag(
             lines = enumerate(sys.stdin, 1)
             documents = _flushing(Document(line.rstrip("\n"), [], n) for n, line in lines)
         else:
-            documents = _flushing(read_corpus(file, **given(reading)))
+            corpus = read_corpus(file, **given(reading))
+            documents = _flushing(warn_of_vectors(corpus, model._summary()["input"]))
         results: Iterable[Tagged]
         if typed:
             click.echo("Type one document a line. Ctrl-D ends.", err=True)

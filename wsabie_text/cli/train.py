@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from wsabie_text.cli.labelled import read_labelled
+from wsabie_text.cli.checks import read_labelled
 from wsabie_text.cli.options import READING_NAMES, given, reading_options
 from wsabie_text.cli.output import printable
 from wsabie_text.cli.progress import reporting
@@ -41,7 +41,7 @@ def _rank_weights(_ctx: object, _param: object, value: str | None) -> str | list
     help="harmonic, constant, or numbers such as 1,0.5,0.25.",
 )
 @click.option("--optimizer", metavar="NAME", help="adagrad or sgd.")
-@click.option("--min-count", type=int, metavar="N", help="Ignore words rarer than this.")
+@click.option("--min-count", type=int, metavar="N", help="Drop words found in under N documents.")
 @click.option("--weighting", metavar="NAME", help="Feature weights: auto, tfidf or none.")
 @click.option("--workers", type=int, metavar="N", help="Training threads.")
 @click.option("--seed", type=int, metavar="N", help="With one worker, fixes the model exactly.")
@@ -61,6 +61,7 @@ def train(files: tuple[str, ...], output: str, quiet: bool, **options: Any) -> N
     reading = {name: options.pop(name) for name in READING_NAMES}
     with reporting(bars=not quiet, lines=not quiet):
         model = Wsabie(read_labelled(files, given(reading)), **given(options))
+    with reporting():
         model.save(output)
     if not quiet:
         sizes = "{documents:,} documents, {labels:,} labels, {features:,} features"

@@ -1,15 +1,31 @@
-"""Corpus files that must have labels, as those of `train` and `eval` must."""
+"""Checks that a corpus file suits the command it was given to, made as it streams by."""
 
+import logging
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 from wsabie_text.formats import Corpus, Document, read_corpus
+
+logger = logging.getLogger(__name__)
 
 
 def read_labelled(files: Iterable[str], options: dict[str, Any]) -> Iterator[Document]:
     """Read the files once, refusing any that adds no label, however many the others have."""
     # A list, so that a missing last file is reported before the first is read.
     return _checked([read_corpus(file, **options) for file in files])
+
+
+def warn_of_vectors(documents: Iterable[Document], model_input: str) -> Iterator[Document]:
+    """A text model accepts vectors of its own ids, but a file of vectors seldom has those."""
+    documents = iter(documents)
+    for first in documents:
+        if model_input == "text" and not isinstance(first.words, str):
+            logger.warning(
+                "the model reads text, but the file holds feature ids; the tags mean nothing "
+                "unless those ids come from the model's id2word"
+            )
+        yield first
+        yield from documents
 
 
 def _checked(corpora: list[Corpus]) -> Iterator[Document]:
