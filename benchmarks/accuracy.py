@@ -22,6 +22,7 @@ from scipy.sparse import csr_matrix
 
 import wsabie_text
 from wsabie_text import metrics
+from wsabie_text.features.inputs import Batch
 
 OURS: dict[str, dict[str, Any]] = {"wsabie": {}, "wsabie-classic": {"algorithm": "classic"}}
 RIVALS = {"word tf-idf": tuple(peers.PEERS), "our features": ("omikuji+", "plt+", "ovr+")}
@@ -80,7 +81,7 @@ def our_features(dataset: Dataset) -> tuple[csr_matrix, csr_matrix]:
     model.build_vocab(dataset.train)
     encoder = model._encoder
     train, test = (
-        datasets.canonical(encoder.encode([x for x, _ in part]).to_scipy(encoder.size))
+        datasets.canonical(encoder.encode(Batch.of(x for x, _ in part)).to_scipy())
         for part in (dataset.train, dataset.test)
     )
     return train, test

@@ -2,6 +2,9 @@ from pathlib import Path
 
 import pytest
 
+from wsabie_text import read_corpus
+from wsabie_text._kernels import simd
+
 ROOT = Path(__file__).resolve().parent.parent
 SHARED_DATA = ROOT.parent / "shared" / "data"
 
@@ -18,3 +21,24 @@ def data():
     if not SHARED_DATA.is_dir():
         pytest.skip("needs the real corpora in ../shared/data")
     return SHARED_DATA
+
+
+@pytest.fixture(scope="session")
+def recipes():
+    """The sample training corpus, as a list."""
+    return list(read_corpus(ROOT / "corpora" / "recipes.train.txt"))
+
+
+@pytest.fixture(scope="session")
+def cooking(data):
+    """The training and test documents of the cooking corpus."""
+    paths = (data / "cooking" / f"cooking.{part}.txt.gz" for part in ("train", "test"))
+    return tuple(list(read_corpus(path)) for path in paths)
+
+
+@pytest.fixture(params=["fastest", "portable"])
+def instruction_set(request):
+    """Runs a test on each version of the arithmetic."""
+    simd.force_portable(request.param == "portable")
+    yield
+    simd.force_portable(False)

@@ -130,7 +130,7 @@ class Wsabie:
             seed=seed,
         )
         self._reset(settings, None, [])
-        self._given_words = id2word
+        self._given_words: Mapping[int, str] | None = id2word
         self.add_lifecycle_event("created", params=str(self))
         if documents is not None or corpus_file is not None or tags is not None:
             self.build_vocab(documents, tags=tags, corpus_file=corpus_file)
@@ -142,7 +142,7 @@ class Wsabie:
         self, settings: Settings, learned: Learned | None, events: list[dict[str, Any]] | None
     ) -> None:
         self._settings, self._learned, self.lifecycle_events = settings, learned, events
-        self._given_words: Mapping[int, str] | None = None
+        self._given_words = None
         self._waiting: tuple[Any, Any, corpora.EncodedCorpus] | None = None  # from build_vocab
         self._in_training: corpora.EncodedCorpus | None = None
         self._views: dict[str, Any] = {}  # what is derived from the weights, until they change

@@ -68,9 +68,8 @@ cdef class Rows:
         values = None if self.values is None else self.values[entries]
         return Rows(indptr, self.ids[entries], values, self.width)
 
-    def to_scipy(self, width=None):
+    def to_scipy(self):
         from scipy.sparse import csr_matrix
 
         values = np.ones(len(self.ids), np.float32) if self.values is None else self.values
-        shape = (self.count, width or self.width)
-        return csr_matrix((values, self.ids, self.indptr), shape=shape, copy=True)
+        return csr_matrix((values, self.ids, self.indptr), (self.count, self.width), copy=True)

@@ -37,7 +37,11 @@ class Batch:
     @classmethod
     def of(cls, items: Iterable[Any]) -> "Batch":
         items = list(items)
-        return cls(items, places=[(number, None) for number in range(1, len(items) + 1)])
+        return cls(items, [[] for _ in items], [(i + 1, None) for i in range(len(items))])
+
+    def select(self, indices: list[int]) -> "Batch":
+        parts: tuple[list[Any], ...] = self.items, self.tags, self.places
+        return Batch(*([part[i] for i in indices] for part in parts))
 
     def name(self, index: int) -> str:
         return _name(*self.places[index])

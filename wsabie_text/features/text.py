@@ -64,7 +64,7 @@ class TextEncoder:
     def encode(self, batch: Batch) -> Rows:
         if all(is_text(item) or is_blank(item) for item in batch.items):
             return self.transform(self.parse(batch))
-        parts = [self._encode_one(Batch([x], [], [at])) for x, at in zip(batch.items, batch.places)]
+        parts = [self._encode_one(batch.select([i])) for i in range(len(batch.items))]
         return Rows(
             np.cumsum([0, *(len(part.ids) for part in parts)]),
             np.concatenate([part.ids for part in parts]),
@@ -117,7 +117,11 @@ class TextEncoder:
             "pairs": self.pairs,
             "ngram": self.ngram,
         }
-        arrays = {"text": self.text, "offsets": self.offsets, "kinds": self.kinds}
+        arrays: dict[str, np.ndarray] = {
+            "text": self.text,
+            "offsets": self.offsets,
+            "kinds": self.kinds,
+        }
         return meta, arrays | ({} if self.idf is None else {"idf": self.idf})
 
     @classmethod

@@ -29,7 +29,7 @@ def _terms(query: Any, sign: float) -> list[tuple[Any, float]]:
 def most_similar(
     vectors: np.ndarray, labels: Labels, positive: Any, negative: Any, topn: int | None
 ) -> list[tuple[Label, float]]:
-    """Rank labels by cosine, as ``KeyedVectors`` does, without the seconds that its import takes."""
+    """Rank labels by cosine, as ``KeyedVectors`` does, without waiting for its import."""
     terms = _terms(positive, 1) + _terms(negative, -1)
     if not terms:
         raise ValueError("most_similar needs at least one label or vector")

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, compress
+from itertools import chain
 
 import numpy as np
 
@@ -69,8 +69,7 @@ class _Tagged:
             self.total += len(batch.items)
             report_progress("reading", self.total, None)
             if any(batch.tags):
-                parts = batch.items, batch.tags, batch.places
-                batch = Batch(*(list(compress(part, batch.tags)) for part in parts))
+                batch = batch.select([i for i, tags in enumerate(batch.tags) if tags])
                 self.kept += len(batch.items)
                 yield batch
         if not self.total:
@@ -115,7 +114,7 @@ def scan(
     encoder.fit(spool, min_count=settings.min_count, weighting=settings.weighting)
     if not encoder.size:
         raise ValueError(
-            f"no word or feature occurs in {settings.min_count} or more of the documents (min_count)"
+            f"no word or feature occurs in {settings.min_count} or more documents (min_count)"
         )
     done = 0
     for parsed in spool:

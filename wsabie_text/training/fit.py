@@ -32,7 +32,7 @@ def fit(
     n_held = 0 if state.epochs_done else min(len(corpus) // 20, 1000)
     held = np.sort(random.choice(len(corpus), n_held, replace=False))
     count = len(corpus) - n_held
-    steps = np.linspace(*np.minimum(alphas, 1e4), epochs + 1)
+    steps = np.linspace(min(alphas[0], 1e4), min(alphas[1], 1e4), epochs + 1)
     for epoch in range(epochs):
         notify("on_epoch_begin")
         started = time.perf_counter()
@@ -57,4 +57,6 @@ def fit(
         for epoch in range(epochs):
             documents = random.permutation([*held, *random.integers(len(corpus), size=n_held)])
             seed = int(random.integers(2**63))
-            loop.run([documents], len(documents), (steps[epoch], steps[epoch + 1]), seed, int)
+            loop.run(
+                [documents], len(documents), (steps[epoch], steps[epoch + 1]), seed, lambda _: None
+            )

@@ -15,7 +15,7 @@ from wsabie_text.tagging.similarity import unit
 from wsabie_text.tagging.tagger import Tagger
 from wsabie_text.training.corpus import EncodedCorpus
 from wsabie_text.training.recipe import Recipe
-from wsabie_text.training.state import State
+from wsabie_text.training.state import State, check_array
 
 
 @dataclass
@@ -28,6 +28,14 @@ class Learned:
     state: State
     calibration: Calibration = field(default_factory=Calibration)
     similarity_vectors: np.ndarray | None = None  # None until training has ended once
+
+    def __post_init__(self) -> None:
+        features, labels, width = self.encoder.size, len(self.labels), self.recipe.vector_size
+        self.state.check(features, labels, width)
+        check_array("label_descriptions", self.label_descriptions, (labels, width))
+        check_array("label_counts", self.label_counts, (labels,), np.int64)
+        if self.encoder.idf is not None:
+            check_array("idf", self.encoder.idf, (features,))
 
     def embed(self, rows: Rows) -> np.ndarray:
         return self.recipe.gain * project(rows, self.state.feature_vectors)
@@ -46,7 +54,7 @@ class Learned:
         The vectors that score push alike labels apart, because they must tell them apart.
         """
         sums = np.zeros(self.state.label_vectors.shape, np.float32)
-        centre = np.zeros(sums.shape[1])
+        centre = np.zeros(self.recipe.vector_size)
         for documents in corpus.in_order():
             vectors = unit(self.embed(corpus.features.take(documents)))
             add_to_labels(corpus.tags.take(documents), vectors, sums)

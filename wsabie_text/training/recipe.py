@@ -32,7 +32,7 @@ class Recipe:
     # is out of reach of two vectors of length 1.
     gain: float = 10.0
     margin: float = 1.0
-    dropout: float = 0.1
+    dropout: float = 0.0
     first_length: float = 1.0  # of the random label vectors, as a share of max_norm
     first_squares: float = 0.2  # Adagrad's sums start here, which softens the first steps
     max_draws: int = 100
@@ -59,8 +59,8 @@ def recipe_for(settings: Settings, shape: Shape) -> Recipe:
         epochs=settings.epochs or 10,
         max_norm=settings.max_norm,
         rank_weights=settings.rank_weights,
-        alpha=settings.alpha or (0.3 if adagrad else 0.02),
-        feature_share=0.67 if adagrad else 1.0,
-        bias_share=0.17 * settings.label_bias,
+        alpha=settings.alpha or (0.15 if adagrad else 0.04),
+        feature_share=0.67 if adagrad else 0.15,
+        bias_share=0.5 * settings.label_bias,
         max_draws=min(max(shape.labels // 50, 100), 500),
     )

@@ -33,6 +33,21 @@ class State:
             bias_squares=np.full(labels, recipe.first_squares, np.float32),
         )
 
+    def check(self, features: int, labels: int, width: int) -> None:
+        """Refuse arrays that do not fit together, as those from a file might not."""
+        check_array("feature_vectors", self.feature_vectors, (features, width))
+        check_array("feature_squares", self.feature_squares, (features,))
+        check_array("label_vectors", self.label_vectors, (labels, width))
+        for name in ("biases", "label_squares", "bias_squares"):
+            check_array(name, getattr(self, name), (labels,))
+
+
+def check_array(
+    name: str, array: np.ndarray, shape: tuple[int, ...], dtype: type = np.float32
+) -> None:
+    if array.shape != shape or array.dtype != dtype:
+        raise ValueError(f"{name} is {array.dtype} {array.shape}, not {np.dtype(dtype)} {shape}")
+
 
 def aligned_zeros(rows: int, width: int) -> np.ndarray:
     """A float32 table that starts on a cache line, so that its rows straddle none."""

@@ -1,0 +1,66 @@
+"""What training achieves on real corpora."""
+
+import runpy
+
+import pytest
+
+from wsabie_text import Wsabie, read_corpus
+
+
+def xc(data, name):
+    return (list(read_corpus(data / name / f"{part}.txt.gz")) for part in ("train", "test"))
+
+
+@pytest.fixture(scope="module")
+def classic(cooking):
+    return Wsabie(cooking[0], algorithm="classic", workers=1)
+
+
+def test_classic_on_cooking(classic, cooking):
+    assert classic.evaluate(cooking[1])["p@1"] >= 0.66
+    assert {"cake", "bread", "cookies"} & {label for label, _ in classic.most_similar("baking")}
+
+
+def test_classic_on_bibtex(data):
+    train, test = xc(data, "bibtex")
+
+    assert Wsabie(train, algorithm="classic", workers=1).evaluate(test)["p@1"] >= 0.62
+
+
+def test_warp_beats_the_auc_loss_at_the_top(classic, cooking):
+    # The AUC loss takes smaller steps, so it gets a choice of rates and keeps its best.
+    auc = max(
+        Wsabie(
+            cooking[0], algorithm="classic", rank_weights="constant", alpha=alpha, workers=1
+        ).evaluate(cooking[1])["p@1"]
+        for alpha in (classic.alpha, 2 * classic.alpha, 4 * classic.alpha)
+    )
+
+    assert classic.evaluate(cooking[1])["p@1"] > auc + 0.02
+
+
+def test_a_file_sorted_by_label_trains_as_well(classic, cooking):
+    by_label = iter(sorted(cooking[0], key=lambda document: document.tags))
+
+    model = Wsabie(by_label, algorithm="classic", workers=1)
+
+    assert model.evaluate(cooking[1])["p@1"] > classic.evaluate(cooking[1])["p@1"] - 0.015
+
+
+def test_threads_lose_no_accuracy(classic, cooking):
+    model = Wsabie(cooking[0], algorithm="classic", workers=4)
+
+    assert model.evaluate(cooking[1])["p@5"] > classic.evaluate(cooking[1])["p@5"] - 0.005
+
+
+@pytest.mark.parametrize("algorithm", ["classic"])
+def test_a_label_finds_its_twin(cooking, root, algorithm):
+    twin_test = runpy.run_path(str(root / "benchmarks" / "twins.py"))["twin_test"]
+
+    assert twin_test(cooking[0], algorithm=algorithm) >= 0.9
+
+
+def test_unspaced_chinese(data):
+    model = Wsabie(read_corpus(data / "duee" / "train.jsonl.gz"), workers=1)
+
+    assert model.evaluate(read_corpus(data / "duee" / "test.jsonl.gz"))["p@1"] > 0.93
