@@ -1,0 +1,88 @@
+import gzip
+
+import pytest
+
+from wsabie_text.formats.vocabulary import read_vocabulary
+
+TRANSLATED = "uri,notation,label_en,label_de,label_ja\n<u:1>,7.1,bread,Brot,パン\nu:2,7.2,,,\n"
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, language=None):
+        path = tmp_path / "subjects"
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return read_vocabulary(path, language)
+
+    return read
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("<http://x/1>\tbread\t64.1\n\n 7 \t rye \n", {"http://x/1": "bread", "7": "rye"}),
+        ('a\t"quoted" name\nb\t"open\n', {"a": '"quoted" name', "b": '"open'}),
+        ("a\tbread\nb\t\t1.2\n<c>\nd\n", {"a": "bread"}),
+        ("a\tbread\n<a>\tloaf\na\tbread\n", {"a": "bread\nloaf"}),
+        ("tag\ta children's game\nid\tthe unconscious\n", None),
+        ('\n"URI","Label_EN"\na,"bread, ""rye""\nloaf"\n\nb\n', {"a": 'bread, "rye"\nloaf'}),
+        ("name\tid\tdescription\nbread\ta\tbaked dough\n", {"a": "bread\nbaked dough"}),
+        ("tag;description\na;bread, rye\n", {"a": "bread, rye"}),
+        ("id,label\n3,bread\n", {"3": "bread"}),
+        ("label,description\na,bread\n", {"a": "bread"}),
+    ],
+)
+def test_layouts(read, content, expected):
+    assert read(content) == (expected or dict(line.split("\t") for line in content.splitlines()))
+
+
+@pytest.mark.parametrize(
+    ("language", "expected"),
+    [
+        ("german", "Brot"),
+        ("porter", "bread"),
+        ("french", "bread\nBrot\nパン"),
+        (None, "bread\nBrot\nパン"),
+    ],
+)
+def test_the_language_chooses_among_translations(read, language, expected):
+    assert read(TRANSLATED, language) == {"u:1": expected}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_compressed_windows_files(read, encoding):
+    content = gzip.compress("uri,label_de\r\na,Brötchen\r\n".encode(encoding))
+
+    assert read(content) == {"a": "Brötchen"}
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("", ": no label has a name"),
+        ("a\nb\n", ": no label has a name"),
+        ("uri,label_en\n", ": no label has a name"),
+        ("a\tbread\nb rye bread\n", ", line 2: 'b rye bread' has no tab"),
+        ("a,bread\n", ", line 1: 'a,bread' has no tab"),
+        ("a\tbread\n\trye\n", ", line 2: 'rye' has no id"),
+        ("a\tbread\t1\tBrot\n", ", line 1: the row has 4 columns"),
+        ("uri\tnotation\na\t1\n", ", line 1: no column has names"),
+        ('uri,name\na,"two\nlines"\nb,bread, rye\n', ", line 4: the row has 3 columns"),
+        ('uri,name\na,bread\nb,"rye\nc,cake\n', ", line 3: the row is badly quoted"),
+        (b"a\tbread\nb\tBr\xf6tchen\n", ", line 2: byte 0xf6"),
+        (gzip.compress(b"a\tbread\n" * 50)[:-12], ".*copy the file again"),
+    ],
+)
+def test_an_error_names_file_line_and_cause(read, content, expected):
+    with pytest.raises(ValueError, match=f"subjects{expected}"):
+        read(content)
+
+
+def test_the_sample_describes_every_tag(root, recipes):
+    texts = read_vocabulary(root / "corpora" / "recipes.labels.tsv")
+
+    assert texts.keys() == {tag for _, tags in recipes for tag in tags}
+
+
+def test_a_real_vocabulary(data):
+    assert read_vocabulary(data / "yso" / "labels.tsv")["p10"] == "environmental awareness"
