@@ -1,5 +1,6 @@
 """Compile the Cython kernels. Everything else is declared in pyproject.toml."""
 
+import os
 import sys
 from pathlib import Path
 
@@ -10,7 +11,7 @@ KERNELS = Path("wsabie_text", "_kernels")
 
 # No -march=native and no -ffast-math: simd.h picks its instructions at run time, so one
 # binary serves every CPU, and fast-math would change NumPy's arithmetic in the same process.
-FLAGS = ["/O2"] if sys.platform == "win32" else ["-O3", "-fno-math-errno", "-g0"]
+FLAGS = ["/O2"] if sys.platform == "win32" else ["-O3", "-fno-math-errno", "-fno-strict-aliasing", "-g0"]
 
 extensions = [
     Extension(
@@ -24,6 +25,7 @@ extensions = [
 ]
 
 setup(
+    options={"build_ext": {"parallel": os.cpu_count()}},
     ext_modules=cythonize(
         extensions,
         build_dir="build",

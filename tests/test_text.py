@@ -83,7 +83,7 @@ def test_features_and_their_counts_match_the_reference(pairs, ngram):
 def test_unspaced_text_gets_pairs_of_characters():
     _, features = fitted(["公司裁员，消息", "裁员，消息"])
 
-    assert {name for kind, name in features if kind == 1} == {"裁 员", "消 息"}
+    assert {name for kind, name in features if kind == 3} == {"裁 员", "消 息"}
 
 
 def test_counting_forgets_rare_words_to_stay_within_its_budget(monkeypatch):

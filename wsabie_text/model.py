@@ -7,6 +7,7 @@ import platform
 import sys
 import time
 from collections.abc import Iterable, Iterator, Mapping
+from copy import copy
 from dataclasses import asdict, replace
 from datetime import datetime
 from typing import IO, TYPE_CHECKING, Any, Literal
@@ -14,13 +15,14 @@ from typing import IO, TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from wsabie_text import __version__, storage
-from wsabie_text.features import inputs
+from wsabie_text.features import inputs, names
 from wsabie_text.features.labels import Label, Labels
 from wsabie_text.features.text import TextEncoder
 from wsabie_text.formats import read_corpus
+from wsabie_text.formats.vocabulary import read_vocabulary
 from wsabie_text.tagging import similarity
 from wsabie_text.training import corpus as corpora
-from wsabie_text.training.fit import fit
+from wsabie_text.training.fit import Run
 from wsabie_text.training.learned import Learned
 from wsabie_text.training.recipe import Shape, recipe_for
 from wsabie_text.training.settings import Settings, checked_integer, checked_number
@@ -56,7 +58,12 @@ class Wsabie:
         A file for `read_corpus`, in place of `documents`.
     id2word : Dictionary or mapping, optional
         The words behind the feature ids. Text is then limited to these words.
-    algorithm : {"classic"}
+    label_texts : mapping, path or False, optional
+        A name or description for labels, or a vocabulary file of them, as evidence beside the
+        labels' own words. False uses neither. "classic" ignores them.
+    algorithm : {"pooled", "classic"}
+        "classic" is WSABIE as published. "pooled" adds hard negatives, a sparse term and richer
+        features, and is much more accurate.
     vector_size : int
         The dimensions of the space.
     epochs : int, optional
@@ -97,6 +104,7 @@ class Wsabie:
         tags: Any = None,
         corpus_file: Location | None = None,
         id2word: Mapping[int, str] | None = None,
+        label_texts: Mapping[Label, str] | Location | Literal[False] | None = None,
         algorithm: str = Settings.algorithm,
         vector_size: int = Settings.vector_size,
         epochs: int | None = None,
@@ -131,6 +139,7 @@ class Wsabie:
         )
         self._reset(settings, None, [])
         self._given_words: Mapping[int, str] | None = id2word
+        self._given_texts = _read_label_texts(label_texts, settings.language)
         self.add_lifecycle_event("created", params=str(self))
         if documents is not None or corpus_file is not None or tags is not None:
             self.build_vocab(documents, tags=tags, corpus_file=corpus_file)
@@ -161,10 +170,17 @@ class Wsabie:
             len(labels),
             len(corpus.tags.ids) / len(corpus),
             len(corpus.features.ids) / len(corpus),
+            is_text=isinstance(encoder, TextEncoder),
         )
         recipe = recipe_for(self._settings, shape)
         state = State.initial(recipe, encoder.size, len(labels), self._settings.seed)
-        self._learned = Learned(encoder, labels, corpus.label_counts, corpus.total, recipe, state)
+        texts = None
+        if self._given_texts is not None and encoder.reads_text and recipe.algorithm == "pooled":
+            texts = names.texts_of(labels.names, self._given_texts)
+        elif self._given_texts:
+            logger.warning("label_texts is ignored: it needs algorithm='pooled' and words")
+        counts = corpus.label_counts
+        self._learned = Learned(encoder, labels, counts, corpus.total, recipe, state, texts)
         self._waiting, self._views = (corpus_iterable, tags, corpus), {}
         self.add_lifecycle_event("build_vocab", msg=f"{corpus.total} documents give {self}")
 
@@ -189,6 +205,9 @@ class Wsabie:
         learned = self._built
         if not learned.state.label_vectors.flags.writeable:
             raise ValueError("a mapped model is read-only; load it without mmap to train it")
+        # Passing model.epochs back is Gensim's habit, not a choice.
+        chosen_for_user = self._settings.epochs is None and epochs in (None, self.epochs)
+        may_stop_early = chosen_for_user and learned.recipe.algorithm == "pooled"
         epochs = self.epochs if epochs is None else checked_integer("epochs", epochs, 1)
         first = self.alpha if start_alpha is None else checked_number("start_alpha", start_alpha, 0)
         last = 0 if end_alpha is None else checked_number("end_alpha", end_alpha, 0)
@@ -203,15 +222,16 @@ class Wsabie:
         started, self._in_training = time.perf_counter(), corpus
         try:
             notify("on_train_begin")
-            fit(
+            Run(
                 learned,
                 corpus,
                 epochs=epochs,
+                may_stop_early=may_stop_early,
                 alphas=(first, last),
                 workers=self.workers,
                 seed=self._settings.seed,
                 notify=notify,
-            )
+            ).fit()
             learned.similarity_vectors = learned.describe_labels(corpus)
         finally:
             self._in_training, self._views = None, {}
@@ -258,13 +278,13 @@ class Wsabie:
         self, docs: Any, topn: int | None = 5, threshold: Threshold = None
     ) -> Iterator[list[tuple[Label, float]]]:
         """`predict` for each document of an iterable or row of a matrix: lazy, and much faster."""
-        tagger, names = self._trained.tagger, self._trained.labels.names
+        tagger, labels = self._trained.tagger, self._trained.labels.names
         most = None if topn is None else checked_integer("topn", topn, 0)
         if threshold == "auto":
             threshold = self.threshold
         cut = None if threshold is None else checked_number("threshold", threshold, 0, 1)
         return (
-            list(zip(map(names.__getitem__, ids), probabilities, strict=True))
+            list(zip(map(labels.__getitem__, ids), probabilities, strict=True))
             for batch in inputs.plain_batches(docs)
             for ids, probabilities in tagger.suggest(batch, most, cut)
         )
@@ -286,7 +306,7 @@ class Wsabie:
     def infer_vector(self, doc: Any) -> np.ndarray:
         """The document's place in the space of `lv` and `wv`; zeros if no word is known."""
         (batch,) = inputs.plain_batches([doc])
-        return self._trained.embed(self._trained.encoder.encode(batch))[0]
+        return self._trained.state.embed(self._trained.encoder.encode(batch))[0]
 
     def most_similar(
         self, positive: Any = None, negative: Any = None, topn: int | None = 10
@@ -318,7 +338,7 @@ class Wsabie:
     def wv(self) -> "KeyedVectors":
         """Feature vectors, by word, or by id for a corpus of vectors without `id2word`."""
         if "wv" not in self._views:
-            keys, vectors = self._built.encoder.keys(), self._built.state.feature_vectors
+            keys, vectors = self._built.encoder.named_vectors(self._built.state.feature_vectors)
             self._views["wv"] = similarity.keyed_vectors(keys, vectors)
         return self._views["wv"]
 
@@ -457,6 +477,7 @@ class Wsabie:
             "settings": asdict(self._settings),
             "learned": learned,
             "id2word": None if given is None else [(int(i), str(w)) for i, w in given.items()],
+            "label_texts": self._given_texts,
             "lifecycle_events": json.loads(json.dumps(self.lifecycle_events, default=str)),
         }
         return meta, arrays
@@ -465,10 +486,23 @@ class Wsabie:
         meta, arrays = contents
         learned = None if meta["learned"] is None else Learned.restore(meta["learned"], arrays)
         self._reset(Settings(**meta["settings"]), learned, meta["lifecycle_events"])
+        self._given_texts = meta["label_texts"]
         if meta["id2word"] is not None:
             self._given_words = dict(meta["id2word"])
         elif learned is not None and not isinstance(learned.encoder, TextEncoder):
             self._given_words = learned.encoder.words()
+
+    def _variant(self, **changes: Any) -> "Wsabie":
+        """An untrained model with a changed recipe, on the corpus that `build_vocab` has read."""
+        learned, variant = self._built, type(self).__new__(type(self))
+        recipe = replace(learned.recipe, **changes)
+        state = State.initial(
+            recipe, learned.encoder.size, len(learned.labels), self._settings.seed
+        )
+        vars(variant).update(vars(self), _views={})
+        variant._learned = replace(learned, recipe=recipe, state=state)
+        variant.lifecycle_events = copy(self.lifecycle_events)
+        return variant
 
     def _summary(self) -> dict[str, Any]:
         """What `wsabie info` shows."""
@@ -490,6 +524,16 @@ class Wsabie:
         if self._learned is not None:
             facts += f", {self._learned.encoder.size} features, {len(self._learned.labels)} labels"
         return f"Wsabie<{facts}>"
+
+
+def _read_label_texts(label_texts: Any, language: str | None) -> dict[str, str] | None:
+    if label_texts is False:
+        return None
+    if isinstance(label_texts, (str, os.PathLike)):
+        return read_vocabulary(label_texts, language)
+    if label_texts is not None and not hasattr(label_texts, "items"):
+        raise TypeError("label_texts must be a mapping from labels to text, a path, or False")
+    return {} if label_texts is None else names.checked_label_texts(label_texts)
 
 
 def _batches(documents: Any, corpus_file: Location | None, tags: Any) -> Iterator[inputs.Batch]:

@@ -6,6 +6,7 @@ from libc.math cimport logf, sqrt
 from libc.stdint cimport int32_t, int64_t
 
 from wsabie_text._kernels.simd cimport Ops, current_ops
+from wsabie_text._kernels.sparse cimport add_row
 from wsabie_text._kernels.tables cimport Rows, address
 
 
@@ -33,35 +34,61 @@ def weigh(Rows rows not None, idf):
 
 
 def project(Rows rows not None, table):
-    """The product of sparse rows and a dense table."""
+    """The product of sparse rows and a dense table. Ids past the table's end count for nothing."""
+    cdef int64_t height = len(table), row, i, count
     cdef int width = table.shape[1]
-    cdef const float *vectors = <float *> address(table, np.float32, (rows.width, width), False)
+    cdef const float *vectors = <float *> address(table, np.float32, (height, width), False)
     cdef const Ops *ops = current_ops()
-    cdef int64_t row, first
     if rows.values is None:
         raise ValueError("the rows have no values")
     result = np.empty((rows.count, width), np.float32)
     cdef float *out = <float *> address(result, np.float32, result.shape, True)
+    cdef int32_t[::1] ids = np.empty(rows.longest + 1, np.int32)
+    cdef float[::1] values = np.empty(rows.longest + 1, np.float32)
     with nogil:
         for row in range(rows.count):
-            first = rows.starts[row]
-            ops.combine(
-                vectors, rows.columns + first, rows.entries + first,
-                rows.starts[row + 1] - first, width, out + row * width,
-            )
+            count = 0
+            for i in range(rows.starts[row], rows.starts[row + 1]):
+                ids[count], values[count] = rows.columns[i], rows.entries[i]
+                count += rows.columns[i] < height
+            ops.combine(vectors, &ids[0], &values[0], count, width, out + row * width)
+    return result
+
+
+def sparse_scores(Rows rows not None, Rows table not None, const int32_t[:, ::1] labels):
+    """``(rows @ table)[i, labels[i]]`` for each row i."""
+    cdef int64_t row, i
+    if (rows.width, rows.count) != (table.count, len(labels)):
+        raise ValueError("the shapes do not fit")
+    if rows.values is None or table.values is None:
+        raise ValueError("the rows have no values")
+    if np.size(labels) and not 0 <= np.min(labels) <= np.max(labels) < table.width:
+        raise IndexError("no such label")
+    result = np.empty((rows.count, labels.shape[1]), np.float32)
+    cdef float[:, ::1] out = result
+    cdef float[::1] scores = np.zeros(table.width + 1, np.float32)
+    with nogil:
+        for row in range(rows.count):
+            for i in range(labels.shape[1]):  # the other labels' sums are never read
+                scores[labels[row, i]] = 0
+            for i in range(rows.starts[row], rows.starts[row + 1]):
+                add_row(table, rows.columns[i], rows.entries[i], &scores[0])
+            for i in range(labels.shape[1]):
+                out[row, i] = scores[labels[row, i]]
     return result
 
 
 def add_to_labels(Rows tags not None, vectors, sums):
-    """Add each document's vector to the row of `sums` of each of its labels."""
+    """Add each document's vector to the row of `sums` of each of its labels, times any value."""
     cdef int width = sums.shape[1], d
     cdef const float *source = <float *> address(vectors, np.float32, (tags.count, width), False)
     cdef float *target = <float *> address(sums, np.float32, (tags.width, width), True)
     cdef int64_t row, i
     cdef int32_t label
+    cdef float weight
     with nogil:
         for row in range(tags.count):
             for i in range(tags.starts[row], tags.starts[row + 1]):
-                label = tags.columns[i]
+                label, weight = tags.columns[i], tags.entries[i] if tags.entries else 1
                 for d in range(width):
-                    target[<int64_t> label * width + d] += source[row * width + d]
+                    target[<int64_t> label * width + d] += weight * source[row * width + d]

@@ -11,8 +11,16 @@
 
 #if defined(__GNUC__)
 #define PREFETCH(address) __builtin_prefetch(address)
+#define lowest_bit __builtin_ctzll
 #else
 #define PREFETCH(address) ((void)(address))
+static inline int lowest_bit(uint64_t bits)
+{
+    int place = 0;
+    while (!(bits >> place & 1))
+        place++;
+    return place;
+}
 #endif
 
 typedef struct {
@@ -77,6 +85,8 @@ static void portable_combine(const float *table, const int32_t *ids, const float
     for (int64_t i = 0; i < count; i++) {
         const float *row = row_of(table, ids[i], width);
         float weight = weights[i];
+        if (weight == 0)
+            continue;
         for (int d = 0; d < width; d++)
             out[d] += weight * row[d];
     }
@@ -157,6 +167,8 @@ AVX2 static void avx2_combine(const float *table, const int32_t *ids, const floa
         const float *row = row_of(table, ids[i], width);
         __m256 weight = _mm256_set1_ps(weights[i]);
         int d = 0;
+        if (weights[i] == 0)
+            continue;
         if (i + 3 < count)
             prefetch_row(row_of(table, ids[i + 3], width), width);
         for (; d + 8 <= width; d += 8)

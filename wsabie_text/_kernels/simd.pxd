@@ -1,4 +1,4 @@
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint64_t
 
 cdef extern from "simd.h" nogil:
     ctypedef struct Ops:
@@ -15,6 +15,7 @@ cdef extern from "simd.h" nogil:
     const Ops *portable_ops()
     const Ops *fastest_ops()
     void prefetch_row(const float *row, int width)
+    int lowest_bit(uint64_t bits)
     void PREFETCH(const void *address)
 
 

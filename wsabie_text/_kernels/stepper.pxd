@@ -24,7 +24,7 @@ cdef class Stepper:
 
     # The model, shared with the other threads.
     cdef int width
-    cdef int32_t n_labels
+    cdef int32_t n_labels, n_vectors
     cdef float *feature_vectors
     cdef float *label_vectors
     cdef float *biases
@@ -36,10 +36,13 @@ cdef class Stepper:
     cdef float gain, margin, bound, dropout, feature_share, bias_share
     cdef bint adagrad
 
-    # The document in hand: its features after dropout, and their projection.
-    cdef int64_t n_kept
+    # The document in hand: its features after dropout, those of them that have a vector (with
+    # the gain applied), and their projection.
+    cdef int64_t n_kept, n_embedded
     cdef int32_t *kept_ids
     cdef float *kept_values
+    cdef int32_t *embedded_ids
+    cdef float *embedded_values
     cdef float *vector
     cdef float *pull
 

@@ -18,27 +18,30 @@ cdef class Stepper:
             raise ValueError("features and tags do not describe the same documents")
         self.ops, self.features, self.tags, self.arrays = current_ops(), features, tags, []
         self.width, self.n_labels = state.label_vectors.shape[1], tags.width
+        self.n_vectors = len(state.feature_vectors)
         f4, labels = np.float32, (tags.width,)
         self.feature_vectors = <float *> self.hold(
-            state.feature_vectors, f4, (features.width, self.width), True
+            state.feature_vectors, f4, (self.n_vectors, self.width), True
         )
         self.label_vectors = <float *> self.hold(
             state.label_vectors, f4, (tags.width, self.width), True
         )
         self.biases = <float *> self.hold(state.biases, f4, labels, True)
         self.feature_squares = <float *> self.hold(
-            state.feature_squares, f4, (features.width,), True
+            state.feature_squares, f4, (self.n_vectors,), True
         )
         self.label_squares = <float *> self.hold(state.label_squares, f4, labels, True)
         self.bias_squares = <float *> self.hold(state.bias_squares, f4, labels, True)
         self.rank_loss = <float *> self.hold(rank_loss, f4, (tags.width + 1,), False)
 
-        self.gain, self.margin, self.bound = recipe.gain, recipe.margin, recipe.max_norm
+        self.gain, self.margin, self.bound = state.gain, recipe.margin, recipe.max_norm
         self.dropout, self.adagrad = recipe.dropout, recipe.optimizer == "adagrad"
         self.feature_share, self.bias_share = recipe.feature_share, recipe.bias_share
 
         self.kept_ids = <int32_t *> self.scratch(features.longest, np.int32)
         self.kept_values = <float *> self.scratch(features.longest, f4)
+        self.embedded_ids = <int32_t *> self.scratch(features.longest, np.int32)
+        self.embedded_values = <float *> self.scratch(features.longest, f4)
         self.vector = <float *> self.scratch(self.width, f4)
         self.pull = <float *> self.scratch(self.width, f4)
         self.active = <int32_t *> self.scratch(tags.width, np.int32)
@@ -81,16 +84,21 @@ cdef class Stepper:
         return loss
 
     cdef void begin(self, int64_t document) noexcept nogil:
-        cdef int64_t i, kept = 0
+        cdef int64_t i, kept = 0, embedded = 0
         cdef uint32_t cut = <uint32_t> (self.dropout * 65536)
-        cdef float scale = self.gain / (1 - self.dropout)
+        cdef float scale = 1 / (1 - self.dropout)
         for i in range(self.features.starts[document], self.features.starts[document + 1]):
             self.kept_ids[kept] = self.features.columns[i]
             self.kept_values[kept] = self.features.entries[i] * scale
             kept += cut == 0 or draw(&self.random, 65536) >= cut
-        self.n_kept = kept
+        for i in range(kept):
+            self.embedded_ids[embedded] = self.kept_ids[i]
+            self.embedded_values[embedded] = self.kept_values[i] * self.gain
+            embedded += self.kept_ids[i] < self.n_vectors
+        self.n_kept, self.n_embedded = kept, embedded
         self.ops.combine(
-            self.feature_vectors, self.kept_ids, self.kept_values, kept, self.width, self.vector
+            self.feature_vectors, self.embedded_ids, self.embedded_values, embedded, self.width,
+            self.vector,
         )
         for i in range(self.tags.starts[document], self.tags.starts[document + 1]):
             self.activate(self.tags.columns[i])
@@ -129,9 +137,10 @@ cdef class Stepper:
             size = scaled(self.push[i], 1, self.bias_squares + row, self.adagrad)
             self.biases[row] += alpha * self.bias_share * size
         squared = self.ops.dot(self.pull, self.pull, width)
-        for i in range(self.n_kept):
-            row = self.kept_ids[i]
-            size = scaled(self.kept_values[i], squared, self.feature_squares + row, self.adagrad)
+        for i in range(self.n_embedded):
+            row = self.embedded_ids[i]
+            size = self.embedded_values[i]
+            size = scaled(size, squared, self.feature_squares + row, self.adagrad)
             self.ops.step(
                 self.feature_vectors + row * width, self.pull,
                 alpha * self.feature_share * size, self.bound, width,

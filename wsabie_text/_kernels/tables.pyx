@@ -68,6 +68,23 @@ cdef class Rows:
         values = None if self.values is None else self.values[entries]
         return Rows(indptr, self.ids[entries], values, self.width)
 
+    def part(self, int64_t start, int64_t end):
+        """A view of the rows from `start` up to `end`."""
+        if start == 0 and end == self.count:
+            return self
+        first, last = self.indptr[start], self.indptr[end]
+        values = None if self.values is None else self.values[first:last]
+        return Rows(self.indptr[start:end + 1] - first, self.ids[first:last], values, self.width)
+
+    def where(self, kept):
+        """A copy with only the entries that the mask marks."""
+        indptr = np.concatenate([[0], np.cumsum(kept)])[self.indptr]
+        return Rows(indptr, self.ids[kept], self.values[kept], self.width)
+
+    def with_values(self, values):
+        """The same entries with other values."""
+        return Rows(self.indptr, self.ids, np.asarray(values, np.float32), self.width)
+
     def to_scipy(self):
         from scipy.sparse import csr_matrix
 

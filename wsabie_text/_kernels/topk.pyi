@@ -1,9 +1,13 @@
 import numpy as np
 
+from wsabie_text._kernels.tables import Rows
+
 def top_labels(
     products: np.ndarray,
     vectors: np.ndarray,
     label_vectors: np.ndarray,
     biases: np.ndarray,
+    rows: Rows | None,
+    sparse: Rows | None,
     k: int,
 ) -> tuple[np.ndarray, np.ndarray]: ...

@@ -6,6 +6,7 @@ class Kind(IntEnum):
     WORD = 0
     PAIR = 1
     NGRAM = 2
+    DIGRAM = 3
 
 class Counter:
     size: int

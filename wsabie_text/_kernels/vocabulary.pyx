@@ -1,6 +1,6 @@
 """Token streams to features: counting them in a corpus, and looking them up.
 
-A feature is a kind (word, pair of words, character n-gram) and a piece of text. Tables hold a
+A feature is a kind (see `Kind`) and a piece of text. Tables hold a
 64-bit hash of the two and never compare the text: among ten million features, the chance that
 any two are confused is three in a million. Models store the text, so the hash is free to change.
 """
@@ -15,7 +15,10 @@ from wsabie_text._kernels.tokens cimport GLUE, SPACE, STOP
 
 
 cpdef enum Kind:
-    WORD, PAIR, NGRAM
+    WORD
+    PAIR
+    NGRAM
+    DIGRAM  # two characters of an unspaced script, which stand in for its words
 
 cdef enum:
     LOOKAHEAD = 12  # slots fetched ahead of their use
@@ -105,8 +108,9 @@ cdef class Cutter:
                 continue
             if i > start:
                 self.add(WORD, start, i)
-                # Where a script has no spaces, pairs of characters stand in for its words.
-                if link == GLUE or (link == SPACE and self.pairs):
+                if link == GLUE:
+                    self.add(DIGRAM, previous, i)
+                elif link == SPACE and self.pairs:
                     self.add(PAIR, previous, i)
                 if self.ngram:
                     self.add_ngrams(start - 1, i + 1)
@@ -163,7 +167,7 @@ cdef class Table:
             raise ValueError("the vocabulary's arrays differ in length")
         self.reserve(kinds.shape[0])
         for i in range(kinds.shape[0]):
-            if not 0 <= offsets[i] < offsets[i + 1] <= text.shape[0] or kinds[i] > NGRAM:
+            if not 0 <= offsets[i] < offsets[i + 1] <= text.shape[0] or kinds[i] > DIGRAM:
                 raise ValueError("the vocabulary's offsets do not fit its text")
             key = hash_of(kinds[i], &text[offsets[i]], offsets[i + 1] - offsets[i])
             self.find(key)[0] = Slot(key, values[i], 0)

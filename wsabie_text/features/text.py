@@ -7,21 +7,34 @@ from typing import Any
 
 import numpy as np
 
-from wsabie_text._kernels.rows import weigh
+from wsabie_text._kernels.rows import project, weigh
 from wsabie_text._kernels.tables import Rows
 from wsabie_text._kernels.vocabulary import Counter, Index, Kind, select
 from wsabie_text.features.analyzer import Analyzer, Stream
 from wsabie_text.features.inputs import Batch, is_blank, is_text
 from wsabie_text.features.vectors import as_row, checked_entries
 from wsabie_text.features.weighting import inverse_frequencies
+from wsabie_text.progress import report_progress
+
+CHOOSE = -1  # as `ngram`: let `fit` decide
 
 # Past this many distinct features, counting forgets the rarer half. It bounds memory.
 _MOST_COUNTED = 8_000_000
 _MOST_KEPT = 2_000_000
 
+# By kind. Pairs and n-grams outnumber words and repeat what they say, so each counts for less.
+_KIND_WEIGHTS = np.array([1, 0.4, 0.4, 1], np.float32)
+
+# N-grams multiply the cost of a document by about four, and pay by recognising unseen words.
+# So they are used where they are cheap, or where inflection and compounds make many such words.
+_CHEAP_OCCURRENCES = 1_000_000
+_MANY_UNSEEN = 0.03
+
 
 class TextEncoder:
     """Feature i is ``text[offsets[i]:offsets[i + 1]]``, of the kind ``kinds[i]``."""
+
+    reads_text = True
 
     def __init__(self, analyzer: Analyzer, *, pairs: bool = False, ngram: int = 0) -> None:
         self.analyzer, self.pairs, self.ngram = analyzer, pairs, ngram
@@ -38,20 +51,40 @@ class TextEncoder:
     def parse(self, batch: Batch) -> Stream:
         return self.analyzer.stream(batch.map(self.analyzer.prepare))
 
-    def fit(self, parsed: Iterable[Stream], *, min_count: int, weighting: str) -> None:
+    def _counted(self, parsed: Iterable[Stream], pairs: bool, ngram: int) -> tuple[Counter, int]:
         counter = Counter(self.text, self.offsets, self.kinds, np.empty(0, np.int32))
         documents = 0
         for stream, offsets in parsed:
-            counter.add(stream, offsets, self.pairs, self.ngram)
+            counter.add(stream, offsets, pairs, ngram)
             documents += len(offsets) - 1
+            report_progress("counting words" if not pairs else "counting pairs", documents, None)
             if counter.size > _MOST_COUNTED:
                 counter = Counter(*_commonest(counter, 1, 1, _MOST_COUNTED // 2))
+        return counter, documents
+
+    def _choose_ngram(self, parsed: Iterable[Stream]) -> int:
+        """The length of n-grams: that of the average word, from 3 to 5; or 0 for none."""
+        text, offsets, kinds, counts = self._counted(parsed, False, 0)[0].features()
+        counts = np.where(kinds == Kind.WORD, counts, 0).astype(np.int64)
+        occurrences = counts.sum()
+        # Good and Turing: the share of words seen once estimates that of unseen ones in new text.
+        many_unseen = (counts == 1).sum() >= _MANY_UNSEEN * occurrences
+        if not occurrences or not (many_unseen or occurrences < _CHEAP_OCCURRENCES):
+            return 0
+        characters = np.add.reduceat((text & 0xC0) != 0x80, offsets[:-1], dtype=np.int64)
+        return min(max(round(float((characters * counts).sum() / occurrences)), 3), 5)
+
+    def fit(self, parsed: Iterable[Stream], *, min_count: int, weighting: str) -> None:
+        if self.ngram == CHOOSE:
+            self.ngram = self._choose_ngram(parsed)
+        counter, documents = self._counted(parsed, self.pairs, self.ngram)
         # A pair or n-gram of one document says nothing that its words do not.
         self.text, self.offsets, self.kinds, counts = _commonest(
             counter, min_count, max(min_count, 2), _MOST_KEPT
         )
         self._index = Index(self.text, self.offsets, self.kinds)
-        self.idf = None if weighting == "none" else inverse_frequencies(counts, documents)
+        if weighting != "none":
+            self.idf = inverse_frequencies(counts, documents) * _KIND_WEIGHTS[self.kinds]
 
     def _count(self, stream: Stream) -> Rows:
         return Rows(*self._index.count(*stream, self.pairs, self.ngram), self.size)
@@ -107,8 +140,12 @@ class TextEncoder:
         """The mapping that ``model.id2word`` offers."""
         return dict(enumerate(self._strings(self._word_rows)))
 
-    def keys(self) -> list[Any]:
-        return self._strings(np.arange(self.size))
+    def named_vectors(self, table: np.ndarray) -> tuple[list[Any], np.ndarray]:
+        """The words that have a row of `table`, and for each the vector of it and its n-grams."""
+        words = self._word_rows[self._word_rows < len(table)]
+        pieces = self._pieces(words)
+        weigh(pieces, self.idf)
+        return self._strings(words), project(pieces, table)
 
     def dump(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         meta = {

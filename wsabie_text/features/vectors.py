@@ -95,6 +95,10 @@ class VectorEncoder:
     def size(self) -> int:
         return len(self.ids)
 
+    @property
+    def reads_text(self) -> bool:
+        return self.id2word is not None and self.counted
+
     def parse(self, batch: Batch) -> Entries:
         return checked_entries(batch.map(self._row), batch)
 
@@ -107,7 +111,7 @@ class VectorEncoder:
         return row
 
     def _bag_of_words(self, item: Any) -> list[tuple[int, int]]:
-        if self.id2word is None or not self.counted:
+        if not self.reads_text:
             raise TypeError(
                 "this is text, but the model works on vectors; transform it as the training "
                 "corpus was (only a model trained on word counts with id2word= reads text itself)"
@@ -173,11 +177,11 @@ class VectorEncoder:
         """The mapping that ``model.id2word`` offers."""
         return self.id2word
 
-    def keys(self) -> list[Any]:
-        """The name of each feature: its word if there is one to each id, or else the id."""
+    def named_vectors(self, table: np.ndarray) -> tuple[list[Any], np.ndarray]:
+        """`table`, and each row's name: its word if there is one to each id, or else the id."""
         ids = self.ids.tolist()
         names = ids if self.id2word is None else [self.id2word[i] for i in ids]
-        return names if len(set(names)) == len(ids) else ids
+        return names if len(set(names)) == len(ids) else ids, table
 
     def dump(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         meta = {

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from wsabie_text.metrics import best_threshold
+from wsabie_text.tagging.regression import regress, sigmoid
 
 CONTEXT = 10  # the number of best scores that describe a document
 _PRIOR = np.array([2.0, 0.0, -2.0, -2.5])
@@ -24,13 +25,12 @@ class Calibration:
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
         """`scores` has a row for each document: its best, in order, and at least `CONTEXT`."""
         logits = np.einsum("dlt,t->dl", _terms(scores), np.array(self.weights))
-        return _sigmoid(logits)
+        return sigmoid(logits)
 
     @classmethod
     def fit(cls, scores: np.ndarray, hits: np.ndarray, n_true: int) -> "Calibration":
         """Fit to held-out documents: their best scores, which were right, and their tag count."""
-        terms = _terms(scores).reshape(-1, len(_PRIOR))
-        weights = _regress(terms, hits.ravel())
+        weights = regress(_terms(scores), hits, _PRIOR, np.full(len(_PRIOR), 0.1))
         if weights[0] < _LEAST_SLOPE:  # the scores are noise, but must still keep their order
             rate = (hits.sum() + 1) / (hits.size + 2)
             weights = np.array([_LEAST_SLOPE, 0, -_LEAST_SLOPE, np.log(rate / (1 - rate))])
@@ -39,38 +39,13 @@ class Calibration:
         return cls(fitted.weights, threshold, len(scores))
 
 
-def _terms(scores: np.ndarray) -> np.ndarray:
-    terms = np.ones((*scores.shape, len(_PRIOR)))
-    terms[..., 0] = scores
-    terms[..., 1] = scores[:, :1]
-    terms[..., 2] = terms[:, :CONTEXT, 0].mean(axis=1, keepdims=True)
+def context_terms(scores: np.ndarray) -> np.ndarray:
+    """Beside each score: its document's best score, the mean of its best few, and 1."""
+    terms = np.ones((*scores.shape, 3))
+    terms[..., 0] = scores[:, :1]
+    terms[..., 1] = scores[:, :CONTEXT].mean(axis=1, keepdims=True, dtype=np.float64)
     return terms
 
 
-def _sigmoid(logits: np.ndarray) -> np.ndarray:
-    return np.exp(-np.logaddexp(0, -logits))
-
-
-def _regress(terms: np.ndarray, hits: np.ndarray, ridge: float = 0.1) -> np.ndarray:
-    """Logistic regression by Newton's method. einsum, unlike BLAS, always adds in one order."""
-
-    def loss(weights: np.ndarray) -> float:
-        logits = np.einsum("nt,t->n", terms, weights)
-        penalty = ridge / 2 * ((weights - _PRIOR) ** 2).sum()
-        return float((np.logaddexp(0, logits) - hits * logits).sum() + penalty)
-
-    weights = np.zeros(len(_PRIOR))
-    current = loss(weights)
-    for _ in range(50):
-        p = _sigmoid(np.einsum("nt,t->n", terms, weights))
-        slope = np.einsum("nt,n->t", terms, p - hits) + ridge * (weights - _PRIOR)
-        curvature = np.einsum("nt,nu->tu", terms * (p * (1 - p))[:, None], terms)
-        step = np.linalg.lstsq(curvature + ridge * np.eye(len(weights)), slope)[0]
-        for _ in range(30):
-            if (lower := loss(weights - step)) <= current:
-                break
-            step /= 2
-        weights, gain, current = weights - step, current - lower, lower
-        if gain < 1e-3:
-            break
-    return weights
+def _terms(scores: np.ndarray) -> np.ndarray:
+    return np.concatenate([scores[..., None], context_terms(scores)], axis=-1)

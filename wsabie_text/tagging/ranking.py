@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from wsabie_text._kernels.tables import Rows
 from wsabie_text._kernels.topk import top_labels
 
 _SCORES_IN_BLOCK = 1 << 22
@@ -13,20 +14,26 @@ _SCORES_IN_BLOCK = 1 << 22
 class Ranker:
     label_vectors: np.ndarray
     biases: np.ndarray
+    sparse: Rows | None = None  # for each feature, its weights on a few labels
 
-    def top(self, vectors: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
-        """The ids and raw scores of each document's best `k` labels, or all if there are fewer."""
+    def top(self, vectors: np.ndarray, rows: Rows | None, k: int) -> tuple[np.ndarray, np.ndarray]:
+        """The ids and raw scores of each document's best `k` labels, or all if there are fewer.
+
+        `rows`, the documents' features, are needed only with a sparse term.
+        """
         k = min(k, len(self.biases))
         ids = np.empty((len(vectors), k), np.int32)
         scores = np.empty((len(vectors), k), np.float32)
         step = max(_SCORES_IN_BLOCK // len(self.biases), 32)
         for start in range(0, len(vectors), step):
-            block = slice(start, start + step)
-            ids[block], scores[block] = top_labels(
-                vectors[block] @ self.label_vectors.T,
-                vectors[block],
+            end = min(start + step, len(vectors))
+            ids[start:end], scores[start:end] = top_labels(
+                vectors[start:end] @ self.label_vectors.T,
+                vectors[start:end],
                 self.label_vectors,
                 self.biases,
+                None if rows is None else rows.part(start, end),
+                self.sparse,
                 k,
             )
         return ids, scores

@@ -43,7 +43,7 @@ class Tagger:
     ) -> list[Suggestions]:
         # How many labels will pass a threshold is unknown, so look a little way down first.
         depth = most if threshold is None else min(most, depth)
-        ids, scores = self.ranker.top(self.embed(rows), max(depth, CONTEXT))
+        ids, scores = self.ranker.top(self.embed(rows), rows, max(depth, CONTEXT))
         ids, probabilities = ids[:, :depth], self.calibration.probabilities(scores)[:, :depth]
         counts = np.full(len(rows), depth)
         if threshold is not None:

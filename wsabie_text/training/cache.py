@@ -17,6 +17,15 @@ def _temporary_file(owner: object) -> IO[bytes]:
     return file
 
 
+def scratch_array(size: int, dtype: type) -> np.ndarray:
+    """Zeros that are as long as the corpus, and so may be paged out to a file."""
+    with tempfile.TemporaryFile(prefix="wsabie-") as file:
+        # Written rather than left as a hole, so that a full disk is an error and not a SIGBUS.
+        np.zeros(size + 1, dtype).tofile(file)
+        file.flush()
+        return np.frombuffer(mmap.mmap(file.fileno(), 0), dtype)[:size]
+
+
 class Spool:
     """Tuples of arrays, written once and then read in order as often as needed."""
 

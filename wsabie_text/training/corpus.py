@@ -8,12 +8,13 @@ from itertools import chain
 
 import numpy as np
 
+from wsabie_text._kernels.support import feature_totals
 from wsabie_text._kernels.tables import Rows
 from wsabie_text.features.analyzer import Analyzer
 from wsabie_text.features.encoder import Encoder
 from wsabie_text.features.inputs import Batch, is_blank, is_text
 from wsabie_text.features.labels import Labels
-from wsabie_text.features.text import TextEncoder
+from wsabie_text.features.text import CHOOSE, TextEncoder
 from wsabie_text.features.vectors import VectorEncoder
 from wsabie_text.progress import report_progress
 from wsabie_text.training.cache import RowWriter, Spool
@@ -45,6 +46,11 @@ class EncodedCorpus:
             counts += np.bincount(self.tags.ids[start : start + (1 << 22)], minlength=len(counts))
         return counts
 
+    @cached_property
+    def feature_mentions(self) -> np.ndarray:
+        """For each feature, the number of tags on the documents that have it."""
+        return feature_totals(self.features, self.tags)[1]
+
     def shuffled(self, random: np.random.Generator) -> Iterator[np.ndarray]:
         """Every document's number once, in windows that fit in memory."""
         starts = random.permutation(np.arange(0, len(self), _RUN))
@@ -52,9 +58,11 @@ class EncodedCorpus:
             documents = (window[:, None] + np.arange(_RUN)).ravel()
             yield random.permutation(documents[documents < len(self)])
 
-    def in_order(self, size: int = 4096) -> Iterator[np.ndarray]:
+    def blocks(self, size: int = 4096) -> Iterator[tuple[Rows, Rows]]:
+        """The features and tags of all documents, in order."""
         for start in range(0, len(self), size):
-            yield np.arange(start, min(start + size, len(self)))
+            end = min(start + size, len(self))
+            yield self.features.part(start, end), self.tags.part(start, end)
 
 
 class _Tagged:
@@ -92,7 +100,9 @@ def _encoder_for(
                 continue
             if is_text(item) and id2word is None:
                 analyzer = Analyzer(settings.language, whole_tokens=not isinstance(item, str))
-                return TextEncoder(analyzer), chain(seen, batches)
+                rich = settings.algorithm == "pooled"
+                encoder = TextEncoder(analyzer, pairs=rich, ngram=CHOOSE if rich else 0)
+                return encoder, chain(seen, batches)
             return VectorEncoder(id2word, settings.language), chain(seen, batches)
     raise ValueError("every document that has tags is empty")
 

@@ -1,16 +1,16 @@
 """All that a model has learned from its corpus, and its form in a model file."""
 
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
 
-from wsabie_text._kernels.rows import add_to_labels, project
+from wsabie_text._kernels.rows import add_to_labels
 from wsabie_text._kernels.tables import Rows
 from wsabie_text.features.encoder import ENCODERS, Encoder
+from wsabie_text.features.inputs import Batch
 from wsabie_text.features.labels import Labels
 from wsabie_text.tagging.calibration import Calibration
-from wsabie_text.tagging.ranking import Ranker
 from wsabie_text.tagging.similarity import unit
 from wsabie_text.tagging.tagger import Tagger
 from wsabie_text.training.corpus import EncodedCorpus
@@ -26,6 +26,7 @@ class Learned:
     corpus_count: int
     recipe: Recipe
     state: State
+    label_texts: list[str] | None = None  # for each label; None if they are not evidence
     calibration: Calibration = field(default_factory=Calibration)
     similarity_vectors: np.ndarray | None = None  # None until training has ended once
 
@@ -37,16 +38,17 @@ class Learned:
         if self.encoder.idf is not None:
             check_array("idf", self.encoder.idf, (features,))
 
-    def embed(self, rows: Rows) -> np.ndarray:
-        return self.recipe.gain * project(rows, self.state.feature_vectors)
-
-    @property
-    def ranker(self) -> Ranker:
-        return Ranker(self.state.label_vectors, self.state.biases)
+    def name_rows(self) -> Rows:
+        """The features of each label's text."""
+        if self.label_texts is None:
+            nothing = np.empty(0, np.int32), np.empty(0, np.float32)
+            return Rows(np.zeros(len(self.labels) + 1, np.int64), *nothing, self.encoder.size)
+        texts = self.label_texts
+        return self.encoder.encode(Batch.of(texts))
 
     @property
     def tagger(self) -> Tagger:
-        return Tagger(self.encoder.encode, self.embed, self.ranker, self.calibration)
+        return Tagger(self.encoder.encode, self.state.embed, self.state.ranker, self.calibration)
 
     def describe_labels(self, corpus: EncodedCorpus) -> np.ndarray:
         """Vectors for comparing labels: the mean direction of each one's documents, centred.
@@ -55,9 +57,9 @@ class Learned:
         """
         sums = np.zeros(self.state.label_vectors.shape, np.float32)
         centre = np.zeros(self.recipe.vector_size)
-        for documents in corpus.in_order():
-            vectors = unit(self.embed(corpus.features.take(documents)))
-            add_to_labels(corpus.tags.take(documents), vectors, sums)
+        for rows, tags in corpus.blocks():
+            vectors = unit(self.state.embed(rows))
+            add_to_labels(tags, vectors, sums)
             centre += vectors.sum(axis=0) / len(corpus)
         sums -= np.outer(corpus.label_counts.astype(np.float32), centre.astype(np.float32))
         vectors = unit(sums) * np.float32(self.recipe.max_norm)
@@ -72,18 +74,20 @@ class Learned:
 
     def dump(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         encoder_meta, encoder_arrays = self.encoder.dump()
+        state_meta, state_arrays = self.state.dump()
         kind = next(name for name, cls in ENCODERS.items() if isinstance(self.encoder, cls))
         meta = {
             "encoder": {"kind": kind, **encoder_meta},
             "labels": self.labels.names,
             "corpus_count": self.corpus_count,
             "recipe": asdict(self.recipe),
-            "epochs_done": self.state.epochs_done,
+            "state": state_meta,
+            "label_texts": self.label_texts,
             "calibration": asdict(self.calibration),
         }
         arrays = {"label_counts": self.label_counts}
         arrays |= {f"encoder.{name}": array for name, array in encoder_arrays.items()}
-        arrays |= {f"state.{name}": getattr(self.state, name) for name in _STATE_ARRAYS}
+        arrays |= {f"state.{name}": array for name, array in state_arrays.items()}
         if self.similarity_vectors is not None:
             arrays["similarity_vectors"] = self.similarity_vectors
         return meta, arrays
@@ -99,10 +103,8 @@ class Learned:
             label_counts=arrays["label_counts"],
             corpus_count=meta["corpus_count"],
             recipe=Recipe(**meta["recipe"]),
-            state=State(**group("state."), epochs_done=meta["epochs_done"]),
+            state=State.restore(meta["state"], group("state.")),
+            label_texts=meta["label_texts"],
             calibration=Calibration(**meta["calibration"]),
             similarity_vectors=arrays.get("similarity_vectors"),
         )
-
-
-_STATE_ARRAYS = [field.name for field in fields(State) if field.name != "epochs_done"]

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 import numpy as np
 
 from wsabie_text._kernels.classic import ClassicStepper
+from wsabie_text._kernels.pooled import PooledStepper
 from wsabie_text._kernels.stepper import Stepper
 from wsabie_text.training.corpus import EncodedCorpus
 from wsabie_text.training.recipe import Recipe
@@ -22,9 +23,9 @@ class Loop:
 
     def __init__(self, state: State, recipe: Recipe, corpus: EncodedCorpus, workers: int) -> None:
         rank_loss = recipe.rank_loss(corpus.tags.width)
+        kernel = PooledStepper if recipe.algorithm == "pooled" else ClassicStepper
         self._steppers = [
-            ClassicStepper(state, recipe, corpus.features, corpus.tags, rank_loss)
-            for _ in range(workers)
+            kernel(state, recipe, corpus.features, corpus.tags, rank_loss) for _ in range(workers)
         ]
         rows = 3 * len(corpus.features.ids) + recipe.max_draws * len(corpus.tags.ids)
         self._batch = max(1, _WORK_PER_CALL * len(corpus) // (rows * recipe.vector_size))
@@ -35,7 +36,7 @@ class Loop:
         count: int,
         alphas: tuple[float, float],
         seed: int,
-        on_progress: Callable[[int], None],
+        on_progress: Callable[[int], None] = lambda done: None,
     ) -> float:
         """Step on the `count` documents in `windows`, and return their mean loss.
 

@@ -1,6 +1,7 @@
 """Every number that training needs, worked out from the settings and the corpus's shape."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +16,7 @@ class Shape:
     labels: int
     tags_per_document: float
     features_per_document: float
+    is_text: bool = True
 
 
 @dataclass(frozen=True)
@@ -28,14 +30,30 @@ class Recipe:
     alpha: float  # the labels' learning rate; the others are multiples of it
     feature_share: float
     bias_share: float
-    # A document's length. The bound is the same for features and labels, and a margin of 1
-    # is out of reach of two vectors of length 1.
-    gain: float = 10.0
     margin: float = 1.0
-    dropout: float = 0.0
-    first_length: float = 1.0  # of the random label vectors, as a share of max_norm
+    dropout: float = 0.0  # the share of a document's features that a step leaves out
+    # A document's length in the embedding. Features and labels have the same bound, and a
+    # margin of 1 is out of the reach of two vectors of length 1.
+    gain: float = 10.0
+    first_length: float = 1.0  # of the label vectors, as a share of max_norm
     first_squares: float = 0.2  # Adagrad's sums start here, which softens the first steps
+    most_vectors: int | None = None  # for the commonest features; None for all
+    rehearse_below: int = 2000  # documents; see `fit`
+
+    # Classic only.
     max_draws: int = 100
+
+    # Pooled only.
+    negatives: tuple[int, int, int] = (32, 16, 16)  # hard, by frequency, uniform
+    importance: float = 1.0  # of a sampled negative, against a hard one
+    least_push: float = 0.001
+    labels_per_feature: int = 64
+    sparse_share: float = 1.0
+    prior_weight: float = 1.0
+    name_weight: float = 1.0
+    blend: bool = True
+    solo: float = 0
+    solo_gain: float = 3
 
     def rank_loss(self, labels: int) -> np.ndarray:
         """L(k) / L(labels) for k from 0 to `labels`. A user's sequence goes on with zeros."""
@@ -51,16 +69,46 @@ class Recipe:
 
 
 def recipe_for(settings: Settings, shape: Shape) -> Recipe:
-    adagrad = settings.optimizer == "adagrad"
-    return Recipe(
-        algorithm=settings.algorithm,
-        optimizer=settings.optimizer,
-        vector_size=settings.vector_size,
-        epochs=settings.epochs or 10,
-        max_norm=settings.max_norm,
-        rank_weights=settings.rank_weights,
-        alpha=settings.alpha or (0.15 if adagrad else 0.04),
-        feature_share=0.67 if adagrad else 0.15,
-        bias_share=0.5 * settings.label_bias,
-        max_draws=min(max(shape.labels // 50, 100), 500),
-    )
+    choose = _pooled if settings.algorithm == "pooled" else _classic
+    chosen = choose(shape, settings.optimizer == "adagrad")
+    for name in (
+        "algorithm",
+        "optimizer",
+        "vector_size",
+        "max_norm",
+        "rank_weights",
+        "epochs",
+        "alpha",
+    ):
+        if getattr(settings, name) is not None:
+            chosen[name] = getattr(settings, name)
+    chosen["bias_share"] *= settings.label_bias
+    return Recipe(**chosen)
+
+
+def _classic(shape: Shape, adagrad: bool) -> dict[str, Any]:
+    return {
+        "epochs": 10,
+        "alpha": 0.15 if adagrad else 0.04,
+        "feature_share": 0.67 if adagrad else 0.15,
+        "bias_share": 0.5,
+        "max_draws": min(max(shape.labels // 50, 100), 500),
+    }
+
+
+def _pooled(shape: Shape, adagrad: bool) -> dict[str, Any]:
+    many = shape.labels > 2000
+    return {
+        "epochs": 4 if many else 8,
+        "alpha": 0.15,
+        "feature_share": 0.17 if many else 0.083,
+        "bias_share": 0.67,
+        "dropout": 0.1,
+        "first_length": 0.3,
+        "first_squares": 0.1,
+        "most_vectors": 1 << 17 if shape.is_text else None,
+        "importance": min(max(shape.labels / 100, 1), 100),
+        "sparse_share": 6 if many else 1,
+        "prior_weight": 2 if many else 1,
+        "name_weight": 1 if many else 0.7,
+    }

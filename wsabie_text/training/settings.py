@@ -50,7 +50,7 @@ def _rank_weights(value: Any) -> str | tuple[float, ...]:
 class Settings:
     """What the user asked for. None leaves the choice to the corpus (see `recipe`)."""
 
-    algorithm: str = "classic"
+    algorithm: str = "pooled"
     vector_size: int = 128
     epochs: int | None = None
     alpha: float | None = None
@@ -65,7 +65,7 @@ class Settings:
     seed: int = 1
 
     def __post_init__(self) -> None:
-        _choice("algorithm", self.algorithm, "classic")
+        _choice("algorithm", self.algorithm, "pooled", "classic")
         _choice("optimizer", self.optimizer, "adagrad", "sgd")
         _choice("weighting", self.weighting, "auto", "tfidf", "none")
         self.vector_size = checked_integer("vector_size", self.vector_size, 1, 65536)

@@ -1,45 +1,86 @@
 """Everything that training changes, in one object."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from wsabie_text._kernels.rows import project
+from wsabie_text._kernels.tables import Rows
+from wsabie_text.tagging.ranking import Ranker
 from wsabie_text.training.recipe import Recipe
+
+_DENSE = (
+    "feature_vectors", "label_vectors", "biases", "feature_squares", "label_squares", "bias_squares"
+)  # fmt: skip
 
 
 @dataclass
 class State:
+    """A label's score is ``W (gain * V x) + b + S x``. Only the first features may have a V."""
+
     feature_vectors: np.ndarray  # V
     label_vectors: np.ndarray  # W
-    biases: np.ndarray
+    biases: np.ndarray  # b
     # Adagrad's sums of squared gradients, one for each row.
     feature_squares: np.ndarray
     label_squares: np.ndarray
     bias_squares: np.ndarray
+    gain: float
+    sparse: Rows | None = None  # S
     epochs_done: int = 0
 
     @classmethod
     def initial(cls, recipe: Recipe, features: int, labels: int, seed: int) -> "State":
-        vectors = aligned_zeros(labels, recipe.vector_size)
+        features = min(features, recipe.most_vectors or features)
+        vectors = _aligned_zeros(labels, recipe.vector_size)
         np.random.default_rng(seed).standard_normal(dtype=np.float32, out=vectors)
         lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
-        vectors *= (recipe.first_length * recipe.max_norm / lengths)[:, None]
+        vectors *= (recipe.first_length * recipe.max_norm / np.maximum(lengths, 1e-9))[:, None]
         return cls(
-            feature_vectors=aligned_zeros(features, recipe.vector_size),
+            feature_vectors=_aligned_zeros(features, recipe.vector_size),
             label_vectors=vectors,
             biases=np.zeros(labels, np.float32),
             feature_squares=np.full(features, recipe.first_squares * recipe.gain**2, np.float32),
             label_squares=np.full(labels, recipe.first_squares, np.float32),
             bias_squares=np.full(labels, recipe.first_squares, np.float32),
+            gain=recipe.gain,
         )
+
+    def embed(self, rows: Rows) -> np.ndarray:
+        return np.float32(self.gain) * project(rows, self.feature_vectors)
+
+    @property
+    def ranker(self) -> Ranker:
+        return Ranker(self.label_vectors, self.biases, self.sparse)
+
+    def top(self, rows: Rows, k: int) -> tuple[np.ndarray, np.ndarray]:
+        return self.ranker.top(self.embed(rows), rows, k)
 
     def check(self, features: int, labels: int, width: int) -> None:
         """Refuse arrays that do not fit together, as those from a file might not."""
-        check_array("feature_vectors", self.feature_vectors, (features, width))
-        check_array("feature_squares", self.feature_squares, (features,))
+        vectors = min(features, len(self.feature_vectors))
+        check_array("feature_vectors", self.feature_vectors, (vectors, width))
+        check_array("feature_squares", self.feature_squares, (vectors,))
         check_array("label_vectors", self.label_vectors, (labels, width))
         for name in ("biases", "label_squares", "bias_squares"):
             check_array(name, getattr(self, name), (labels,))
+        if self.sparse is not None:
+            check_array("sparse.indptr", self.sparse.indptr, (features + 1,), np.int64)
+
+    def dump(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        arrays = {name: getattr(self, name) for name in _DENSE}
+        if self.sparse is not None:
+            arrays |= {f"sparse.{n}": getattr(self.sparse, n) for n in ("indptr", "ids", "values")}
+        return {"gain": self.gain, "epochs_done": self.epochs_done}, arrays
+
+    @classmethod
+    def restore(cls, meta: dict[str, Any], arrays: dict[str, np.ndarray]) -> "State":
+        state = cls(**{name: arrays[name] for name in _DENSE}, **meta)
+        if "sparse.ids" in arrays:
+            indptr, ids, values = (arrays[f"sparse.{n}"] for n in ("indptr", "ids", "values"))
+            state.sparse = Rows(indptr, ids, values, len(state.biases))
+        return state
 
 
 def check_array(
@@ -49,7 +90,7 @@ def check_array(
         raise ValueError(f"{name} is {array.dtype} {array.shape}, not {np.dtype(dtype)} {shape}")
 
 
-def aligned_zeros(rows: int, width: int) -> np.ndarray:
+def _aligned_zeros(rows: int, width: int) -> np.ndarray:
     """A float32 table that starts on a cache line, so that its rows straddle none."""
     memory = np.zeros(rows * width + 16, np.float32)
     start = -memory.ctypes.data % 64 // 4

@@ -1,0 +1,3 @@
+from wsabie_text._kernels.stepper import Stepper
+
+class PooledStepper(Stepper): ...

@@ -1,0 +1,148 @@
+"""The support of the sparse term: for each feature, the labels that it goes with most."""
+
+import numpy as np
+
+from cpython.exc cimport PyErr_CheckSignals
+from libc.stdint cimport int32_t, int64_t
+
+from wsabie_text._kernels.heap cimport heapify, sink
+from wsabie_text._kernels.tables cimport Rows, address
+
+cdef struct Feature:  # all that is read of a feature for each label, on one cache line
+    float shared  # weight shared with the label in hand
+    float least  # the lightest kept, once the row is full
+    int32_t size
+
+
+def feature_totals(Rows features not None, Rows tags not None):
+    """For each feature, its summed positive weight, and the number of tags on its documents."""
+    check_pair(features, tags)
+    result = np.zeros(features.width, np.float64), np.zeros(features.width, np.int64)
+    cdef double[::1] weights = result[0]
+    cdef int64_t[::1] counts = result[1]
+    cdef int64_t document, i
+    with nogil:
+        for document in range(features.count):
+            for i in range(features.starts[document], features.starts[document + 1]):
+                weights[features.columns[i]] += max(features.entries[i], 0)
+                counts[features.columns[i]] += tags.starts[document + 1] - tags.starts[document]
+    return result
+
+
+def list_documents(Rows tags not None, documents):
+    """Fill `documents` with those of each label in turn, and return them as rows."""
+    cdef int32_t *out = <int32_t *> address(documents, np.int32, (len(tags.ids),), True)
+    indptr = np.zeros(tags.width + 2, np.int64)
+    cdef int64_t[::1] ends = indptr
+    cdef int64_t document, i
+    if tags.count >= 1LL << 31:
+        raise ValueError("a corpus can have at most 2**31 - 1 documents")
+    with nogil:
+        for i in range(tags.starts[tags.count]):
+            ends[tags.columns[i] + 2] += 1
+        for i in range(tags.width):
+            ends[i + 2] += ends[i + 1]
+        for document in range(tags.count):
+            for i in range(tags.starts[document], tags.starts[document + 1]):
+                out[ends[tags.columns[i] + 1]] = document
+                ends[tags.columns[i] + 1] += 1
+    return Rows(indptr[:tags.width + 1], documents, None, tags.count)
+
+
+def strongest_labels(Rows features not None, Rows by_label not None, Rows bonus not None, room):
+    """Keep for each feature at most ``room[feature]`` labels: those that share most with it.
+
+    The weight that label i shares with feature j is the sum of x_j over i's documents, plus
+    ``bonus[i, j]``; only positive ones count. Labels are taken one at a time, so no more is in
+    memory than the result. Returns those weights, as a row of labels for each feature.
+    """
+    if (by_label.width, bonus.width) != (features.count, features.width) or (room < 0).any():
+        raise ValueError("the arrays describe different corpora")
+    check_pair(bonus, by_label)
+    cdef int64_t n = features.width, label, document, d, i, touched, used = 0
+    indptr = np.concatenate([[0], np.cumsum(room, dtype=np.int64)])
+    cdef int64_t *starts = <int64_t *> address(indptr, np.int64, (n + 1,), True)
+    ids, values = np.empty(starts[n] + 1, np.int32), np.empty(starts[n] + 1, np.float32)
+    cdef int32_t[::1] labels = ids, seen = np.empty(n + 1, np.int32)
+    cdef float[::1] weights = values
+    cdef int32_t[::1] memory = np.zeros(3 * n + 1, np.int32)
+    cdef Feature *table = <Feature *> &memory[0]
+    cdef Feature *feature
+    cdef int32_t j
+    if features.values is None:
+        raise ValueError("the features have no values")
+    for label in range(by_label.count):
+        PyErr_CheckSignals()
+        touched = gather(bonus, label, table, &seen[0], 0)
+        for d in range(by_label.starts[label], by_label.starts[label + 1]):
+            document = by_label.columns[d]
+            touched = gather(features, document, table, &seen[0], touched)
+        for i in range(touched):
+            j = seen[i]
+            feature = table + j
+            if feature.shared > feature.least and starts[j + 1] > starts[j]:
+                offer(feature, label, &weights[starts[j]], &labels[starts[j]],
+                      starts[j + 1] - starts[j])
+            feature.shared = 0
+    for j in range(n):  # close the gaps
+        for i in range(table[j].size):
+            labels[used + i], weights[used + i] = labels[starts[j] + i], weights[starts[j] + i]
+        starts[j] = used
+        used += table[j].size
+    starts[n] = used
+    return Rows(indptr, ids[:used].copy(), values[:used].copy(), by_label.count)
+
+
+cdef inline int64_t gather(
+    Rows rows, int64_t row, Feature *table, int32_t *seen, int64_t touched
+) noexcept nogil:
+    # Only positive weights are added, so a sum never returns to 0 and is never listed twice.
+    cdef int64_t i
+    for i in range(rows.starts[row], rows.starts[row + 1]):
+        if rows.entries[i] > 0:
+            seen[touched] = rows.columns[i]
+            touched += table[rows.columns[i]].shared == 0
+            table[rows.columns[i]].shared += rows.entries[i]
+    return touched
+
+
+cdef inline void offer(
+    Feature *feature, int32_t label, float *weights, int32_t *labels, int64_t room
+) noexcept nogil:
+    if feature.size == room:
+        sink(weights, labels, room, 0, feature.shared, label)
+    else:
+        weights[feature.size], labels[feature.size] = feature.shared, label
+        feature.size += 1
+        if feature.size < room:
+            return
+        heapify(weights, labels, room)
+    feature.least = weights[0]
+
+
+def shared_weights(Rows support not None, Rows features not None, Rows tags not None):
+    """For each entry of `support`, the positive weight its feature and label share here."""
+    check_pair(features, tags)
+    if (support.count, support.width) != (features.width, tags.width):
+        raise ValueError("the support belongs to other features or labels")
+    result = np.zeros(len(support.ids), np.float32)
+    cdef float[::1] sums = result
+    cdef unsigned char[::1] is_true = np.zeros(tags.width, np.uint8)
+    cdef int64_t document, i, entry, j
+    with nogil:
+        for document in range(features.count):
+            for i in range(tags.starts[document], tags.starts[document + 1]):
+                is_true[tags.columns[i]] = 1
+            for i in range(features.starts[document], features.starts[document + 1]):
+                j = features.columns[i]
+                for entry in range(support.starts[j], support.starts[j + 1]):
+                    if is_true[support.columns[entry]] and features.entries[i] > 0:
+                        sums[entry] += features.entries[i]
+            for i in range(tags.starts[document], tags.starts[document + 1]):
+                is_true[tags.columns[i]] = 0
+    return result
+
+
+cdef check_pair(Rows features, Rows tags):
+    if features.count != tags.count or features.values is None:
+        raise ValueError("features and tags do not describe the same documents")

@@ -1,0 +1,40 @@
+"""Logistic regression on a handful of terms."""
+
+import numpy as np
+
+
+def sigmoid(logits: np.ndarray) -> np.ndarray:
+    return np.exp(-np.logaddexp(0, -logits))
+
+
+def regress(
+    terms: np.ndarray, hits: np.ndarray, prior: np.ndarray, ridge: np.ndarray
+) -> np.ndarray:
+    """The weights of `terms` that best predict `hits`, each pulled towards `prior` by `ridge`.
+
+    Newton's method. einsum, unlike BLAS, always adds in one order, so the result is repeatable.
+    """
+    columns = np.ascontiguousarray(terms.reshape(-1, len(prior)).T, np.float64)
+    hits = hits.ravel()
+
+    def assess(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        logits = np.einsum("tn,t->n", columns, weights)
+        surprise = np.logaddexp(0, logits)
+        penalty = (ridge * (weights - prior) ** 2).sum() / 2
+        return float((surprise - hits * logits).sum() + penalty), np.exp(logits - surprise)
+
+    weights = np.zeros(len(prior))
+    loss, p = assess(weights)
+    for _ in range(50):
+        slope = np.einsum("tn,n->t", columns, p - hits) + ridge * (weights - prior)
+        curvature = np.einsum("tn,un->tu", columns * (p * (1 - p)), columns) + np.diag(ridge)
+        step, before = np.linalg.lstsq(curvature, slope)[0], loss
+        for _ in range(30):
+            loss, p = assess(weights - step)
+            if loss <= before:
+                break
+            step /= 2
+        weights = weights - step
+        if before - loss < 1e-2:
+            break
+    return weights

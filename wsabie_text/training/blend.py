@@ -1,0 +1,85 @@
+"""Weighing the parts of the score again, on documents that training did not see.
+
+Training sees each document through counts that include it, so it trusts some parts too much and
+unlearns others. Every part is linear in the features, so the corrected score is again one
+embedding, one bias and one sparse term, and costs nothing at tagging time.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from wsabie_text._kernels.rows import sparse_scores
+from wsabie_text.tagging.calibration import context_terms
+from wsabie_text.tagging.regression import regress
+from wsabie_text.training.state import State
+from wsabie_text.training.support import Support
+from wsabie_text.training.validation import Holdout, joined
+
+# The trained score and the three context terms move freely; a correction has to earn its weight.
+_RIDGE = np.array([0.1, 0.5, 0.5, 0.5, 0.5, 0.5, 0.5, 0.1, 0.1, 0.1])
+_LEAST_EMBEDDING = 0.1  # of its trained strength, so that document vectors keep their meaning
+
+
+@dataclass(frozen=True)
+class Blend:
+    """What to multiply each part by. The defaults change nothing."""
+
+    sparse: float = 1
+    embedding: float = 1
+    bias: float = 1
+    frequency: float = 0
+    share: float = 0
+    centroid: float = 0
+    name: float = 0
+
+    def apply(self, state: State, support: Support) -> State:
+        """The blended state; it shares its vectors with `state`."""
+        assert state.sparse is not None
+        values = self.sparse * state.sparse.values
+        values += self.share * support.share
+        values += self.centroid * support.centroid
+        values += self.name * support.named
+        return replace(
+            state,
+            gain=self.embedding * state.gain,
+            biases=self.bias * state.biases + self.frequency * _frequencies(support),
+            sparse=state.sparse.with_values(values),
+        )
+
+
+def _frequencies(support: Support) -> np.ndarray:
+    return (np.log1p(support.label_counts) / 10).astype(np.float32)
+
+
+def _terms(state: State, support: Support, held: Holdout) -> tuple[np.ndarray, np.ndarray]:
+    """For the best labels of each document: the score, its parts, and whether the label is right."""
+    ids, scores, hits = held.ranking(state)
+    assert state.sparse is not None
+    sparse, share, centroid, name = (
+        sparse_scores(held.features, support.shared.with_values(values), ids)
+        for values in (state.sparse.values, support.share, support.centroid, support.named)
+    )
+    bias, frequency = state.biases[ids], _frequencies(support)[ids]
+    parts = np.stack([scores, scores - sparse - bias, bias, frequency, share, centroid, name], -1)
+    return np.concatenate([parts, context_terms(scores)], axis=-1), hits
+
+
+def fit_blend(trials: list[tuple[State, Support, Holdout]], *, biased: bool) -> Blend:
+    """The blend that best predicts the held-out tags, or no change if it ranks them worse."""
+    terms, hits = (joined(list(part)) for part in zip(*(_terms(*t) for t in trials), strict=True))
+    if not biased:
+        terms[..., 3] = 0
+    weights = regress(terms, hits, np.zeros(len(_RIDGE)), _RIDGE)[:7]
+    # Scores keep their spread, so that the margin still suits them if training goes on.
+    before = terms[..., 0].std(axis=1).mean()
+    after = np.einsum("dlt,t->dl", terms[..., :7], weights).std(axis=1).mean()
+    if not after > 1e-9:
+        return Blend()
+    whole, embedding, bias, *others = (weights * before / after).tolist()
+    blend = Blend(whole, max(whole + embedding, _LEAST_EMBEDDING), whole + bias, *others)
+    gain = sum(
+        held.quality(blend.apply(state, support)) - held.quality(state)
+        for state, support, held in trials
+    )
+    return blend if gain >= 0 else Blend()

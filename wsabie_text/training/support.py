@@ -1,0 +1,103 @@
+"""Which feature may point at which label, and what plain counting says about each such pair."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from wsabie_text._kernels.rows import add_to_labels, project
+from wsabie_text._kernels.support import (
+    feature_totals,
+    list_documents,
+    shared_weights,
+    strongest_labels,
+)
+from wsabie_text._kernels.tables import Rows
+from wsabie_text.tagging.similarity import unit
+from wsabie_text.training.cache import scratch_array
+from wsabie_text.training.corpus import EncodedCorpus
+from wsabie_text.training.recipe import Recipe
+from wsabie_text.training.state import State
+
+_MOST_ENTRIES = 48_000_000
+# In choosing the support, a word that is a label's whole name counts like this many documents.
+_NAME_BONUS = 20
+_FEATURES_IN_BLOCK = 1 << 15
+
+
+@dataclass(frozen=True)
+class Support:
+    """The entries of the sparse term. A label's name counts as one more of its documents."""
+
+    shared: Rows  # for each feature, its summed weight in the documents of each kept label
+    named: np.ndarray  # for each entry, the feature's weight in the label's name
+    totals: np.ndarray  # for each feature, its summed weight in all documents
+    label_counts: np.ndarray
+
+    @classmethod
+    def build(cls, corpus: EncodedCorpus, names: Rows, labels_per_feature: int) -> "Support":
+        """`names` has the features of each label's name."""
+        each_label = Rows(
+            np.arange(len(names) + 1), np.arange(len(names), dtype=np.int32), None, len(names)
+        )
+        totals, mentions = feature_totals(corpus.features, corpus.tags)
+        name_totals, name_mentions = feature_totals(names, each_label)
+        room = np.minimum(mentions + name_mentions, labels_per_feature)
+        while room.sum() > _MOST_ENTRIES and room.max() > 1:
+            room = np.minimum(room, room.max() * 3 // 4)
+        by_label = list_documents(corpus.tags, scratch_array(len(corpus.tags.ids), np.int32))
+        bonus = names.with_values(_NAME_BONUS * names.values**2)
+        shared = strongest_labels(corpus.features, by_label, bonus, room)
+        named = shared_weights(shared, names, each_label)
+        shared = shared.with_values(np.maximum(shared.values - _NAME_BONUS * named**2, 0) + named)
+        return cls(shared, named, totals + name_totals, corpus.label_counts)
+
+    def without(self, features: Rows, tags: Rows) -> "Support":
+        """The same entries, counted as if the corpus lacked these documents."""
+        values = self.shared.values - shared_weights(self.shared, features, tags)
+        values[values < 1e-5 * self.shared.values + 1e-6] = 0  # all that is left is rounding
+        return replace(
+            self,
+            shared=self.shared.with_values(values),
+            totals=np.maximum(self.totals - feature_totals(features, tags)[0], 0),
+            label_counts=self.label_counts - np.bincount(tags.ids, minlength=tags.width),
+        )
+
+    def _for_entries(self, by_feature: np.ndarray) -> np.ndarray:
+        return np.repeat(by_feature.astype(np.float32), np.diff(self.shared.indptr))
+
+    def _unit_columns(self, values: np.ndarray) -> np.ndarray:
+        lengths = np.sqrt(np.bincount(self.shared.ids, values**2, self.shared.width))
+        return values / np.maximum(lengths, 1e-9).astype(np.float32)[self.shared.ids]
+
+    @cached_property
+    def share(self) -> np.ndarray:
+        """For each entry, about the chance of the label given the feature."""
+        return self.shared.values / self._for_entries(self.totals + 1)
+
+    @cached_property
+    def centroid(self) -> np.ndarray:
+        """For each entry, the feature's weight in the label's mean document, at unit length."""
+        return self._unit_columns(self.shared.values)
+
+    def first_weights(self, recipe: Recipe) -> np.ndarray:
+        return recipe.prior_weight * self.share + recipe.name_weight * self.named
+
+    def start(self, state: State, recipe: Recipe) -> None:
+        """Give a new state its sparse term, and bring labels that share features together.
+
+        Each random label vector becomes a mean of those of the labels it shares features with.
+        A rare label then borrows from its neighbours, where a random vector would only add noise.
+        """
+        state.sparse = self.shared.with_values(self.first_weights(recipe))
+        values = self._unit_columns(
+            self.shared.values / self._for_entries((self.totals + 1) ** 0.5)
+        )
+        links, sums = self.shared.with_values(values), np.zeros_like(state.label_vectors)
+        for start in range(0, len(links), _FEATURES_IN_BLOCK):
+            block = links.part(start, min(start + _FEATURES_IN_BLOCK, len(links)))
+            add_to_labels(block, project(block, state.label_vectors), sums)
+        linked = sums.any(axis=1)
+        if linked.sum() > recipe.vector_size:  # fewer are better off at right angles
+            centred = unit(sums[linked] - sums[linked].mean(axis=0))
+            state.label_vectors[linked] = recipe.first_length * recipe.max_norm * centred
