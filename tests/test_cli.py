@@ -133,6 +133,45 @@ def test_train_gives_the_model_that_the_library_gives(corpus, out, options):
     assert Wsabie.load(out).predict(text) == expected
 
 
+def test_labels_reach_the_model(corpus, tmp_path, out):
+    names = tmp_path / "names.tsv"
+    names.write_text("fish\tsalmon steel\nrice\tsticky dough\n")
+    succeed("train", corpus, "-o", out, "--labels", names, "--workers", 1)
+
+    expected = Wsabie(read_corpus(corpus), label_texts=names, workers=1).predict("steel dough")
+    assert expected != Wsabie(read_corpus(corpus), workers=1).predict("steel dough")
+    assert Wsabie.load(out).predict("steel dough") == expected
+
+
+@pytest.mark.parametrize("command", ["train", "tune"])
+def test_the_vocabulary_is_checked_and_never_overwritten(corpus, tmp_path, out, command):
+    names = tmp_path / "names.tsv"
+    names.write_text("fish\tseafood\nrice paddy\n")
+
+    assert "is the vocabulary" in fail(command, corpus, "-o", names, "--labels", names)
+    assert "names.tsv, line 2" in fail(command, corpus, "-o", out, "--labels", names)
+    assert "both" in fail(command, "-", "-o", out, "--labels", "-")
+
+
+def test_tune_reports_its_trials_and_saves_the_model(corpus, out):
+    flags = ["--time", "0s", "--metric", "p@1", "--epochs", 4]
+    result = wsabie("tune", "-", "-o", out, *flags, stdin=corpus.read_bytes())
+
+    model = Wsabie.load(out)
+    event = model.lifecycle_events[-1]
+    assert (model.corpus_count, model.epochs, event["metric"]) == (210, 4, "p@1")
+    assert f"default score  {event['default_score']:.4f}" in result.stdout
+    assert "No trial beat the defaults" in result.stdout
+    assert "trial 1: p@1" in result.stderr
+    assert "epoch" not in result.stderr
+    assert wsabie("tune", corpus, "-o", out, *flags, "--quiet").stderr == ""
+
+
+@pytest.mark.parametrize("flag", ["--time", "--metric"])
+def test_tune_refuses_a_bad_value(corpus, out, flag):
+    assert "'best'" in fail("tune", corpus, "-o", out, flag, "best")
+
+
 def test_train_reads_several_files_and_standard_input(corpus, out):
     result = wsabie("train", corpus, "-", "-o", out, stdin="__label__tea green leaves\n" * 5)
 

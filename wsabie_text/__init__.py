@@ -10,12 +10,17 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from wsabie_text.formats import read_corpus
     from wsabie_text.model import Wsabie
+    from wsabie_text.tuning import tune
 
 __version__ = "0.1.0"
-__all__ = ["Wsabie", "read_corpus"]
+__all__ = ["Wsabie", "read_corpus", "tune"]
 
 # Imported on first use, so that `wsabie --help` does not wait for NumPy.
-_HOMES = {"Wsabie": "wsabie_text.model", "read_corpus": "wsabie_text.formats"}
+_HOMES = {
+    "Wsabie": "wsabie_text.model",
+    "read_corpus": "wsabie_text.formats",
+    "tune": "wsabie_text.tuning",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from wsabie_text.cli import demo, evaluate, info, output, similar, tag, train
+from wsabie_text.cli import demo, evaluate, info, output, similar, tag, train, tune
 
 USER_ERRORS = (ValueError, TypeError, KeyError, OSError, ImportError)
 INTERRUPTED = 130  # what a shell reports for a process ended by SIGINT
@@ -51,7 +51,15 @@ def _describe(error: Exception) -> str:
 
 @click.group(
     cls=Commands,
-    commands=[train.train, tag.tag, evaluate.evaluate, similar.similar, info.info, demo.demo],
+    commands=[
+        train.train,
+        tune.tune,
+        tag.tag,
+        evaluate.evaluate,
+        similar.similar,
+        info.info,
+        demo.demo,
+    ],
     context_settings={"max_content_width": 100},
 )
 def main() -> None:

@@ -15,21 +15,31 @@ _progress = logging.getLogger("wsabie_text.progress")
 
 
 @contextmanager
-def reporting(*, bars: bool = True, lines: bool = False) -> Iterator[None]:
-    """Show warnings; also bars on a terminal, and INFO lines off one, where asked for."""
+def reporting(
+    *, bars: bool = True, lines: bool = False, steps: logging.Logger | None = None
+) -> Iterator[None]:
+    """Show warnings; also bars on a terminal, and INFO lines off one, where asked for.
+
+    The INFO lines of `steps` are shown in either case.
+    """
     terminal = sys.stderr.isatty()
     bars, lines = bars and terminal, lines and not terminal
-    levels = _library.level, _progress.level
+    wanted = {
+        _library: logging.INFO if lines else logging.WARNING,
+        _progress: logging.DEBUG if bars else logging.WARNING,
+        **({steps: logging.INFO} if steps else {}),
+    }
+    before = {logger: logger.level for logger in wanted}
     reporter = _Reporter()
-    _library.setLevel(logging.INFO if lines else logging.WARNING)
-    _progress.setLevel(logging.DEBUG if bars else logging.WARNING)
+    for logger, level in wanted.items():
+        logger.setLevel(level)
     _library.addHandler(reporter)
     try:
         yield
     finally:
         _library.removeHandler(reporter)
-        _library.setLevel(levels[0])
-        _progress.setLevel(levels[1])
+        for logger, level in before.items():
+            logger.setLevel(level)
         reporter.close()
 
 

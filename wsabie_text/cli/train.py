@@ -1,8 +1,10 @@
-"""`wsabie train`."""
+"""`wsabie train`, and what `wsabie tune` shares with it."""
 
+import logging
 import os
+from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -11,6 +13,9 @@ from wsabie_text.cli.options import READING_NAMES, given, reading_options
 from wsabie_text.cli.output import printable
 from wsabie_text.cli.progress import reporting
 from wsabie_text.streams import check_writable, local_path, source_name
+
+if TYPE_CHECKING:
+    from wsabie_text import Wsabie
 
 
 def _rank_weights(_ctx: object, _param: object, value: str | None) -> str | list[float] | None:
@@ -24,48 +29,80 @@ def _rank_weights(_ctx: object, _param: object, value: str | None) -> str | list
         ) from None
 
 
+_TRAINING: list[Callable[..., Any]] = [
+    click.argument("files", metavar="FILE...", nargs=-1, required=True),
+    click.option("-o", "--output", metavar="MODEL", required=True, help="Where to save the model."),
+    reading_options,
+    click.option("--labels", "label_texts", metavar="VOCABULARY", help="A file of label names."),
+    click.option("--language", metavar="NAME", help="Stem words, for example as english."),
+    click.option("--algorithm", metavar="NAME", help="The training algorithm."),
+    click.option("--vector-size", type=int, metavar="N", help="Dimensions of the embedding."),
+    click.option("--epochs", type=int, metavar="N", help="Passes over the documents."),
+    click.option("--alpha", type=float, metavar="X", help="Learning rate."),
+    click.option("--max-norm", type=float, metavar="X", help="Bound on the length of the vectors."),
+    click.option(
+        "--rank-weights",
+        callback=_rank_weights,
+        metavar="WEIGHTS",
+        help="harmonic, constant, or numbers such as 1,0.5,0.25.",
+    ),
+    click.option("--optimizer", metavar="NAME", help="adagrad or sgd."),
+    click.option(
+        "--min-count", type=int, metavar="N", help="Drop words found in under N documents."
+    ),
+    click.option("--weighting", metavar="NAME", help="Feature weights: auto, tfidf or none."),
+    click.option("--workers", type=int, metavar="N", help="Training threads."),
+    click.option("--seed", type=int, metavar="N", help="With one worker, fixes the model exactly."),
+    click.option("--quiet", is_flag=True, help="Show only warnings and errors."),
+]
+
+
+def training_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the arguments of `train_and_save` to a command."""
+    for option in reversed(_TRAINING):
+        command = option(command)
+    return command
+
+
 @click.command()
-@click.argument("files", metavar="FILE...", nargs=-1, required=True)
-@click.option("-o", "--output", metavar="MODEL", required=True, help="Where to save the model.")
-@reading_options
-@click.option("--language", metavar="NAME", help="Stem words, for example as english.")
-@click.option("--algorithm", metavar="NAME", help="The training algorithm.")
-@click.option("--vector-size", type=int, metavar="N", help="Dimensions of the embedding.")
-@click.option("--epochs", type=int, metavar="N", help="Passes over the documents.")
-@click.option("--alpha", type=float, metavar="X", help="Learning rate.")
-@click.option("--max-norm", type=float, metavar="X", help="Bound on the length of the vectors.")
-@click.option(
-    "--rank-weights",
-    callback=_rank_weights,
-    metavar="WEIGHTS",
-    help="harmonic, constant, or numbers such as 1,0.5,0.25.",
-)
-@click.option("--optimizer", metavar="NAME", help="adagrad or sgd.")
-@click.option("--min-count", type=int, metavar="N", help="Drop words found in under N documents.")
-@click.option("--weighting", metavar="NAME", help="Feature weights: auto, tfidf or none.")
-@click.option("--workers", type=int, metavar="N", help="Training threads.")
-@click.option("--seed", type=int, metavar="N", help="With one worker, fixes the model exactly.")
-@click.option("--quiet", is_flag=True, help="Show only warnings and errors.")
-def train(files: tuple[str, ...], output: str, quiet: bool, **options: Any) -> None:
+@training_options
+def train(**options: Any) -> None:
     """Train a model on tagged documents.
 
     Each FILE is a path, a URL, or - for standard input, and may be compressed.
     """
     from wsabie_text import Wsabie
 
+    train_and_save(Wsabie, **options)
+
+
+def train_and_save(
+    make: Callable[..., "Wsabie"],
+    files: tuple[str, ...],
+    output: str,
+    quiet: bool,
+    steps: logging.Logger | None = None,
+    **options: Any,
+) -> "Wsabie":
+    """Save what `make` makes of the files. Given `steps`, show that logger's lines alone."""
     check_writable(output)
-    target = source_name(output)
+    target, vocabulary = source_name(output), options["label_texts"]
     if any(_same_file(file, output) for file in files):
         raise ValueError(f"{target} is a training file; give --output another path")
+    if vocabulary is not None and _same_file(vocabulary, output):
+        raise ValueError(f"{target} is the vocabulary; give --output another path")
+    if vocabulary == "-" and "-" in files:
+        raise ValueError("standard input cannot hold both documents and --labels; use a file")
 
     reading = {name: options.pop(name) for name in READING_NAMES}
-    with reporting(bars=not quiet, lines=not quiet):
-        model = Wsabie(read_labelled(files, given(reading)), **given(options))
+    with reporting(bars=not quiet, lines=not (quiet or steps), steps=None if quiet else steps):
+        model = make(read_labelled(files, given(reading)), **given(options))
     with reporting():
         model.save(output)
     if not quiet:
         sizes = "{documents:,} documents, {labels:,} labels, {features:,} features"
         click.echo(f"Saved {printable(target)}: {sizes.format_map(model._summary())}.", err=True)
+    return model
 
 
 def _same_file(source: str, target: str) -> bool:

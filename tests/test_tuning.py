@@ -1,0 +1,190 @@
+import logging
+import subprocess
+import sys
+from dataclasses import replace
+from itertools import count
+
+import numpy as np
+import pytest
+import scipy.sparse
+
+from wsabie_text import Wsabie, read_corpus, tune, tuning
+from wsabie_text import model as model_module
+
+QUERY = "How long can I keep bread dough in the fridge?"
+
+
+@pytest.fixture
+def trained(monkeypatch):
+    """Records each training's documents and recipe, under a clock that ticks once an epoch."""
+    runs, train = [], Wsabie.train
+
+    def recorded(self, **arguments):
+        runs.append((self.corpus_count, self._built.recipe))
+        train(self, **arguments)
+
+    monkeypatch.setattr(Wsabie, "train", recorded)
+    monkeypatch.setattr(tuning, "monotonic", lambda: sum(n / 120 * r.epochs for n, r in runs))
+    return runs
+
+
+def score_with(monkeypatch, scores):
+    scores = iter(scores)
+    monkeypatch.setattr(Wsabie, "evaluate", lambda self, docs: {"ndcg@5": next(scores)})
+
+
+def unread():
+    raise AssertionError("the corpus was read")
+    yield
+
+
+@pytest.mark.parametrize("step", [-0.01, 0])
+def test_the_defaults_stay_unless_a_trial_is_strictly_better(recipes, trained, monkeypatch, step):
+    score_with(monkeypatch, count(0.5, step))
+
+    model = tune(recipes, time=40, epochs=5, workers=1)
+
+    event = model.lifecycle_events[-1]
+    assert event["trials"] == 6
+    assert (event["settings"], event["score"], event["default_score"]) == ({}, 0.5, 0.5)
+    assert model.predict(QUERY) == Wsabie(recipes, epochs=5, workers=1).predict(QUERY)
+
+
+def test_the_best_trial_is_trained_on_everything_and_saved(recipes, trained, monkeypatch, tmp_path):
+    score_with(monkeypatch, [0.5, 0.4, 0.7, 0.6, 0.7, 0.1])
+
+    tune(recipes, time=40, epochs=5).save(tmp_path / "model")
+
+    model = Wsabie.load(tmp_path / "model")
+    event = model.lifecycle_events[-1]
+    assert [documents for documents, _ in trained] == [120] * 6 + [150]
+    assert (event["event"], event["score"], event["default_score"]) == ("tune", 0.7, 0.5)
+    assert {"alpha", "dropout", "sparse_share", "labels_per_feature"} <= event["settings"].keys()
+    for name, value in event["settings"].items():
+        assert getattr(trained[2][1], name) == getattr(model._built.recipe, name) == value
+
+
+def test_poor_defaults_are_beaten_on_unseen_documents(root, recipes, trained, monkeypatch):
+    recipe_for = model_module.recipe_for
+    monkeypatch.setattr(
+        model_module, "recipe_for", lambda *a: replace(recipe_for(*a), epochs=2, alpha=0.003)
+    )
+    files = [root / "corpora" / name for name in ("recipes.test.txt", "recipes.jsonl")]
+    options = {"algorithm": "classic", "workers": 1}
+
+    tuned, plain = tune(recipes, time=80, **options), Wsabie(recipes, **options)
+
+    scores = [model.evaluate(read_corpus(files))["ndcg@5"] for model in (tuned, plain)]
+    assert scores[0] > scores[1] + 0.05
+
+
+@pytest.mark.parametrize("budget", [3, 4, 7])
+def test_the_budget_covers_the_final_training(recipes, trained, monkeypatch, budget):
+    model = Wsabie()
+    model.build_vocab(recipes)
+    score_with(monkeypatch, count(0.1, 0.01))
+
+    tune(recipes, time=budget * model.epochs)
+
+    assert 2 * model.epochs < tuning.monotonic() <= budget * model.epochs
+
+
+def test_without_time_only_the_defaults_are_tried(recipes, trained):
+    assert tune(recipes, time=0).lifecycle_events[-1]["trials"] == 1
+    assert [documents for documents, _ in trained] == [120, 150]
+
+
+def test_given_options_are_not_searched(recipes, trained):
+    tune(recipes, time=20, alpha=0.2, epochs=3, label_bias=False, vector_size=8)
+
+    assert {(r.alpha, r.epochs, r.bias_share, r.vector_size) for _, r in trained} == {
+        (0.2, 3, 0, 8)
+    }
+    assert len({recipe.margin for _, recipe in trained}) > 2
+
+
+def test_validation_documents_are_seeded_and_never_trained_on(monkeypatch):
+    documents, seen = [(f"w{i}x", [f"t{i % 3}"]) for i in range(40)], []
+
+    def evaluate(self, docs):
+        seen.append([text for text, _ in docs])
+        assert not set(seen[-1]) & set(self.wv.key_to_index)
+        return {"ndcg@5": 0.5}
+
+    monkeypatch.setattr(Wsabie, "evaluate", evaluate)
+    for seed in (1, 1, 2):
+        assert "w0x" in tune(documents, time=0, seed=seed).wv
+
+    assert len(seen[0]) == 8
+    assert seen[0] == seen[1] != seen[2]
+
+
+def test_generators_matrices_and_files_give_the_plain_model(root, recipes):
+    path, labels = (root / "corpora" / f"recipes.{end}" for end in ("train.txt", "labels.tsv"))
+    options = {"label_texts": labels, "language": "en", "workers": 1}
+    expected = Wsabie(recipes, **options).predict(QUERY)
+    texts, tags = map(iter, zip(*recipes, strict=True))
+    matrix = scipy.sparse.csr_array(np.tile(np.eye(3), (10, 1)))
+
+    assert tune(texts, tags=tags, time=0, **options).predict(QUERY) == expected
+    assert tune(corpus_file=path, time=0, **options).predict(QUERY) == expected
+    assert tune(matrix, tags=matrix, time=0).predict([(2, 1.0)])[0][0] == 2
+
+
+def test_every_metric_is_one_that_evaluate_gives(recipes):
+    assert set(tuning.METRICS) <= Wsabie(recipes).evaluate(recipes).keys()
+
+
+@pytest.mark.parametrize(("time", "seconds"), [("90s", 90), ("5m", 300), ("1.5h", 5400), ("7", 7)])
+def test_spans(time, seconds):
+    assert tuning._seconds(time) == seconds
+
+
+@pytest.mark.parametrize(
+    "mistake",
+    [
+        *({"time": time} for time in ("5ms", "", -1, float("inf"), None)),
+        {"metric": "documents"},
+        {"epochs": 0},
+        {"epoch": 3},
+    ],
+    ids=str,
+)
+def test_mistakes_are_refused_before_reading(mistake):
+    with pytest.raises((TypeError, ValueError), match=next(iter(mistake))):
+        tune(unread(), **mistake)
+
+
+def test_a_missing_optuna_names_the_extra_before_reading(monkeypatch):
+    monkeypatch.setitem(sys.modules, "optuna", None)
+
+    with pytest.raises(ImportError, match=r'pip install "\.\[tune\]"'):
+        tune(unread())
+
+
+def test_a_small_corpus_is_refused(recipes):
+    with pytest.raises(ValueError, match=r"at least 20 .* has 19"):
+        tune(recipes[:19] + [("no tags", [])] * 5)
+
+
+def test_a_bad_document_is_named_by_its_place_in_the_whole_corpus(recipes):
+    with pytest.raises(TypeError, match="document 151"):
+        tune([*recipes, (3.5, ["bread"])])
+
+
+def test_each_trial_is_logged(recipes, trained, caplog):
+    with caplog.at_level(logging.INFO, "wsabie_text.tuning"):
+        event = tune(recipes, time=10, epochs=2).lifecycle_events[-1]
+
+    assert sum(line.startswith("trial ") for line in caplog.messages) == event["trials"] > 1
+
+
+def test_tuning_prints_nothing_and_restores_the_level_of_optuna(root):
+    script = (
+        "import optuna, wsabie_text; optuna.logging.set_verbosity(10);"
+        "wsabie_text.tune(corpus_file='corpora/recipes.train.txt', time=1);"
+        "assert optuna.logging.get_verbosity() == 10"
+    )
+    result = subprocess.run([sys.executable, "-c", script], cwd=root, capture_output=True)
+
+    assert (result.returncode, result.stdout, result.stderr) == (0, b"", b"")

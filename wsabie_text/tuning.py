@@ -1,0 +1,249 @@
+"""`tune`: a search around the default settings, within a time budget."""
+
+import logging
+import os
+import pickle
+import random
+import re
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from time import monotonic
+from typing import IO, Any
+
+from wsabie_text.features.inputs import Batch
+from wsabie_text.formats import Document
+from wsabie_text.formats.vocabulary import read_vocabulary
+from wsabie_text.model import Location, Wsabie, _batches
+from wsabie_text.progress import report_progress
+from wsabie_text.training.settings import Settings, checked_number
+
+logger = logging.getLogger(__name__)
+
+METRICS = (
+    *(f"{name}@{k}" for name in ("p", "r", "ndcg", "psp") for k in (1, 3, 5)),
+    *("f1@5", "micro_f1", "macro_f1"),
+)
+_FEWEST_DOCUMENTS = 20
+_MOST_VALIDATED = 5000
+_UNITS = {"": 1, "s": 1, "m": 60, "h": 3600}
+# Each setting is searched from its default divided by this to its default multiplied by it.
+# The ranges are narrow because a budget often allows only a dozen trials.
+_SPREADS = {"alpha": 3, "feature_share": 3, "bias_share": 4, "margin": 2}
+_POOLED_SPREADS = {"sparse_share": 3, "importance": 2, "prior_weight": 3, "labels_per_feature": 2}
+_EPOCH_SPREAD = 3
+_MOST_DROPOUT = 0.5
+_RANDOM_TRIALS = 5  # before TPE has enough to go on
+
+
+def tune(
+    documents: Any = None,
+    *,
+    tags: Any = None,
+    corpus_file: Location | None = None,
+    time: float | str = 300,
+    metric: str = "ndcg@5",
+    **options: Any,
+) -> Wsabie:
+    """Search for better settings than the defaults, then train on all the documents.
+
+    Settings are judged on a fifth of the documents, at most 5,000. The defaults stay unless
+    others score higher there. Needs Optuna, which the extra ``tune`` installs.
+
+    Parameters
+    ----------
+    documents, tags, corpus_file
+        As for `Wsabie`, and read once. At least 20 documents must have tags.
+    time : float or str
+        The budget for the whole call: seconds, or a string such as "90s", "5m" or "1h".
+        A trial of the defaults and the final training always run, however long they take.
+    metric : str
+        The figure of `Wsabie.evaluate` to raise, such as "p@1" or "micro_f1".
+    **options
+        Arguments of `Wsabie`. What is given here is fixed, and not searched.
+
+    Returns
+    -------
+    Wsabie
+        Trained. Its lifecycle event "tune" has the scores and the chosen settings.
+    """
+    deadline = monotonic() + _seconds(time)
+    if metric not in METRICS:
+        raise ValueError(f"unknown metric {metric!r}; choose one of {', '.join(METRICS)}")
+    optuna = _import_optuna()
+    callbacks = list(options.pop("callbacks", ()))
+    if isinstance(vocabulary := options.get("label_texts"), str | os.PathLike):
+        # Two models need it, and it may be a pipe.
+        language = Settings(language=options.get("language")).language
+        options["label_texts"] = read_vocabulary(vocabulary, language)
+    if isinstance(options.get("rank_weights"), Iterator):
+        options["rank_weights"] = list(options["rank_weights"])
+    whole, part = Wsabie(**options), Wsabie(**options)
+    seed = whole._settings.seed
+
+    with tempfile.TemporaryFile(prefix="wsabie-") as file:
+        split = _Split(_batches(documents, corpus_file, tags), file, seed)
+        # Before the search, so that any bad document is reported at once, by its own number.
+        whole.build_vocab(split.everything())
+        part.build_vocab(split.side(held_out=False))
+        fixed = {name for name, value in options.items() if value is not None}
+        search = _Search(part, split, metric, fixed)
+        with _silenced("optuna"):
+            sampler = optuna.samplers.TPESampler(n_startup_trials=_RANDOM_TRIALS, seed=seed % 2**32)
+            search.run(optuna.create_study(direction="maximize", sampler=sampler), deadline)
+
+    logger.info("training on all %d documents", split.tagged)
+    model = whole._variant(**search.best)
+    model.train(callbacks=callbacks)
+    model.add_lifecycle_event(
+        "tune",
+        metric=metric,
+        default_score=search.scores[0],
+        score=max(search.scores),
+        trials=len(search.scores),
+        settings=search.best,
+    )
+    return model
+
+
+def _seconds(time: Any) -> float:
+    if isinstance(time, str):
+        if not (found := re.fullmatch(r"(\d+\.?\d*|\.\d+) ?([smh]?)", time.strip().lower())):
+            raise ValueError(f"time must be seconds, or a span such as 90s, 5m or 1h, not {time!r}")
+        time = float(found[1]) * _UNITS[found[2]]
+    return checked_number("time", time, 0)
+
+
+def _import_optuna() -> Any:
+    try:
+        import optuna
+    except ImportError as error:
+        raise ImportError(
+            'tuning needs Optuna, which the extra "tune" installs; '
+            'run pip install ".[tune]" in the checkout'
+        ) from error
+    return optuna
+
+
+@contextmanager
+def _silenced(name: str) -> Iterator[None]:
+    """Optuna's logger has a handler of its own, which writes to standard error."""
+    noisy = logging.getLogger(name)
+    level = noisy.level
+    noisy.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        noisy.setLevel(level)
+
+
+class _Split:
+    """A corpus in a temporary file, with a random share of its tagged documents held out."""
+
+    def __init__(self, batches: Iterable[Batch], file: IO[bytes], seed: int) -> None:
+        self._file = file
+        self._places: list[int] = []  # where each document is in the file
+        tagged = []
+        for batch in batches:
+            for item, tags, (_, name) in zip(batch.items, batch.tags, batch.places, strict=True):
+                self._places.append(file.tell())
+                if tags:
+                    tagged.append(self._places[-1])
+                pickle.dump(Document(item, tags, name), file)
+            report_progress("copying", len(self._places), None)
+        self.tagged = len(tagged)
+        if self.tagged < _FEWEST_DOCUMENTS:
+            raise ValueError(
+                f"tuning needs at least {_FEWEST_DOCUMENTS} documents with tags, and the corpus "
+                f"has {self.tagged}; train with the defaults instead"
+            )
+        held = set(random.Random(seed).sample(tagged, min(self.tagged // 5, _MOST_VALIDATED)))
+        self._held, self._kept = sorted(held), [place for place in tagged if place not in held]
+        self.growth = self.tagged / len(self._kept)
+
+    def everything(self) -> Iterator[Document]:
+        return self._read(self._places)
+
+    def side(self, *, held_out: bool) -> Iterator[Document]:
+        return self._read(self._held if held_out else self._kept)
+
+    def _read(self, places: list[int]) -> Iterator[Document]:
+        for place in places:
+            self._file.seek(place)
+            yield pickle.load(self._file)  # only what this object wrote, to a file with no name
+
+
+@dataclass
+class _Search:
+    """Trials on the training side of a split. `best` holds changes to the default recipe."""
+
+    model: Wsabie  # with a vocabulary, and untrained
+    split: _Split
+    metric: str
+    fixed: set[str]
+    scores: list[float] = field(default_factory=list)
+    best: dict[str, Any] = field(default_factory=dict)
+    cost: float = 0.0  # seconds for a trial with the default epochs: the slowest yet
+
+    def run(self, study: Any, deadline: float) -> None:
+        recipe = self.model._built.recipe
+        self._try({})
+        space = self._space(_EPOCH_SPREAD)
+        defaults = {name: getattr(recipe, name) for name in space}
+        first = _import_optuna().trial.create_trial(
+            params=defaults, distributions=space, value=self.scores[0]
+        )
+        study.add_trial(first)
+        while max(self.scores) < 1 and (length := self._affordable(deadline - monotonic())) >= 1:
+            trial = study.ask(self._space(length))
+            study.tell(trial, self._try(trial.params))
+
+    def _length(self, changes: dict[str, Any]) -> float:
+        """A trial's cost as a multiple of `cost`. Fewer epochs are not counted on to save time."""
+        return max(changes.get("epochs", 0) / self.model._built.recipe.epochs, 1)
+
+    def _affordable(self, seconds: float) -> float:
+        """The longest trial that leaves time for the final training, whether it wins or not."""
+        lengths, growth = seconds / max(self.cost, 1e-3), self.split.growth
+        losing = lengths - growth * self._length(self.best)
+        return min(lengths / (1 + growth), losing, _EPOCH_SPREAD)
+
+    def _space(self, length: float) -> dict[str, Any]:
+        from optuna.distributions import FloatDistribution, IntDistribution
+
+        recipe = self.model._built.recipe
+        fewest = max(recipe.epochs // _EPOCH_SPREAD, 1)
+        space: dict[str, Any] = {
+            "epochs": IntDistribution(fewest, int(recipe.epochs * length), log=True),
+            "dropout": FloatDistribution(0, max(_MOST_DROPOUT, recipe.dropout)),
+        }
+        spreads = _SPREADS | (_POOLED_SPREADS if recipe.algorithm == "pooled" else {})
+        for name, spread in spreads.items():
+            if not (value := getattr(recipe, name)):
+                continue  # switched off, as label_bias=False does to bias_share
+            space[name] = (
+                IntDistribution(max(value // spread, 1), value * spread, log=True)
+                if name == "labels_per_feature"
+                else FloatDistribution(value / spread, value * spread, log=True)
+            )
+        return {name: values for name, values in space.items() if name not in self.fixed}
+
+    def _try(self, changes: dict[str, Any]) -> float:
+        started = monotonic()
+        model = self.model._variant(**changes)
+        model.train()
+        score = model.evaluate(self.split.side(held_out=True))[self.metric]
+        seconds = monotonic() - started
+        # This trial may have stopped early, and the next may not.
+        in_full = seconds * max(model.epochs / model._built.state.epochs_done, 1)
+        self.cost = max(self.cost, in_full / self._length(changes))
+        if self.scores and score > max(self.scores):
+            self.best = changes
+        self.scores.append(score)
+        logger.info(
+            "trial %d: %s %.4f in %.1f s with %s",
+            *(len(self.scores), self.metric, score, seconds),
+            ", ".join(f"{name}={value:.3g}" for name, value in changes.items()) or "the defaults",
+        )
+        return score
