@@ -77,7 +77,8 @@ def run_ours(dataset: Dataset, k: int, options: dict[str, Any]) -> tuple[Run, fl
 
 
 def our_features(dataset: Dataset) -> tuple[csr_matrix, csr_matrix]:
-    model = wsabie_text.Wsabie(**our_options(dataset))
+    # Words that only labels' names have would be columns of zeros to a peer.
+    model = wsabie_text.Wsabie(**our_options(dataset) | {"label_texts": False})
     model.build_vocab(dataset.train)
     encoder = model._encoder
     train, test = (

@@ -164,7 +164,9 @@ class Wsabie:
         The encoded corpus waits on disk for the next call of `train`.
         """
         batches = _batches(corpus_iterable, corpus_file, tags)
-        encoder, labels, corpus = corpora.scan(batches, self._settings, self._given_words)
+        encoder, labels, texts, corpus = corpora.scan(
+            batches, self._settings, self._given_words, self._given_texts
+        )
         shape = Shape(
             len(corpus),
             len(labels),
@@ -174,11 +176,6 @@ class Wsabie:
         )
         recipe = recipe_for(self._settings, shape)
         state = State.initial(recipe, encoder.size, len(labels), self._settings.seed)
-        texts = None
-        if self._given_texts is not None and encoder.reads_text and recipe.algorithm == "pooled":
-            texts = names.texts_of(labels.names, self._given_texts)
-        elif self._given_texts:
-            logger.warning("label_texts is ignored: it needs algorithm='pooled' and words")
         counts = corpus.label_counts
         self._learned = Learned(encoder, labels, counts, corpus.total, recipe, state, texts)
         self._waiting, self._views = (corpus_iterable, tags, corpus), {}

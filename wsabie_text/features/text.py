@@ -86,6 +86,16 @@ class TextEncoder:
         if weighting != "none":
             self.idf = inverse_frequencies(counts, documents) * _KIND_WEIGHTS[self.kinds]
 
+    def include(self, texts: list[str]) -> None:
+        """Add the words and pairs of `texts` that the vocabulary lacks, as the rarest features."""
+        counter = Counter(self.text, self.offsets, self.kinds, np.ones(self.size, np.int32))
+        counter.add(*self.parse(Batch.of(texts)), self.pairs, 0)
+        known = self.size
+        self.text, self.offsets, self.kinds, _ = counter.features()
+        self._index = Index(self.text, self.offsets, self.kinds)
+        if self.idf is not None:
+            self.idf = np.append(self.idf, self.idf.max() * _KIND_WEIGHTS[self.kinds[known:]])
+
     def _count(self, stream: Stream) -> Rows:
         return Rows(*self._index.count(*stream, self.pairs, self.ngram), self.size)
 

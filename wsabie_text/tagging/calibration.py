@@ -1,10 +1,12 @@
 """From raw scores to probabilities.
 
-A ranking loss fixes only the differences between one document's scores. So a label's
-probability is a logistic function of its score and of the level of that document's best scores.
+A ranking loss fixes only the differences between one document's scores. So a label's log-odds
+start as a linear function of its score and of the level of that document's best scores. A rising
+broken line then bends them, because a tag that is far ahead is less sure than a straight line says.
 """
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,31 +14,37 @@ from wsabie_text.metrics import best_threshold
 from wsabie_text.tagging.regression import regress, sigmoid
 
 CONTEXT = 10  # the number of best scores that describe a document
-_PRIOR = np.array([2.0, 0.0, -2.0, -2.5])
-_LEAST_SLOPE = 0.05
+
+_PRIOR = (2.0, 0.0, -2.0, -2.5)
+_LEAST_SLOPE = 0.05  # any slope above 0 keeps the order of the scores
+_KNOTS = np.array([-3.0, -1.0, 1.0])
+_STRAIGHT = (1.0, 1.0, 1.0, 1.0, 0.0)
 
 
 @dataclass(frozen=True)
 class Calibration:
-    weights: tuple[float, ...] = tuple(_PRIOR.tolist())
+    weights: Sequence[float] = _PRIOR  # of the score and the `context_terms`
+    bends: Sequence[float] = _STRAIGHT  # the slopes around the knots, and a constant
     threshold: float = 0.25
-    documents: int = 0  # how many held-out ones it was fitted on
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
         """`scores` has a row for each document: its best, in order, and at least `CONTEXT`."""
-        logits = np.einsum("dlt,t->dl", _terms(scores), np.array(self.weights))
-        return sigmoid(logits)
+        return sigmoid(_weighted(_segments(_weighted(_terms(scores), self.weights)), self.bends))
 
     @classmethod
     def fit(cls, scores: np.ndarray, hits: np.ndarray, n_true: int) -> "Calibration":
         """Fit to held-out documents: their best scores, which were right, and their tag count."""
-        weights = regress(_terms(scores), hits, _PRIOR, np.full(len(_PRIOR), 0.1))
-        if weights[0] < _LEAST_SLOPE:  # the scores are noise, but must still keep their order
+        terms = _terms(scores)
+        weights = regress(terms, hits, np.array(_PRIOR), np.full(len(_PRIOR), 0.1))
+        if weights[0] < _LEAST_SLOPE:  # the scores are noise
             rate = (hits.sum() + 1) / (hits.size + 2)
             weights = np.array([_LEAST_SLOPE, 0, -_LEAST_SLOPE, np.log(rate / (1 - rate))])
-        fitted = cls(tuple(weights.tolist()))
+        segments = _segments(_weighted(terms, weights.tolist()))
+        bends = regress(segments, hits, np.array(_STRAIGHT), np.full(len(_STRAIGHT), 10.0))
+        bends[:-1] = np.maximum(bends[:-1], _LEAST_SLOPE)
+        fitted = cls(weights.tolist(), bends.tolist())
         threshold, _ = best_threshold(fitted.probabilities(scores), hits, n_true)
-        return cls(fitted.weights, threshold, len(scores))
+        return replace(fitted, threshold=threshold)
 
 
 def context_terms(scores: np.ndarray) -> np.ndarray:
@@ -49,3 +57,15 @@ def context_terms(scores: np.ndarray) -> np.ndarray:
 
 def _terms(scores: np.ndarray) -> np.ndarray:
     return np.concatenate([scores[..., None], context_terms(scores)], axis=-1)
+
+
+def _segments(logits: np.ndarray) -> np.ndarray:
+    """How much of the way from 0 to each logit lies between each two knots; and 1."""
+    lows, highs = np.array([-np.inf, *_KNOTS]), np.array([*_KNOTS, np.inf])
+    segments = np.ones((*logits.shape, len(_STRAIGHT)))
+    segments[..., :-1] = np.clip(logits[..., None], lows, highs) - np.clip(0, lows, highs)
+    return segments
+
+
+def _weighted(terms: np.ndarray, weights: Sequence[float]) -> np.ndarray:
+    return np.einsum("dlt,t->dl", terms, np.array(weights))

@@ -8,26 +8,33 @@ def sigmoid(logits: np.ndarray) -> np.ndarray:
 
 
 def regress(
-    terms: np.ndarray, hits: np.ndarray, prior: np.ndarray, ridge: np.ndarray
+    terms: np.ndarray,
+    hits: np.ndarray,
+    prior: np.ndarray,
+    ridge: np.ndarray,
+    importance: np.ndarray | float = 1.0,
 ) -> np.ndarray:
     """The weights of `terms` that best predict `hits`, each pulled towards `prior` by `ridge`.
 
     Newton's method. einsum, unlike BLAS, always adds in one order, so the result is repeatable.
     """
     columns = np.ascontiguousarray(terms.reshape(-1, len(prior)).T, np.float64)
-    hits = hits.ravel()
+    hits, counts = hits.ravel(), np.broadcast_to(importance, hits.shape).ravel()
 
     def assess(weights: np.ndarray) -> tuple[float, np.ndarray]:
         logits = np.einsum("tn,t->n", columns, weights)
         surprise = np.logaddexp(0, logits)
         penalty = (ridge * (weights - prior) ** 2).sum() / 2
-        return float((surprise - hits * logits).sum() + penalty), np.exp(logits - surprise)
+        return float((counts * (surprise - hits * logits)).sum() + penalty), np.exp(
+            logits - surprise
+        )
 
     weights = np.zeros(len(prior))
     loss, p = assess(weights)
     for _ in range(50):
-        slope = np.einsum("tn,n->t", columns, p - hits) + ridge * (weights - prior)
-        curvature = np.einsum("tn,un->tu", columns * (p * (1 - p)), columns) + np.diag(ridge)
+        slope = np.einsum("tn,n->t", columns, counts * (p - hits)) + ridge * (weights - prior)
+        spread = counts * p * (1 - p)
+        curvature = np.einsum("tn,un->tu", columns * spread, columns) + np.diag(ridge)
         step, before = np.linalg.lstsq(curvature, slope)[0], loss
         for _ in range(30):
             loss, p = assess(weights - step)

@@ -70,7 +70,10 @@ def fit_blend(trials: list[tuple[State, Support, Holdout]], *, biased: bool) -> 
     terms, hits = (joined(list(part)) for part in zip(*(_terms(*t) for t in trials), strict=True))
     if not biased:
         terms[..., 3] = 0
-    weights = regress(terms, hits, np.zeros(len(_RIDGE)), _RIDGE)[:7]
+    # The top of the list counts most, and reaches further down where documents have many tags.
+    places = np.arange(hits.shape[1]) / max(hits.sum(axis=1).mean() / 2, 1)
+    importance = 3 * (1 + places) ** -1.5
+    weights = regress(terms, hits, np.zeros(len(_RIDGE)), _RIDGE, importance)[:7]
     # Scores keep their spread, so that the margin still suits them if training goes on.
     before = terms[..., 0].std(axis=1).mean()
     after = np.einsum("dlt,t->dl", terms[..., :7], weights).std(axis=1).mean()

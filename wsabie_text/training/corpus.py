@@ -14,6 +14,7 @@ from wsabie_text.features.analyzer import Analyzer
 from wsabie_text.features.encoder import Encoder
 from wsabie_text.features.inputs import Batch, is_blank, is_text
 from wsabie_text.features.labels import Labels
+from wsabie_text.features.names import texts_of
 from wsabie_text.features.text import CHOOSE, TextEncoder
 from wsabie_text.features.vectors import VectorEncoder
 from wsabie_text.progress import report_progress
@@ -108,9 +109,12 @@ def _encoder_for(
 
 
 def scan(
-    batches: Iterable[Batch], settings: Settings, id2word: Mapping[int, str] | None
-) -> tuple[Encoder, Labels, EncodedCorpus]:
-    """Learn the features and labels of a corpus, and encode it.
+    batches: Iterable[Batch],
+    settings: Settings,
+    id2word: Mapping[int, str] | None,
+    label_texts: Mapping[str, str] | None,
+) -> tuple[Encoder, Labels, list[str] | None, EncodedCorpus]:
+    """Learn the features and labels of a corpus and the labels' texts, and encode it.
 
     Weights need counts from the whole corpus, so parsed documents wait in a spool meanwhile.
     """
@@ -126,6 +130,13 @@ def scan(
         raise ValueError(
             f"no word or feature occurs in {settings.min_count} or more documents (min_count)"
         )
+    texts = None
+    if label_texts is not None and encoder.reads_text and settings.algorithm == "pooled":
+        texts = texts_of(labels.names, label_texts)
+        if isinstance(encoder, TextEncoder):
+            encoder.include(texts)
+    elif label_texts:
+        logger.warning("label_texts is ignored: it needs algorithm='pooled', and words as features")
     done = 0
     for parsed in spool:
         rows = encoder.transform(parsed)
@@ -134,7 +145,7 @@ def scan(
         report_progress("encoding", done, source.kept)
     corpus = EncodedCorpus(features.finish(encoder.size), tags.finish(len(labels)), source.total)
     logger.info("read %d documents: %d features, %d labels", done, encoder.size, len(labels))
-    return encoder, labels, _checked(corpus)
+    return encoder, labels, texts, _checked(corpus)
 
 
 def encode(batches: Iterable[Batch], encoder: Encoder, labels: Labels) -> EncodedCorpus:

@@ -13,6 +13,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from wsabie_text._kernels.tables import Rows
 from wsabie_text.progress import report_progress
 from wsabie_text.training.blend import Blend, fit_blend
 from wsabie_text.training.corpus import EncodedCorpus
@@ -42,6 +43,7 @@ class Run:
     workers: int
     seed: int
     notify: Callable[[str], None]
+    _names: Rows = field(init=False)
     _random: np.random.Generator = field(init=False)
 
     def fit(self) -> None:
@@ -50,9 +52,9 @@ class Run:
         if learned.state.epochs_done:  # it may have seen every document, so none can judge it
             self._train(learned.state, None, public=True)
             return
-        support = None
+        support, self._names = None, learned.name_rows()
         if recipe.algorithm == "pooled":
-            support = Support.build(corpus, learned.name_rows(), recipe.labels_per_feature)
+            support = Support.build(corpus, self._names, recipe.labels_per_feature)
         if len(corpus) < recipe.rehearse_below:
             blend = self._rehearse(support)
             if support is not None:
@@ -70,7 +72,7 @@ class Run:
         )
         trials = []
         for fold in folds[: -(-_MOST_HELD_OUT // 2 // len(folds[0]))]:
-            if len(held := Holdout.of(self.corpus, fold)):
+            if len(held := Holdout.of(self.corpus, fold, self._names)):
                 features, labels = learned.encoder.size, len(learned.labels)
                 state = State.initial(learned.recipe, features, labels, self.seed)
                 trials.append((state, self._start_without(state, support, held), held))
@@ -80,7 +82,7 @@ class Run:
     def _train_and_catch_up(self, support: Support | None) -> Blend:
         state, recipe, count = self.learned.state, self.learned.recipe, len(self.corpus)
         chosen = self._random.choice(count, min(count // 20, _MOST_HELD_OUT), replace=False)
-        held = Holdout.of(self.corpus, chosen)
+        held = Holdout.of(self.corpus, chosen, self._names)
         partial = self._start_without(state, support, held)
         alphas = self._train(state, held, public=True)
         blend = self._judge([(state, partial, held)] if len(held) else [])

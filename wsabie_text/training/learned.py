@@ -43,8 +43,7 @@ class Learned:
         if self.label_texts is None:
             nothing = np.empty(0, np.int32), np.empty(0, np.float32)
             return Rows(np.zeros(len(self.labels) + 1, np.int64), *nothing, self.encoder.size)
-        texts = self.label_texts
-        return self.encoder.encode(Batch.of(texts))
+        return self.encoder.encode(Batch.of(self.label_texts))
 
     @property
     def tagger(self) -> Tagger:

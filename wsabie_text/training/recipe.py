@@ -52,8 +52,9 @@ class Recipe:
     prior_weight: float = 1.0
     name_weight: float = 1.0
     blend: bool = True
-    solo: float = 0
-    solo_gain: float = 3
+    # The embedding also ranks alone, its scores magnified, for this share of the loss.
+    solo: float = 0.4
+    solo_gain: float = 5.0
 
     def rank_loss(self, labels: int) -> np.ndarray:
         """L(k) / L(labels) for k from 0 to `labels`. A user's sequence goes on with zeros."""
@@ -92,23 +93,35 @@ def _classic(shape: Shape, adagrad: bool) -> dict[str, Any]:
         "alpha": 0.15 if adagrad else 0.04,
         "feature_share": 0.67 if adagrad else 0.15,
         "bias_share": 0.5,
-        "max_draws": min(max(shape.labels // 50, 100), 500),
+        "max_draws": int(_between(100, shape.labels // 50, 500)),
     }
 
 
 def _pooled(shape: Shape, adagrad: bool) -> dict[str, Any]:
-    many = shape.labels > 2000
+    # With more labels each has fewer steps to learn from, so counts and steps must say more.
+    scarcity = _between(1, (shape.labels / 1000) ** 0.6, 6)
+    # More data teaches more in one pass.
+    entries = shape.documents * shape.features_per_document
+    # Plain SGD needs larger rates, since its steps are not divided by the small gradients.
+    alpha = 0.15 if adagrad else 0.3
     return {
-        "epochs": 4 if many else 8,
-        "alpha": 0.15,
-        "feature_share": 0.17 if many else 0.083,
-        "bias_share": 0.67,
-        "dropout": 0.1,
+        "epochs": round(_between(4, 8 * (1e6 / entries) ** (1 / 3), 10)),
+        "alpha": alpha,
+        "feature_share": (0.1 if adagrad else 0.01) * scarcity**0.5,
+        "bias_share": 0.67 / scarcity**0.5,
+        "dropout": 0.05,
         "first_length": 0.3,
         "first_squares": 0.1,
+        # Rarer features have too few steps to learn a vector; the sparse term serves them.
         "most_vectors": 1 << 17 if shape.is_text else None,
-        "importance": min(max(shape.labels / 100, 1), 100),
-        "sparse_share": 6 if many else 1,
-        "prior_weight": 2 if many else 1,
-        "name_weight": 1 if many else 0.7,
+        "rehearse_below": 20_000,
+        # A sampled negative stands for a share of all labels.
+        "importance": _between(1, shape.labels / 100, 100),
+        "sparse_share": 0.15 / alpha * scarcity,
+        "prior_weight": scarcity**0.4,
+        "name_weight": 0.7 * scarcity**0.2,
     }
+
+
+def _between(least: float, value: float, most: float) -> float:
+    return min(max(value, least), most)

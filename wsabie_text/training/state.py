@@ -76,10 +76,10 @@ class State:
 
     @classmethod
     def restore(cls, meta: dict[str, Any], arrays: dict[str, np.ndarray]) -> "State":
-        state = cls(**{name: arrays[name] for name in _DENSE}, **meta)
+        state = cls(**(meta | {name: arrays[name] for name in _DENSE}))
         if "sparse.ids" in arrays:
-            indptr, ids, values = (arrays[f"sparse.{n}"] for n in ("indptr", "ids", "values"))
-            state.sparse = Rows(indptr, ids, values, len(state.biases))
+            parts = arrays["sparse.indptr"], arrays["sparse.ids"], arrays["sparse.values"]
+            state.sparse = Rows(*parts, len(state.biases))
         return state
 
 

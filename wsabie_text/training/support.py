@@ -1,6 +1,6 @@
 """Which feature may point at which label, and what plain counting says about each such pair."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -56,11 +56,14 @@ class Support:
         """The same entries, counted as if the corpus lacked these documents."""
         values = self.shared.values - shared_weights(self.shared, features, tags)
         values[values < 1e-5 * self.shared.values + 1e-6] = 0  # all that is left is rounding
-        return replace(
-            self,
-            shared=self.shared.with_values(values),
+        # A label that only these documents have would be unknown, and so would its name.
+        label_counts = self.label_counts - np.bincount(tags.ids, minlength=tags.width)
+        known = (label_counts > 0)[self.shared.ids]
+        return Support(
+            shared=self.shared.with_values(values * known),
+            named=self.named * known,
             totals=np.maximum(self.totals - feature_totals(features, tags)[0], 0),
-            label_counts=self.label_counts - np.bincount(tags.ids, minlength=tags.width),
+            label_counts=label_counts,
         )
 
     def _for_entries(self, by_feature: np.ndarray) -> np.ndarray:

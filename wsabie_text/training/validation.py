@@ -22,11 +22,12 @@ class Holdout:
     tags: Rows
 
     @classmethod
-    def of(cls, corpus: EncodedCorpus, documents: np.ndarray) -> "Holdout":
+    def of(cls, corpus: EncodedCorpus, documents: np.ndarray, names: Rows) -> "Holdout":
         """The documents as they would look if the vocabulary had been built without them."""
         documents = np.sort(documents)
         rows, tags = corpus.features.take(documents), corpus.tags.take(documents)
         elsewhere = corpus.feature_mentions > feature_totals(rows, tags)[1]
+        elsewhere[names.ids] = True
         rows = rows.where(elsewhere[rows.ids])
         weigh(rows, None)
         taggable = np.flatnonzero(np.diff(rows.indptr))
