@@ -11,7 +11,8 @@ KERNELS = Path("wsabie_text", "_kernels")
 
 # No -march=native and no -ffast-math: simd.h picks its instructions at run time, so one
 # binary serves every CPU, and fast-math would change NumPy's arithmetic in the same process.
-FLAGS = ["/O2"] if sys.platform == "win32" else ["-O3", "-fno-math-errno", "-fno-strict-aliasing", "-g0"]
+GCC_FLAGS = ["-O3", "-fno-math-errno", "-fno-strict-aliasing", "-g0"]
+FLAGS = ["/O2"] if sys.platform == "win32" else GCC_FLAGS
 
 extensions = [
     Extension(
@@ -36,5 +37,5 @@ setup(
             "initializedcheck": False,
             "cdivision": True,
         },
-    )
+    ),
 )

@@ -73,3 +73,45 @@ def classic_step(state, recipe, x, tags, alpha, draws):
                 break
     descend(state, recipe, x, push, alpha)
     return loss
+
+
+def cutoff(values, wanted):
+    """A level that about `wanted` of the values exceed."""
+    low, high = 0, max(values.max(initial=0), 0)
+    level = high / 4
+    for _ in range(12):
+        above = (values > level).sum()
+        if abs(above - wanted) <= wanted // 8:
+            break
+        low, high = (level, high) if above > wanted else (low, level)
+        level = (low + high) / 2
+    return level
+
+
+def share_out(scores, recipe, tags, weights):
+    """Minus the gradient in the scores; `weights` is 0 for labels that are not candidates."""
+    push, rank_loss = np.zeros(len(scores)), recipe.rank_loss(len(scores))
+    for true in tags:
+        hinges = np.maximum(recipe.margin - scores[true] + scores, 0) * (weights > 0)
+        if hinges.any():
+            weight = rank_loss[(hinges > 0).sum()] / np.sqrt(len(tags))
+            push[true] += weight
+            push -= weight * weights * hinges**2 / (weights * hinges**2).sum()
+    return push
+
+
+def pooled_step(state, sparse, support, recipe, x, tags, all_tags, alpha, draws):
+    """One document's pooled step. `sparse` is dense here, and `support` marks its entries."""
+    dense, sparse_scores = embedding_scores(state, recipe, x), x @ sparse
+    n, (hard, frequent, uniform) = len(dense), recipe.negatives
+    sampled = [all_tags[draws.below(len(all_tags))] for _ in range(frequent)]
+    sampled += [draws.below(n) for _ in range(uniform)]
+    weights = np.zeros(n)
+    weights[sampled] = recipe.importance
+    weights[sparse_scores > cutoff(np.delete(sparse_scores, [*sampled, *tags]), hard)] = 1
+    weights[tags] = 0
+
+    push = share_out(dense + sparse_scores, recipe, tags, weights)
+    sparse += alpha * recipe.sparse_share * np.outer(x, push) * support
+    alone = recipe.solo_gain * (dense - state.biases) + state.biases
+    descend(state, recipe, x, push + recipe.solo * share_out(alone, recipe, tags, weights), alpha)

@@ -1,10 +1,11 @@
 """What training achieves on real corpora."""
 
 import runpy
+from itertools import islice
 
 import pytest
 
-from wsabie_text import Wsabie, read_corpus
+from wsabie_text import Wsabie, metrics, read_corpus
 
 
 def xc(data, name):
@@ -53,11 +54,56 @@ def test_threads_lose_no_accuracy(classic, cooking):
     assert model.evaluate(cooking[1])["p@5"] > classic.evaluate(cooking[1])["p@5"] - 0.005
 
 
-@pytest.mark.parametrize("algorithm", ["classic"])
+@pytest.mark.parametrize("algorithm", ["pooled", "classic"])
 def test_a_label_finds_its_twin(cooking, root, algorithm):
     twin_test = runpy.run_path(str(root / "benchmarks" / "twins.py"))["twin_test"]
 
     assert twin_test(cooking[0], algorithm=algorithm) >= 0.9
+
+
+@pytest.fixture(scope="module")
+def default(cooking):
+    return Wsabie(cooking[0], language="english", workers=1)
+
+
+def test_the_default_on_cooking(default, cooking):
+    result = default.evaluate(cooking[1])
+
+    assert result["p@1"] >= 0.735
+    assert result["p@5"] >= 0.318
+    assert result["micro_f1"] >= 0.57
+
+
+@pytest.mark.parametrize("name", ["default", "classic"])
+def test_scores_are_probabilities(request, name, cooking):
+    suggestions = zip(
+        request.getfixturevalue(name).predict_many(cooking[1]), cooking[1], strict=True
+    )
+    pairs = [(p, label in tags) for found, (_, tags) in suggestions for label, p in found]
+
+    assert metrics.calibration_error(*zip(*pairs, strict=True)) <= 0.03
+
+
+def test_two_true_labels_can_both_score_high(default):
+    tags = dict(default.predict("Freezing and defrosting chicken"))
+
+    assert tags["chicken"] + tags["freezing"] > 1.3
+
+
+def test_the_default_with_many_tags_a_document(data):
+    train, test = xc(data, "delicious")
+
+    assert Wsabie(train, workers=2).evaluate(test)["p@5"] >= 0.545
+
+
+def test_label_names_help_most_where_labels_are_rare(data):
+    documents = list(islice(read_corpus(data / "yso" / "train.jsonl.gz"), 5000))
+    named, nameless = (
+        Wsabie(documents[:3000], label_texts=texts, workers=1).evaluate(documents[3000:])["p@1"]
+        for texts in (data / "yso" / "labels.tsv", None)
+    )
+
+    assert named > nameless + 0.02
 
 
 def test_unspaced_chinese(data):

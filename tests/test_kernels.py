@@ -10,12 +10,15 @@ import scipy.sparse as sp
 
 from wsabie_text._kernels import simd
 from wsabie_text._kernels.classic import ClassicStepper
-from wsabie_text._kernels.rows import add_to_labels, project, weigh
+from wsabie_text._kernels.pooled import PooledStepper
+from wsabie_text._kernels.rows import add_to_labels, project, sparse_scores, weigh
 from wsabie_text._kernels.tables import Rows
 from wsabie_text.tagging.ranking import Ranker
+from wsabie_text.training.corpus import EncodedCorpus
 from wsabie_text.training.recipe import Shape, recipe_for
 from wsabie_text.training.settings import Settings
 from wsabie_text.training.state import State
+from wsabie_text.training.support import Support
 
 WIDTHS = [1, 7, 24, 100, 128]  # with and without a remainder after whole SIMD registers
 
@@ -23,6 +26,16 @@ WIDTHS = [1, 7, 24, 100, 128]  # with and without a remainder after whole SIMD r
 def rows_of(dense):
     matrix = sp.csr_matrix(dense, dtype=np.float32)
     return Rows(matrix.indptr.astype(np.int64), matrix.indices, matrix.data, matrix.shape[1])
+
+
+def dense(rows):
+    return rows.to_scipy().toarray()
+
+
+def assert_close(state, expected):
+    actual = state.dump()[1]
+    for name, array in expected.dump()[1].items():
+        np.testing.assert_allclose(actual[name], array, rtol=2e-3, atol=2e-4, err_msg=name)
 
 
 def problem(documents=30, features=25, labels=40, **settings):
@@ -84,8 +97,94 @@ def test_classic_steps_match_the_reference(instruction_set, width, settings):
     )
     assert loss == pytest.approx(expected_loss, rel=1e-3)
     assert not np.allclose(state.feature_vectors, before.feature_vectors)
-    for name, array in vars(expected).items():
-        np.testing.assert_allclose(getattr(state, name), array, rtol=2e-3, atol=2e-4, err_msg=name)
+    assert_close(state, expected)
+
+
+@pytest.mark.parametrize("width", WIDTHS)
+@pytest.mark.parametrize("settings", [{}, {"optimizer": "sgd", "rank_weights": [2, 1]}], ids=str)
+def test_pooled_steps_match_the_reference(instruction_set, width, settings):
+    x, y, recipe, state = problem(labels=150, vector_size=width, **settings)
+    recipe = replace(recipe, negatives=(8, 5, 5), importance=3, least_push=0)
+    state.feature_vectors, state.feature_squares = (
+        state.feature_vectors[:20],
+        state.feature_squares[:20],
+    )
+    expected = copy.deepcopy(state)
+    random = np.random.default_rng(1)
+    support = random.random((25, 150)) < random.random((25, 1))  # rows on both sides of 64 long
+    sparse = support * random.standard_normal(support.shape)
+    state.sparse, before = rows_of(sparse), sparse.copy()
+    tags = rows_of(y)
+
+    PooledStepper(state, recipe, rows_of(x), tags, recipe.rank_loss(150)).run(
+        np.arange(8), 0.1, 0.1, 7
+    )
+
+    for i in range(8):
+        true, draws = list(np.flatnonzero(y[i])), reference.Draws(7, i)
+        reference.pooled_step(expected, sparse, support, recipe, x[i], true, tags.ids, 0.1, draws)
+    assert np.abs(sparse - before).max() > 0.01
+    np.testing.assert_allclose(state.sparse.to_scipy().toarray(), sparse, atol=1e-4)
+    assert_close(state, expected)
+
+
+def test_dropout_leaves_out_its_share_of_the_features():
+    x, y, recipe, state = problem(documents=1, features=4000, algorithm="classic")
+    before, recipe = state.feature_vectors.copy(), replace(recipe, dropout=0.25, margin=100)
+
+    ClassicStepper(state, recipe, rows_of(x), rows_of(y), recipe.rank_loss(40)).run(
+        np.arange(1), 1, 1, 1
+    )
+
+    moved = (state.feature_vectors != before).any(axis=1).sum()
+    assert moved / np.count_nonzero(x) == pytest.approx(0.75, abs=0.04)
+
+
+@pytest.mark.parametrize("most", [1, 4, 100])
+def test_the_support_keeps_the_labels_that_share_most_weight(most):
+    x, y, _, _ = problem(documents=200)
+    x[:, 5] *= -1  # negative weights say nothing for a label
+    names = np.zeros((40, 25))
+    names[3, 7], names[9, 7] = 0.8, 0.1
+    corpus = EncodedCorpus(rows_of(x), rows_of(y), 200)
+
+    support = Support.build(corpus, rows_of(names), most)
+
+    shared = np.maximum(x, 0).T @ y
+    keys = shared + 20 * names.T**2
+    kept = (keys >= np.sort(keys)[:, -min(most, 40), None]) & (keys > 0)
+    assert kept[7, 3]
+    np.testing.assert_allclose(dense(support.shared), (shared + names.T) * kept, atol=1e-4)
+    np.testing.assert_allclose(dense(support.shared.with_values(support.named)), names.T * kept)
+
+    partial = support.without(rows_of(x[:20]), rows_of(y[:20]))
+
+    shared = np.maximum(x[20:], 0).T @ y[20:] + names.T
+    np.testing.assert_allclose(dense(partial.shared), shared * kept, atol=1e-4)
+    assert len(partial.shared.ids) == np.count_nonzero(shared * kept)
+    np.testing.assert_allclose(
+        partial.totals, np.maximum(x[20:], 0).sum(0) + names.sum(0), atol=1e-4
+    )
+
+
+def test_the_support_shrinks_to_its_budget(monkeypatch):
+    x, y, _, _ = problem(documents=200)
+    monkeypatch.setattr("wsabie_text.training.support._MOST_ENTRIES", 100)
+
+    support = Support.build(
+        EncodedCorpus(rows_of(x), rows_of(y), 200), rows_of(np.zeros((40, 25))), 64
+    )
+
+    assert 50 < len(support.shared.ids) <= 100
+
+
+def test_sparse_scores_of_chosen_labels():
+    x, y, _, _ = problem()
+    table, labels = x.T @ y, np.random.default_rng(0).integers(40, size=(30, 6), dtype=np.int32)
+
+    scores = sparse_scores(rows_of(x), rows_of(table), labels)
+
+    np.testing.assert_allclose(scores, np.take_along_axis(x @ table, labels, 1), rtol=1e-5)
 
 
 def test_the_sampled_rank_tracks_the_exact_rank():
@@ -145,16 +244,20 @@ def test_weighting_is_sublinear_tfidf_at_unit_length():
     np.testing.assert_allclose(rows.to_scipy().toarray(), expected, rtol=1e-6)
 
 
+@pytest.mark.parametrize("with_sparse", [False, True])
 @pytest.mark.parametrize("k", [1, 5, 33, 200, 999])
-def test_top_labels_match_a_full_sort(instruction_set, k):
+def test_top_labels_match_a_full_sort(instruction_set, k, with_sparse, monkeypatch):
+    monkeypatch.setattr("wsabie_text.tagging.ranking._SCORES_IN_BLOCK", 1)
     random = np.random.default_rng(k)
     # Small whole numbers are exact in float32, and tie often.
-    vectors, table = (random.integers(-3, 4, (n, 19)).astype(np.float32) for n in (9, 200))
+    vectors, table = (random.integers(-3, 4, (n, 19)).astype(np.float32) for n in (70, 200))
     biases = random.integers(-2, 3, 200).astype(np.float32)
+    x, sparse = random.integers(0, 2, (70, 6)), random.integers(-1, 2, (6, 200)) * 9 * with_sparse
+    ranker = Ranker(table, biases, rows_of(sparse) if with_sparse else None)
 
-    ids, scores = Ranker(table, biases).top(vectors, k)
+    ids, scores = ranker.top(vectors, rows_of(x), k)
 
-    everything = vectors @ table.T + biases
+    everything = vectors @ table.T + biases + x @ sparse
     np.testing.assert_array_equal(ids, np.argsort(-everything, kind="stable")[:, :k])
     np.testing.assert_array_equal(scores, np.take_along_axis(everything, ids, axis=1))
 

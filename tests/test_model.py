@@ -13,7 +13,7 @@ from gensim.models.callbacks import CallbackAny2Vec
 from wsabie_text import Wsabie, read_corpus
 
 QUESTION = "Why is my espresso bitter?"
-ALGORITHMS = ["classic"]
+ALGORITHMS = ["pooled", "classic"]
 
 
 @pytest.fixture(scope="module", params=ALGORITHMS)

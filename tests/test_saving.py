@@ -47,6 +47,13 @@ def test_pickling(model, protocol):
     assert_same(pickle.loads(pickle.dumps(model, protocol)), model)
 
 
+def test_a_pickle_keeps_the_users_own_attributes(model):
+    model = copy.deepcopy(model)
+    model.note = "mine"
+
+    assert pickle.loads(pickle.dumps(model)).note == "mine"
+
+
 def test_a_loaded_model_trains_on_exactly_as_the_original_would(model, recipes, tmp_path):
     model.save(tmp_path / "model")
     loaded, twin = Wsabie.load(tmp_path / "model"), copy.deepcopy(model)
@@ -92,7 +99,7 @@ def test_whatever_a_lifecycle_event_holds_it_can_be_saved(model):
 
 @pytest.mark.parametrize("array", ["state.biases", "state.feature_vectors", "encoder.idf"])
 def test_a_file_whose_arrays_do_not_fit_together_is_refused(model, tmp_path, array):
-    meta, arrays = model.__getstate__()
+    meta, arrays = model._dump()
     storage.write_model(tmp_path / "model", meta, arrays | {array: np.repeat(arrays[array], 2, 0)})
 
     with pytest.raises(ValueError, match="model: not a usable model"):

@@ -39,6 +39,7 @@ def test_tokens(raw, tokens):
     [
         ("english", "Baking loaves", ["bake", "loav"]),
         ("de", "Häuser", ["haus"]),
+        ("portuguese", "", []),
         ("Russian", "книги", ["книг"]),
     ],
 )

@@ -18,8 +18,6 @@ from wsabie_text import __version__, storage
 from wsabie_text.features import inputs, names
 from wsabie_text.features.labels import Label, Labels
 from wsabie_text.features.text import TextEncoder
-from wsabie_text.formats import read_corpus
-from wsabie_text.formats.vocabulary import read_vocabulary
 from wsabie_text.tagging import similarity
 from wsabie_text.training import corpus as corpora
 from wsabie_text.training.fit import Run
@@ -38,6 +36,10 @@ Location = str | os.PathLike[str]
 Threshold = float | Literal["auto"] | None
 
 _LEAST_TRANSFORMED = 0.01  # as the minimum_probability of Gensim's topic models
+_OWN = {
+    "_settings", "_learned", "_given_words", "_given_texts", "_waiting", "_in_training", "_views",
+    "lifecycle_events",
+}  # fmt: skip
 
 
 class Wsabie:
@@ -139,7 +141,7 @@ class Wsabie:
         )
         self._reset(settings, None, [])
         self._given_words: Mapping[int, str] | None = id2word
-        self._given_texts = _read_label_texts(label_texts, settings.language)
+        self._given_texts = names.read_label_texts(label_texts, settings.language)
         self.add_lifecycle_event("created", params=str(self))
         if documents is not None or corpus_file is not None or tags is not None:
             self.build_vocab(documents, tags=tags, corpus_file=corpus_file)
@@ -163,7 +165,7 @@ class Wsabie:
 
         The encoded corpus waits on disk for the next call of `train`.
         """
-        batches = _batches(corpus_iterable, corpus_file, tags)
+        batches = inputs.training_batches(corpus_iterable, corpus_file, tags)
         encoder, labels, texts, corpus = corpora.scan(
             batches, self._settings, self._given_words, self._given_texts
         )
@@ -202,8 +204,7 @@ class Wsabie:
         learned = self._built
         if not learned.state.label_vectors.flags.writeable:
             raise ValueError("a mapped model is read-only; load it without mmap to train it")
-        # Passing model.epochs back is Gensim's habit, not a choice.
-        chosen_for_user = self._settings.epochs is None and epochs in (None, self.epochs)
+        chosen_for_user = epochs is None and self._settings.epochs is None
         may_stop_early = chosen_for_user and learned.recipe.algorithm == "pooled"
         epochs = self.epochs if epochs is None else checked_integer("epochs", epochs, 1)
         first = self.alpha if start_alpha is None else checked_number("start_alpha", start_alpha, 0)
@@ -227,9 +228,10 @@ class Wsabie:
                 alphas=(first, last),
                 workers=self.workers,
                 seed=self._settings.seed,
+                min_count=self._settings.min_count,
                 notify=notify,
             ).fit()
-            learned.similarity_vectors = learned.describe_labels(corpus)
+            learned.descriptions = learned.describe_labels(corpus)
         finally:
             self._in_training, self._views = None, {}
         self._waiting = None
@@ -247,7 +249,7 @@ class Wsabie:
             same = documents is read and (used_up if tags is read_tags else tags is None)
             if same or (documents is None and tags is None):
                 return corpus
-        batches = _batches(documents, corpus_file, tags)
+        batches = inputs.training_batches(documents, corpus_file, tags)
         return corpora.encode(batches, self._built.encoder, self._built.labels)
 
     def predict(
@@ -301,7 +303,7 @@ class Wsabie:
         return sorted(zip(ids, probabilities, strict=True))
 
     def infer_vector(self, doc: Any) -> np.ndarray:
-        """The document's place in the space of `lv` and `wv`; zeros if no word is known."""
+        """The document's place in the space of `lv` and `wv`; zeros if no feature has a vector."""
         (batch,) = inputs.plain_batches([doc])
         return self._trained.state.embed(self._trained.encoder.encode(batch))[0]
 
@@ -311,6 +313,8 @@ class Wsabie:
         """The labels nearest by cosine to the `positive` labels or vectors less the `negative`."""
         topn = None if topn is None else checked_integer("topn", topn, 0)
         labels = self._trained.labels
+        if isinstance(negative, int) and negative not in labels.ids:
+            raise KeyError(f"the model has no label {negative}; did you mean topn={negative}?")
         return similarity.most_similar(self._similarity_vectors, labels, positive, negative, topn)
 
     def evaluate(self, docs: Any, *, tags: Any = None) -> dict[str, Any]:
@@ -363,7 +367,7 @@ class Wsabie:
 
     @property
     def epochs(self) -> Any:
-        """The number of epochs: the user's, or from `build_vocab` on the one chosen."""
+        """The user's number of epochs, or from `build_vocab` on the most that will run."""
         return self._settings.epochs or (self._learned and self._learned.recipe.epochs)
 
     @epochs.setter
@@ -409,11 +413,14 @@ class Wsabie:
 
     @property
     def _similarity_vectors(self) -> np.ndarray:
+        learned, corpus = self._built, self._in_training
+        if corpus is None:
+            described = learned.descriptions
+            return learned.state.label_vectors if described is None else described.vectors
         # They take a pass over the corpus, so during training they are made only on request.
-        if self._in_training is not None and "described" not in self._views:
-            self._built.similarity_vectors = self._built.describe_labels(self._in_training)
-            self._views["described"] = True
-        return self._built.label_descriptions
+        if "described" not in self._views:
+            self._views["described"] = learned.describe_labels(corpus).vectors
+        return self._views["described"]
 
     def add_lifecycle_event(
         self, event_name: str, log_level: int = logging.DEBUG, **event: Any
@@ -445,7 +452,7 @@ class Wsabie:
 
         A path is replaced atomically. The other arguments are Gensim's, and have no effect.
         """
-        storage.write_model(fname_or_handle, *self.__getstate__())
+        storage.write_model(fname_or_handle, *self._dump())
         logger.info("saved %s", storage.source_name(fname_or_handle))
 
     @classmethod
@@ -460,30 +467,38 @@ class Wsabie:
         contents = storage.read_model(fname, mmap=mmap == "r")
         model = cls.__new__(cls)
         try:
-            model.__setstate__(contents)
+            model._restore(*contents)
         except (KeyError, TypeError, ValueError) as error:
             name = storage.source_name(fname)
             raise storage.ModelFileError(f"{name}: not a usable model: {error!r}") from error
         logger.info("loaded %s", storage.source_name(fname))
         return model
 
-    def __getstate__(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    def __getstate__(self) -> tuple[Any, dict[str, Any]]:
+        # Unlike a model file, a pickle keeps the attributes that a user or subclass has added.
+        return self._dump(), {name: value for name, value in vars(self).items() if name not in _OWN}
+
+    def __setstate__(self, state: tuple[Any, dict[str, Any]]) -> None:
+        self._restore(*state[0])
+        vars(self).update(state[1])
+
+    def _dump(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         learned, arrays = (None, {}) if self._learned is None else self._learned.dump()
         given = self._given_words if self._learned is None else None
         meta = {
             "settings": asdict(self._settings),
             "learned": learned,
             "id2word": None if given is None else [(int(i), str(w)) for i, w in given.items()],
-            "label_texts": self._given_texts,
+            # A whole vocabulary can be far larger than the part that the labels use.
+            "label_texts": self._given_texts if self._learned is None else self._given_texts and {},
             "lifecycle_events": json.loads(json.dumps(self.lifecycle_events, default=str)),
         }
         return meta, arrays
 
-    def __setstate__(self, contents: tuple[dict[str, Any], dict[str, np.ndarray]]) -> None:
-        meta, arrays = contents
+    def _restore(self, meta: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
         learned = None if meta["learned"] is None else Learned.restore(meta["learned"], arrays)
         self._reset(Settings(**meta["settings"]), learned, meta["lifecycle_events"])
-        self._given_texts = meta["label_texts"]
+        self._given_texts = (learned and learned.label_texts) or meta["label_texts"]
         if meta["id2word"] is not None:
             self._given_words = dict(meta["id2word"])
         elif learned is not None and not isinstance(learned.encoder, TextEncoder):
@@ -521,20 +536,3 @@ class Wsabie:
         if self._learned is not None:
             facts += f", {self._learned.encoder.size} features, {len(self._learned.labels)} labels"
         return f"Wsabie<{facts}>"
-
-
-def _read_label_texts(label_texts: Any, language: str | None) -> dict[str, str] | None:
-    if label_texts is False:
-        return None
-    if isinstance(label_texts, (str, os.PathLike)):
-        return read_vocabulary(label_texts, language)
-    if label_texts is not None and not hasattr(label_texts, "items"):
-        raise TypeError("label_texts must be a mapping from labels to text, a path, or False")
-    return {} if label_texts is None else names.checked_label_texts(label_texts)
-
-
-def _batches(documents: Any, corpus_file: Location | None, tags: Any) -> Iterator[inputs.Batch]:
-    if (documents is None) == (corpus_file is None):
-        raise TypeError("pass either documents or corpus_file")
-    source = documents if corpus_file is None else read_corpus(corpus_file)
-    return inputs.tagged_batches(source, tags)

@@ -12,10 +12,10 @@ from dataclasses import dataclass, field
 from time import monotonic
 from typing import IO, Any
 
-from wsabie_text.features.inputs import Batch
+from wsabie_text.features.inputs import Batch, training_batches
 from wsabie_text.formats import Document
 from wsabie_text.formats.vocabulary import read_vocabulary
-from wsabie_text.model import Location, Wsabie, _batches
+from wsabie_text.model import Location, Wsabie
 from wsabie_text.progress import report_progress
 from wsabie_text.training.settings import Settings, checked_number
 
@@ -83,7 +83,7 @@ def tune(
     seed = whole._settings.seed
 
     with tempfile.TemporaryFile(prefix="wsabie-") as file:
-        split = _Split(_batches(documents, corpus_file, tags), file, seed)
+        split = _Split(training_batches(documents, corpus_file, tags), file, seed)
         # Before the search, so that any bad document is reported at once, by its own number.
         whole.build_vocab(split.everything())
         part.build_vocab(split.side(held_out=False))

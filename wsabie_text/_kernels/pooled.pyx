@@ -19,6 +19,7 @@ cdef enum:
 cdef class PooledStepper(Stepper):
     cdef Rows sparse
     cdef int32_t n_hard, n_frequent, n_uniform
+    cdef int32_t *sampled
     cdef float importance, sparse_share, least_push, solo, solo_gain
 
     # For every label: its sparse score, later its push, and 0 between documents.
@@ -45,11 +46,14 @@ cdef class PooledStepper(Stepper):
         f4 = np.float32
         self.hold(self.sparse.values, f4, (len(self.sparse.ids),), True)
         self.n_hard, self.n_frequent, self.n_uniform = recipe.negatives
+        if min(recipe.negatives) < 0:
+            raise ValueError("the numbers of negatives cannot be negative")
         self.importance, self.sparse_share = recipe.importance, recipe.sparse_share
         self.least_push = recipe.least_push
         self.solo, self.solo_gain = recipe.solo, recipe.solo_gain
 
         self.reach = min(features.longest * self.sparse.longest, len(self.sparse.ids))
+        self.sampled = <int32_t *> self.scratch(self.n_frequent + self.n_uniform, np.int32)
         self.reached = <int32_t *> self.scratch(self.reach + RUN, np.int32)
         self.reached_scores = <float *> self.scratch(self.reach + RUN, f4)
         self.by_label = <float *> self.scratch(tags.width, f4)
@@ -61,11 +65,11 @@ cdef class PooledStepper(Stepper):
 
     cdef float learn(self, float alpha) noexcept nogil:
         cdef int64_t i, first
-        self.sample_negatives()
         for i in range(self.n_kept):
             first = self.sparse.starts[self.kept_ids[i]]
             PREFETCH(self.sparse.columns + first)
             PREFETCH(self.sparse.entries + first)
+        self.sample_negatives()
         for i in range(self.n_kept):
             add_row(self.sparse, self.kept_ids[i], self.kept_values[i], self.by_label)
         self.add_hard_negatives()
@@ -78,6 +82,7 @@ cdef class PooledStepper(Stepper):
         cdef float loss = self.share_out(1)
         if loss > 0:
             self.step_sparse(alpha * self.sparse_share)
+        # Left alone, the sparse term explains the training documents and starves the embedding.
         if self.solo > 0:
             for i in range(self.n_active):
                 self.scores[i] = self.solo_gain * self.dense_scores[i] + self.biases[self.active[i]]
@@ -94,14 +99,14 @@ cdef class PooledStepper(Stepper):
     cdef void sample_negatives(self) noexcept nogil:
         # Picking one of the corpus's tags is drawing a label by its frequency.
         cdef uint32_t n_tags = min(self.tags.starts[self.tags.count], 0xFFFFFFFFLL)
-        cdef int32_t i, label
+        cdef int32_t i
+        for i in range(self.n_frequent):  # read first and used later, so the cache misses overlap
+            self.sampled[i] = self.tags.columns[draw(&self.random, n_tags)]
+        for i in range(self.n_frequent, self.n_frequent + self.n_uniform):
+            self.sampled[i] = draw(&self.random, self.n_labels)
         for i in range(self.n_frequent + self.n_uniform):
-            if i < self.n_frequent:
-                label = self.tags.columns[draw(&self.random, n_tags)]
-            else:
-                label = draw(&self.random, self.n_labels)
-            if not self.place[label]:
-                self.admit(label, self.importance)
+            if not self.place[self.sampled[i]]:
+                self.admit(self.sampled[i], self.importance)
 
     cdef void add_hard_negatives(self) noexcept nogil:
         """Move the sparse scores out of `by_label`, and bring the highest into play."""
@@ -142,7 +147,7 @@ cdef class PooledStepper(Stepper):
                         self.scores[entry] = values[i]
 
     cdef float share_out(self, float strength) noexcept nogil:
-        """Fill `push` and return the loss: each true label's weight times its mean hinge."""
+        """Add to `push`, and return the loss: each true label's weight times its mean hinge."""
         cdef int32_t true, i, violators
         cdef float floor, hinge, total, hinges, weight, loss = 0
         # Without this, a document with many tags would count for many documents.

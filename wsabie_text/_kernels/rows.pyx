@@ -3,10 +3,11 @@
 import numpy as np
 
 from libc.math cimport logf, sqrt
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from wsabie_text._kernels.simd cimport Ops, current_ops
 from wsabie_text._kernels.sparse cimport add_row
+from wsabie_text._kernels.stepper cimport mix
 from wsabie_text._kernels.tables cimport Rows, address
 
 
@@ -31,6 +32,24 @@ def weigh(Rows rows not None, idf):
                 total = 1 / sqrt(total)
                 for i in range(rows.starts[row], rows.starts[row + 1]):
                     values[i] = values[i] * total
+
+
+def fingerprints(Rows rows not None, uint64_t seed):
+    """A number from 0 up to 1 for each row: random, but equal for rows with the same entries."""
+    result = np.empty(rows.count, np.float64)
+    cdef double[::1] out = result
+    cdef int64_t row, i
+    cdef uint64_t total, level
+    if rows.values is None:
+        raise ValueError("the rows have no values")
+    with nogil:
+        for row in range(rows.count):
+            total = seed
+            for i in range(rows.starts[row], rows.starts[row + 1]):
+                level = <uint64_t> ((rows.entries[i] + 1) * 256)
+                total += mix((level << 32) + rows.columns[i])
+            out[row] = (mix(total) >> 11) / 9007199254740992.0
+    return result
 
 
 def project(Rows rows not None, table):

@@ -78,7 +78,7 @@ cdef class Rows:
 
     def where(self, kept):
         """A copy with only the entries that the mask marks."""
-        indptr = np.concatenate([[0], np.cumsum(kept)])[self.indptr]
+        indptr = self.indptr - np.searchsorted(np.flatnonzero(~kept), self.indptr)
         return Rows(indptr, self.ids[kept], self.values[kept], self.width)
 
     def with_values(self, values):

@@ -5,7 +5,10 @@ from unicodedata import category
 import numpy as np
 
 from cpython.bytes cimport PyBytes_FromStringAndSize
+from cpython.dict cimport PyDict_GetItem
+from cpython.object cimport PyObject
 from libc.stdint cimport int64_t, uint8_t, uint32_t
+from libc.string cimport memcpy
 
 cdef extern from "Python.h" nogil:
     int PyUnicode_KIND(object text)
@@ -150,11 +153,15 @@ def tokenize(list documents):
 
 
 def replace_tokens(const uint8_t[::1] stream, const int64_t[::1] offsets, replacements):
-    """Put ``replacements[token]`` in each token's place; both are UTF-8."""
-    cdef bytearray result = bytearray()
-    cdef int64_t document, start, i
+    """Put ``replacements[token]`` in each token's place. Both are UTF-8; it is a dict subclass."""
+    cdef int64_t document, start, i, used = 0
+    cdef PyObject *cached
+    cdef bytes new
+    if not isinstance(replacements, dict):
+        raise TypeError("the replacements must be in a dict")
     new_offsets = np.zeros(len(offsets), np.int64)
     cdef int64_t[::1] ends = new_offsets
+    cdef uint8_t[::1] out = np.empty(len(stream) + 1, np.uint8)
     for document in range(offsets.shape[0] - 1):
         start = offsets[document]
         if not 0 <= start <= offsets[document + 1] <= stream.shape[0]:
@@ -162,8 +169,13 @@ def replace_tokens(const uint8_t[::1] stream, const int64_t[::1] offsets, replac
         for i in range(start, offsets[document + 1]):
             if stream[i] >= STOP:
                 token = PyBytes_FromStringAndSize(<const char *> &stream[start], i - start)
-                result += replacements[token]
-                result.append(stream[i])
+                cached = PyDict_GetItem(replacements, token)
+                new = <object> cached if cached else replacements[token]
+                if used + len(new) >= out.shape[0]:
+                    out = np.resize(out, 2 * (used + len(new) + 1))
+                memcpy(&out[used], <char *> new, len(new))
+                used += len(new) + 1
+                out[used - 1] = stream[i]
                 start = i + 1
-        ends[document + 1] = len(result)
-    return np.frombuffer(result, np.uint8), new_offsets
+        ends[document + 1] = used
+    return np.asarray(out)[:used], new_offsets

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from wsabie_text.features.labels import Label, checked_tags
+from wsabie_text.formats import read_corpus
 
 T = TypeVar("T")
 
@@ -218,3 +219,10 @@ def tagged_batches(documents: Any, tags: Any = None) -> Iterator[Batch]:
             yield item, labels, place
 
     return _batches(records())
+
+
+def training_batches(documents: Any, corpus_file: Any, tags: Any) -> Iterator[Batch]:
+    """`tagged_batches` of the documents, or of the file that is given in their place."""
+    if (documents is None) == (corpus_file is None):
+        raise TypeError("pass either documents or corpus_file")
+    return tagged_batches(documents if corpus_file is None else read_corpus(corpus_file), tags)

@@ -30,7 +30,9 @@ def checked_tags(tags: Any) -> list[Label]:
                 f"per character; pass [{tags!r:.60}]"
             )
         if isinstance(tags, Mapping) or not isinstance(tags, Iterable):
-            raise TypeError(f"tags must be a list of labels, not {tags!r:.60}")
+            raise TypeError(
+                f"tags must be a list of labels, not {tags!r:.60}; put a single label in a list too"
+            )
         if isinstance(tags, (set, frozenset)):
             tags = sorted(tags, key=repr)  # a set's order differs from process to process
         tags = list(tags)

@@ -59,7 +59,7 @@ class TextEncoder:
             documents += len(offsets) - 1
             report_progress("counting words" if not pairs else "counting pairs", documents, None)
             if counter.size > _MOST_COUNTED:
-                counter = Counter(*_commonest(counter, 1, 1, _MOST_COUNTED // 2))
+                counter = Counter(*_commonest(counter, 0, _MOST_COUNTED // 2))
         return counter, documents
 
     def _choose_ngram(self, parsed: Iterable[Stream]) -> int:
@@ -78,13 +78,14 @@ class TextEncoder:
         if self.ngram == CHOOSE:
             self.ngram = self._choose_ngram(parsed)
         counter, documents = self._counted(parsed, self.pairs, self.ngram)
-        # A pair or n-gram of one document says nothing that its words do not.
-        self.text, self.offsets, self.kinds, counts = _commonest(
-            counter, min_count, max(min_count, 2), _MOST_KEPT
-        )
+        self.text, self.offsets, self.kinds, counts = _commonest(counter, min_count, _MOST_KEPT)
         self._index = Index(self.text, self.offsets, self.kinds)
         if weighting != "none":
             self.idf = inverse_frequencies(counts, documents) * _KIND_WEIGHTS[self.kinds]
+
+    def documents_needed(self, min_count: int) -> np.ndarray:
+        """In how many documents each feature had to occur to be kept."""
+        return _documents_needed(self.kinds, min_count)
 
     def include(self, texts: list[str]) -> None:
         """Add the words and pairs of `texts` that the vocabulary lacks, as the rarest features."""
@@ -181,12 +182,16 @@ class TextEncoder:
         return encoder
 
 
+def _documents_needed(kinds: np.ndarray, min_count: int) -> np.ndarray:
+    # A pair or n-gram of one document says nothing that its words do not.
+    return np.where(kinds == Kind.WORD, min_count, 2 if min_count == 1 else min_count)
+
+
 def _commonest(
-    counter: Counter, least_for_words: int, least_for_others: int, most: int
+    counter: Counter, min_count: int, most: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """The frequent features, commonest first, so that the busy rows of a table lie together."""
     text, offsets, kinds, counts = counter.features()
-    least = np.where(kinds == Kind.WORD, least_for_words, least_for_others)
-    kept = np.flatnonzero(counts >= least)
+    kept = np.flatnonzero(counts >= _documents_needed(kinds, min_count))
     kept = kept[np.argsort(-counts[kept], kind="stable")[:most]]
     return *select(text, offsets, kept), kinds[kept], counts[kept]

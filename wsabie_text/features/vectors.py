@@ -156,6 +156,10 @@ class VectorEncoder:
         if weighting == "tfidf" or (weighting == "auto" and self.counted):
             self.idf = inverse_frequencies(counts[counts >= min_count], documents)
 
+    def documents_needed(self, min_count: int) -> np.ndarray:
+        """In how many documents each feature had to occur to be kept."""
+        return np.full(self.size, min_count)
+
     @cached_property
     def _order(self) -> np.ndarray:
         return np.argsort(self.ids)

@@ -13,11 +13,9 @@ import numpy as np
 from wsabie_text.metrics import best_threshold
 from wsabie_text.tagging.regression import regress, sigmoid
 
-CONTEXT = 10  # the number of best scores that describe a document
-
 _PRIOR = (2.0, 0.0, -2.0, -2.5)
 _LEAST_SLOPE = 0.05  # any slope above 0 keeps the order of the scores
-_KNOTS = np.array([-3.0, -1.0, 1.0])
+_KNOTS = np.array([-3.0, -1.0, 1.0])  # saved `bends` refer to these
 _STRAIGHT = (1.0, 1.0, 1.0, 1.0, 0.0)
 
 
@@ -25,16 +23,19 @@ _STRAIGHT = (1.0, 1.0, 1.0, 1.0, 0.0)
 class Calibration:
     weights: Sequence[float] = _PRIOR  # of the score and the `context_terms`
     bends: Sequence[float] = _STRAIGHT  # the slopes around the knots, and a constant
+    context: int = 10  # the number of best scores that describe a document
     threshold: float = 0.25
+    precision: float = 0.0  # at 1, on the documents that it was fitted to
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
-        """`scores` has a row for each document: its best, in order, and at least `CONTEXT`."""
-        return sigmoid(_weighted(_segments(_weighted(_terms(scores), self.weights)), self.bends))
+        """`scores` has a row for each document: its best in order, `context` or more of them."""
+        logits = _weighted(_terms(scores, self.context), self.weights)
+        return sigmoid(_weighted(_segments(logits), self.bends))
 
     @classmethod
-    def fit(cls, scores: np.ndarray, hits: np.ndarray, n_true: int) -> "Calibration":
-        """Fit to held-out documents: their best scores, which were right, and their tag count."""
-        terms = _terms(scores)
+    def fit(cls, scores: np.ndarray, hits: np.ndarray, context: int) -> "Calibration":
+        """Fit to documents' best scores, and whether or how probably each is right."""
+        terms = _terms(scores, context)
         weights = regress(terms, hits, np.array(_PRIOR), np.full(len(_PRIOR), 0.1))
         if weights[0] < _LEAST_SLOPE:  # the scores are noise
             rate = (hits.sum() + 1) / (hits.size + 2)
@@ -42,21 +43,25 @@ class Calibration:
         segments = _segments(_weighted(terms, weights.tolist()))
         bends = regress(segments, hits, np.array(_STRAIGHT), np.full(len(_STRAIGHT), 10.0))
         bends[:-1] = np.maximum(bends[:-1], _LEAST_SLOPE)
-        fitted = cls(weights.tolist(), bends.tolist())
-        threshold, _ = best_threshold(fitted.probabilities(scores), hits, n_true)
-        return replace(fitted, threshold=threshold)
+        return cls(weights.tolist(), bends.tolist(), context)
+
+    def judged(self, scores: np.ndarray, hits: np.ndarray, n_true: int) -> "Calibration":
+        """With the threshold that gives these documents, which have `n_true` tags, the best F1."""
+        threshold, _ = best_threshold(self.probabilities(scores), hits, n_true)
+        # For true probabilities the best threshold is half the best F1, so a higher one is chance.
+        return replace(self, threshold=min(threshold, 0.5), precision=float(hits[:, 0].mean()))
 
 
-def context_terms(scores: np.ndarray) -> np.ndarray:
+def context_terms(scores: np.ndarray, context: int) -> np.ndarray:
     """Beside each score: its document's best score, the mean of its best few, and 1."""
     terms = np.ones((*scores.shape, 3))
     terms[..., 0] = scores[:, :1]
-    terms[..., 1] = scores[:, :CONTEXT].mean(axis=1, keepdims=True, dtype=np.float64)
+    terms[..., 1] = scores[:, :context].mean(axis=1, keepdims=True, dtype=np.float64)
     return terms
 
 
-def _terms(scores: np.ndarray) -> np.ndarray:
-    return np.concatenate([scores[..., None], context_terms(scores)], axis=-1)
+def _terms(scores: np.ndarray, context: int) -> np.ndarray:
+    return np.concatenate([scores[..., None], context_terms(scores, context)], axis=-1)
 
 
 def _segments(logits: np.ndarray) -> np.ndarray:

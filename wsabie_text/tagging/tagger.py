@@ -1,7 +1,7 @@
 """Tagging and evaluating batches of documents with a trained model."""
 
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,10 +12,13 @@ from wsabie_text._kernels.tables import Rows
 from wsabie_text.features.inputs import Batch
 from wsabie_text.features.labels import Labels
 from wsabie_text.progress import report_progress
-from wsabie_text.tagging.calibration import CONTEXT, Calibration
+from wsabie_text.tagging.calibration import Calibration
 from wsabie_text.tagging.ranking import Ranker
 
 logger = logging.getLogger(__name__)
+
+_FIRST_DEPTH = 20
+_MOST_SUGGESTIONS = 1 << 21  # in memory at once, if every label passes
 
 Suggestions = tuple[list[int], list[float]]  # label ids and probabilities, best first
 
@@ -29,21 +32,25 @@ class Tagger:
 
     def suggest(
         self, batch: Batch, topn: int | None, threshold: float | None, at_least: int = 0
-    ) -> list[Suggestions]:
+    ) -> Iterator[Suggestions]:
         """Each document's best labels: at most `topn`, and none below `threshold`.
 
         The first `at_least` are exempt from the threshold. An empty document gets none.
         """
         n_labels = len(self.ranker.biases)
         most = n_labels if topn is None else min(topn, n_labels)
-        return self._suggest(self.encode(batch), most, threshold, at_least, 2 * CONTEXT)
+        rows = self.encode(batch)
+        step = max(_MOST_SUGGESTIONS // max(most, 1), 32)
+        for start in range(0, len(rows), step):
+            part = rows.part(start, min(start + step, len(rows)))
+            yield from self._suggest(part, most, threshold, at_least, _FIRST_DEPTH)
 
     def _suggest(
         self, rows: Rows, most: int, threshold: float | None, at_least: int, depth: int
     ) -> list[Suggestions]:
         # How many labels will pass a threshold is unknown, so look a little way down first.
         depth = most if threshold is None else min(most, depth)
-        ids, scores = self.ranker.top(self.embed(rows), rows, max(depth, CONTEXT))
+        ids, scores = self.ranker.top(self.embed(rows), rows, max(depth, self.calibration.context))
         ids, probabilities = ids[:, :depth], self.calibration.probabilities(scores)[:, :depth]
         counts = np.full(len(rows), depth)
         if threshold is not None:

@@ -14,10 +14,11 @@ from wsabie_text.tagging.calibration import context_terms
 from wsabie_text.tagging.regression import regress
 from wsabie_text.training.state import State
 from wsabie_text.training.support import Support
-from wsabie_text.training.validation import Holdout, joined
+from wsabie_text.training.validation import Holdout
 
 # The trained score and the three context terms move freely; a correction has to earn its weight.
 _RIDGE = np.array([0.1, 0.5, 0.5, 0.5, 0.5, 0.5, 0.5, 0.1, 0.1, 0.1])
+_FEWEST_HITS = 300  # among the held-out tags; fewer cannot support seven weights
 _LEAST_EMBEDDING = 0.1  # of its trained strength, so that document vectors keep their meaning
 
 
@@ -53,7 +54,7 @@ def _frequencies(support: Support) -> np.ndarray:
 
 
 def _terms(state: State, support: Support, held: Holdout) -> tuple[np.ndarray, np.ndarray]:
-    """For the best labels of each document: the score, its parts, and whether the label is right."""
+    """For the best labels of each document: the score and its parts, and which are right."""
     ids, scores, hits = held.ranking(state)
     assert state.sparse is not None
     sparse, share, centroid, name = (
@@ -62,22 +63,26 @@ def _terms(state: State, support: Support, held: Holdout) -> tuple[np.ndarray, n
     )
     bias, frequency = state.biases[ids], _frequencies(support)[ids]
     parts = np.stack([scores, scores - sparse - bias, bias, frequency, share, centroid, name], -1)
-    return np.concatenate([parts, context_terms(scores)], axis=-1), hits
+    return np.concatenate([parts, context_terms(scores, held.context)], axis=-1), hits
 
 
 def fit_blend(trials: list[tuple[State, Support, Holdout]], *, biased: bool) -> Blend:
-    """The blend that best predicts the held-out tags, or no change if it ranks them worse."""
-    terms, hits = (joined(list(part)) for part in zip(*(_terms(*t) for t in trials), strict=True))
+    """The blend that best predicts the held-out tags, or no change unless it ranks them better."""
+    terms, hits = (np.concatenate(part) for part in zip(*(_terms(*t) for t in trials), strict=True))
+    if hits.sum() < _FEWEST_HITS:
+        return Blend()
     if not biased:
-        terms[..., 3] = 0
+        terms[..., 2:4] = 0
     # The top of the list counts most, and reaches further down where documents have many tags.
     places = np.arange(hits.shape[1]) / max(hits.sum(axis=1).mean() / 2, 1)
     importance = 3 * (1 + places) ** -1.5
     weights = regress(terms, hits, np.zeros(len(_RIDGE)), _RIDGE, importance)[:7]
+    if not biased:
+        weights[2:4] = 0
     # Scores keep their spread, so that the margin still suits them if training goes on.
     before = terms[..., 0].std(axis=1).mean()
     after = np.einsum("dlt,t->dl", terms[..., :7], weights).std(axis=1).mean()
-    if not after > 1e-9:
+    if weights[0] <= 0 or not after > 1e-9:  # a correction may not turn the model upside down
         return Blend()
     whole, embedding, bias, *others = (weights * before / after).tolist()
     blend = Blend(whole, max(whole + embedding, _LEAST_EMBEDDING), whole + bias, *others)
@@ -85,4 +90,4 @@ def fit_blend(trials: list[tuple[State, Support, Holdout]], *, biased: bool) -> 
         held.quality(blend.apply(state, support)) - held.quality(state)
         for state, support, held in trials
     )
-    return blend if gain >= 0 else Blend()
+    return blend if gain > 0 else Blend()

@@ -8,13 +8,12 @@ from itertools import chain
 
 import numpy as np
 
-from wsabie_text._kernels.support import feature_totals
 from wsabie_text._kernels.tables import Rows
 from wsabie_text.features.analyzer import Analyzer
 from wsabie_text.features.encoder import Encoder
 from wsabie_text.features.inputs import Batch, is_blank, is_text
 from wsabie_text.features.labels import Labels
-from wsabie_text.features.names import texts_of
+from wsabie_text.features.names import descriptions_of, texts_of
 from wsabie_text.features.text import CHOOSE, TextEncoder
 from wsabie_text.features.vectors import VectorEncoder
 from wsabie_text.progress import report_progress
@@ -27,6 +26,14 @@ logger = logging.getLogger(__name__)
 # at once, which mixes a file that is sorted by label.
 _RUN = 64
 _RUNS_IN_WINDOW = 4096
+
+
+def count_ids(rows: Rows) -> np.ndarray:
+    """The number of rows that have each id. In pieces, because bincount copies its input."""
+    counts = np.zeros(rows.width, np.int64)
+    for start in range(0, len(rows.ids), 1 << 22):
+        counts += np.bincount(rows.ids[start : start + (1 << 22)], minlength=rows.width)
+    return counts
 
 
 @dataclass
@@ -42,15 +49,7 @@ class EncodedCorpus:
 
     @cached_property
     def label_counts(self) -> np.ndarray:
-        counts = np.zeros(self.tags.width, np.int64)
-        for start in range(0, len(self.tags.ids), 1 << 22):
-            counts += np.bincount(self.tags.ids[start : start + (1 << 22)], minlength=len(counts))
-        return counts
-
-    @cached_property
-    def feature_mentions(self) -> np.ndarray:
-        """For each feature, the number of tags on the documents that have it."""
-        return feature_totals(self.features, self.tags)[1]
+        return count_ids(self.tags)
 
     def shuffled(self, random: np.random.Generator) -> Iterator[np.ndarray]:
         """Every document's number once, in windows that fit in memory."""
@@ -113,7 +112,7 @@ def scan(
     settings: Settings,
     id2word: Mapping[int, str] | None,
     label_texts: Mapping[str, str] | None,
-) -> tuple[Encoder, Labels, list[str] | None, EncodedCorpus]:
+) -> tuple[Encoder, Labels, dict[str, str] | None, EncodedCorpus]:
     """Learn the features and labels of a corpus and the labels' texts, and encode it.
 
     Weights need counts from the whole corpus, so parsed documents wait in a spool meanwhile.
@@ -130,13 +129,15 @@ def scan(
         raise ValueError(
             f"no word or feature occurs in {settings.min_count} or more documents (min_count)"
         )
-    texts = None
-    if label_texts is not None and encoder.reads_text and settings.algorithm == "pooled":
-        texts = texts_of(labels.names, label_texts)
+    described = None
+    if label_texts and settings.algorithm != "pooled":
+        logger.warning("the labels' texts are ignored: only the pooled algorithm uses them")
+    elif label_texts and not encoder.reads_text:
+        logger.warning("the labels' texts are ignored: the documents are not words")
+    elif label_texts is not None and encoder.reads_text and settings.algorithm == "pooled":
+        described = descriptions_of(labels.names, label_texts)
         if isinstance(encoder, TextEncoder):
-            encoder.include(texts)
-    elif label_texts:
-        logger.warning("label_texts is ignored: it needs algorithm='pooled', and words as features")
+            encoder.include(texts_of(labels.names, described))
     done = 0
     for parsed in spool:
         rows = encoder.transform(parsed)
@@ -145,7 +146,7 @@ def scan(
         report_progress("encoding", done, source.kept)
     corpus = EncodedCorpus(features.finish(encoder.size), tags.finish(len(labels)), source.total)
     logger.info("read %d documents: %d features, %d labels", done, encoder.size, len(labels))
-    return encoder, labels, texts, _checked(corpus)
+    return encoder, labels, described, _checked(corpus)
 
 
 def encode(batches: Iterable[Batch], encoder: Encoder, labels: Labels) -> EncodedCorpus:

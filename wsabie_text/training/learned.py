@@ -5,15 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from wsabie_text._kernels.rows import add_to_labels
 from wsabie_text._kernels.tables import Rows
 from wsabie_text.features.encoder import ENCODERS, Encoder
 from wsabie_text.features.inputs import Batch
 from wsabie_text.features.labels import Labels
+from wsabie_text.features.names import texts_of
 from wsabie_text.tagging.calibration import Calibration
-from wsabie_text.tagging.similarity import unit
 from wsabie_text.tagging.tagger import Tagger
+from wsabie_text.training.blend import Blend
 from wsabie_text.training.corpus import EncodedCorpus
+from wsabie_text.training.descriptions import Descriptions, describe
 from wsabie_text.training.recipe import Recipe
 from wsabie_text.training.state import State, check_array
 
@@ -26,50 +27,41 @@ class Learned:
     corpus_count: int
     recipe: Recipe
     state: State
-    label_texts: list[str] | None = None  # for each label; None if they are not evidence
+    label_texts: dict[str, str] | None = None  # the user's; None if names are not evidence
+    blend: Blend = field(default_factory=Blend)  # already applied to `state`
     calibration: Calibration = field(default_factory=Calibration)
-    similarity_vectors: np.ndarray | None = None  # None until training has ended once
+    descriptions: Descriptions | None = None  # None until a training run has finished
 
     def __post_init__(self) -> None:
         features, labels, width = self.encoder.size, len(self.labels), self.recipe.vector_size
         self.state.check(features, labels, width)
-        check_array("label_descriptions", self.label_descriptions, (labels, width))
+        if self.descriptions is not None:
+            check_array("descriptions.vectors", self.descriptions.vectors, (labels, width))
+            check_array("descriptions.centre", self.descriptions.centre, (width,))
         check_array("label_counts", self.label_counts, (labels,), np.int64)
         if self.encoder.idf is not None:
             check_array("idf", self.encoder.idf, (features,))
+
+    @property
+    def finished(self) -> bool:
+        return self.descriptions is not None
 
     def name_rows(self) -> Rows:
         """The features of each label's text."""
         if self.label_texts is None:
             nothing = np.empty(0, np.int32), np.empty(0, np.float32)
             return Rows(np.zeros(len(self.labels) + 1, np.int64), *nothing, self.encoder.size)
-        return self.encoder.encode(Batch.of(self.label_texts))
+        return self.encoder.encode(Batch.of(texts_of(self.labels.names, self.label_texts)))
 
     @property
     def tagger(self) -> Tagger:
         return Tagger(self.encoder.encode, self.state.embed, self.state.ranker, self.calibration)
 
-    def describe_labels(self, corpus: EncodedCorpus) -> np.ndarray:
-        """Vectors for comparing labels: the mean direction of each one's documents, centred.
-
-        The vectors that score push alike labels apart, because they must tell them apart.
-        """
-        sums = np.zeros(self.state.label_vectors.shape, np.float32)
-        centre = np.zeros(self.recipe.vector_size)
-        for rows, tags in corpus.blocks():
-            vectors = unit(self.state.embed(rows))
-            add_to_labels(tags, vectors, sums)
-            centre += vectors.sum(axis=0) / len(corpus)
-        sums -= np.outer(corpus.label_counts.astype(np.float32), centre.astype(np.float32))
-        vectors = unit(sums) * np.float32(self.recipe.max_norm)
-        absent = (corpus.label_counts == 0) | ~vectors.any(axis=1)
-        vectors[absent] = self.label_descriptions[absent]
-        return vectors
-
-    @property
-    def label_descriptions(self) -> np.ndarray:
-        vectors = self.similarity_vectors
-        return self.state.label_vectors if vectors is None else vectors
+    def describe_labels(self, corpus: EncodedCorpus) -> Descriptions:
+        """The descriptions after training on `corpus`, which may be a part of the first one."""
+        return describe(
+            self.state, corpus, self.recipe.max_norm, self.descriptions, self.label_counts
+        )
 
     def dump(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         encoder_meta, encoder_arrays = self.encoder.dump()
@@ -82,13 +74,14 @@ class Learned:
             "recipe": asdict(self.recipe),
             "state": state_meta,
             "label_texts": self.label_texts,
+            "blend": asdict(self.blend),
             "calibration": asdict(self.calibration),
         }
         arrays = {"label_counts": self.label_counts}
         arrays |= {f"encoder.{name}": array for name, array in encoder_arrays.items()}
         arrays |= {f"state.{name}": array for name, array in state_arrays.items()}
-        if self.similarity_vectors is not None:
-            arrays["similarity_vectors"] = self.similarity_vectors
+        if self.descriptions is not None:
+            arrays |= {f"descriptions.{n}": array for n, array in vars(self.descriptions).items()}
         return meta, arrays
 
     @classmethod
@@ -105,5 +98,6 @@ class Learned:
             state=State.restore(meta["state"], group("state.")),
             label_texts=meta["label_texts"],
             calibration=Calibration(**meta["calibration"]),
-            similarity_vectors=arrays.get("similarity_vectors"),
+            blend=Blend(**meta["blend"]),
+            descriptions=Descriptions(**found) if (found := group("descriptions.")) else None,
         )

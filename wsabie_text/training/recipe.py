@@ -102,8 +102,7 @@ def _pooled(shape: Shape, adagrad: bool) -> dict[str, Any]:
     scarcity = _between(1, (shape.labels / 1000) ** 0.6, 6)
     # More data teaches more in one pass.
     entries = shape.documents * shape.features_per_document
-    # Plain SGD needs larger rates, since its steps are not divided by the small gradients.
-    alpha = 0.15 if adagrad else 0.3
+    alpha = 0.15 if adagrad else 0.1
     return {
         "epochs": round(_between(4, 8 * (1e6 / entries) ** (1 / 3), 10)),
         "alpha": alpha,

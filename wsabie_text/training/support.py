@@ -33,6 +33,7 @@ class Support:
     named: np.ndarray  # for each entry, the feature's weight in the label's name
     totals: np.ndarray  # for each feature, its summed weight in all documents
     label_counts: np.ndarray
+    kept: np.ndarray | None = None  # after `without`: which entries of the whole these are
 
     @classmethod
     def build(cls, corpus: EncodedCorpus, names: Rows, labels_per_feature: int) -> "Support":
@@ -53,18 +54,30 @@ class Support:
         return cls(shared, named, totals + name_totals, corpus.label_counts)
 
     def without(self, features: Rows, tags: Rows) -> "Support":
-        """The same entries, counted as if the corpus lacked these documents."""
+        """The support as if the corpus lacked these documents.
+
+        Entries that only they have must go: training could only push those down, which would
+        count against the very labels that the documents have.
+        """
         values = self.shared.values - shared_weights(self.shared, features, tags)
         values[values < 1e-5 * self.shared.values + 1e-6] = 0  # all that is left is rounding
         # A label that only these documents have would be unknown, and so would its name.
         label_counts = self.label_counts - np.bincount(tags.ids, minlength=tags.width)
-        known = (label_counts > 0)[self.shared.ids]
+        kept = (values > 0) & (label_counts > 0)[self.shared.ids]
         return Support(
-            shared=self.shared.with_values(values * known),
-            named=self.named * known,
+            shared=self.shared.with_values(values).where(kept),
+            named=self.named[kept],
             totals=np.maximum(self.totals - feature_totals(features, tags)[0], 0),
             label_counts=label_counts,
+            kept=kept,
         )
+
+    def widen(self, state: State, partial: "Support", recipe: Recipe) -> None:
+        """Move a state that started from `partial`, a result of `without`, to this support."""
+        assert state.sparse is not None
+        values = self.first_weights(recipe)
+        values[partial.kept] += state.sparse.values - partial.first_weights(recipe)
+        state.sparse = self.shared.with_values(values)
 
     def _for_entries(self, by_feature: np.ndarray) -> np.ndarray:
         return np.repeat(by_feature.astype(np.float32), np.diff(self.shared.indptr))
