@@ -46,7 +46,7 @@ def problem(documents=30, features=25, labels=40, **settings):
     x /= np.linalg.norm(x, axis=1, keepdims=True)
     y = random.random((documents, labels)) < 1.5 / labels
     y[np.arange(documents), random.integers(labels, size=documents)] = True
-    recipe = recipe_for(Settings(**settings), Shape(documents, labels, 2, 8))
+    recipe = recipe_for(Settings(**settings), Shape(labels, 8 * documents))
     recipe = replace(recipe, dropout=0)
     state = State.initial(recipe, features, labels, seed=1)
     noise = random.standard_normal(state.feature_vectors.shape)
@@ -214,7 +214,7 @@ def test_the_sampled_rank_tracks_the_exact_rank():
     ],
 )
 def test_rank_weights_add_up_to_the_rank_loss(weights, expected):
-    recipe = recipe_for(Settings(rank_weights=weights), Shape(10, 4, 1, 1))
+    recipe = recipe_for(Settings(rank_weights=weights), Shape(4, 10))
 
     np.testing.assert_allclose(recipe.rank_loss(4), expected, rtol=1e-6)
 

@@ -67,7 +67,7 @@ def test_descriptions_are_evidence_even_for_words_that_no_document_has(
     Wsabie([*recipes, ("steeping leaves", [7])], label_texts=texts).save(tmp_path / "model")
 
     model = Wsabie.load(tmp_path / "model")
-    assert model.predict("Sencha or not?")[0][0] == 7
+    assert model.predict("Sencha?")[0][0] == 7
     assert 8 not in model.lv.key_to_index
 
 

@@ -22,7 +22,7 @@ from wsabie_text.tagging import similarity
 from wsabie_text.training import corpus as corpora
 from wsabie_text.training.fit import Run
 from wsabie_text.training.learned import Learned
-from wsabie_text.training.recipe import Shape, recipe_for
+from wsabie_text.training.recipe import recipe_for
 from wsabie_text.training.settings import Settings, checked_integer, checked_number
 from wsabie_text.training.state import State
 
@@ -169,14 +169,7 @@ class Wsabie:
         encoder, labels, texts, corpus = corpora.scan(
             batches, self._settings, self._given_words, self._given_texts
         )
-        shape = Shape(
-            len(corpus),
-            len(labels),
-            len(corpus.tags.ids) / len(corpus),
-            len(corpus.features.ids) / len(corpus),
-            is_text=isinstance(encoder, TextEncoder),
-        )
-        recipe = recipe_for(self._settings, shape)
+        recipe = recipe_for(self._settings, corpus.shape(is_text=isinstance(encoder, TextEncoder)))
         state = State.initial(recipe, encoder.size, len(labels), self._settings.seed)
         counts = corpus.label_counts
         self._learned = Learned(encoder, labels, counts, corpus.total, recipe, state, texts)

@@ -19,6 +19,9 @@ from wsabie_text.training.validation import Holdout
 # The trained score and the three context terms move freely; a correction has to earn its weight.
 _RIDGE = np.array([0.1, 0.5, 0.5, 0.5, 0.5, 0.5, 0.5, 0.1, 0.1, 0.1])
 _FEWEST_HITS = 300  # among the held-out tags; fewer cannot support seven weights
+# The fit sees only the trained score's best labels, on few documents, so it overshoots. Going
+# part of the way keeps nearly all of its gain and avoids its losses.
+_TRUST = 0.6
 _LEAST_EMBEDDING = 0.1  # of its trained strength, so that document vectors keep their meaning
 
 
@@ -79,12 +82,14 @@ def fit_blend(trials: list[tuple[State, Support, Holdout]], *, biased: bool) -> 
     weights = regress(terms, hits, np.zeros(len(_RIDGE)), _RIDGE, importance)[:7]
     if not biased:
         weights[2:4] = 0
-    # Scores keep their spread, so that the margin still suits them if training goes on.
+    # Scores keep about their spread, so that the margin still suits them if training goes on.
     before = terms[..., 0].std(axis=1).mean()
     after = np.einsum("dlt,t->dl", terms[..., :7], weights).std(axis=1).mean()
     if weights[0] <= 0 or not after > 1e-9:  # a correction may not turn the model upside down
         return Blend()
-    whole, embedding, bias, *others = (weights * before / after).tolist()
+    weights *= _TRUST * before / after
+    weights[0] += 1 - _TRUST
+    whole, embedding, bias, *others = weights.tolist()
     blend = Blend(whole, max(whole + embedding, _LEAST_EMBEDDING), whole + bias, *others)
     gain = sum(
         held.quality(blend.apply(state, support)) - held.quality(state)

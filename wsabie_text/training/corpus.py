@@ -18,6 +18,7 @@ from wsabie_text.features.text import CHOOSE, TextEncoder
 from wsabie_text.features.vectors import VectorEncoder
 from wsabie_text.progress import report_progress
 from wsabie_text.training.cache import RowWriter, Spool
+from wsabie_text.training.recipe import Shape
 from wsabie_text.training.settings import Settings
 
 logger = logging.getLogger(__name__)
@@ -50,6 +51,9 @@ class EncodedCorpus:
     @cached_property
     def label_counts(self) -> np.ndarray:
         return count_ids(self.tags)
+
+    def shape(self, *, is_text: bool) -> Shape:
+        return Shape(self.tags.width, len(self.features.ids), is_text)
 
     def shuffled(self, random: np.random.Generator) -> Iterator[np.ndarray]:
         """Every document's number once, in windows that fit in memory."""

@@ -12,10 +12,8 @@ from wsabie_text.training.settings import Settings
 class Shape:
     """The facts about a corpus that defaults may depend on."""
 
-    documents: int
     labels: int
-    tags_per_document: float
-    features_per_document: float
+    entries: int  # the features of all documents
     is_text: bool = True
 
 
@@ -51,7 +49,7 @@ class Recipe:
     sparse_share: float = 1.0
     prior_weight: float = 1.0
     name_weight: float = 1.0
-    blend: bool = True
+    blend: bool = True  # benchmarks/ablation.py turns it off
     # The embedding also ranks alone, its scores magnified, for this share of the loss.
     solo: float = 0.4
     solo_gain: float = 5.0
@@ -100,11 +98,10 @@ def _classic(shape: Shape, adagrad: bool) -> dict[str, Any]:
 def _pooled(shape: Shape, adagrad: bool) -> dict[str, Any]:
     # With more labels each has fewer steps to learn from, so counts and steps must say more.
     scarcity = _between(1, (shape.labels / 1000) ** 0.6, 6)
-    # More data teaches more in one pass.
-    entries = shape.documents * shape.features_per_document
     alpha = 0.15 if adagrad else 0.1
     return {
-        "epochs": round(_between(4, 8 * (1e6 / entries) ** (1 / 3), 10)),
+        # More data teaches more in one pass.
+        "epochs": round(_between(4, 8 * (1e6 / shape.entries) ** (1 / 3), 10)),
         "alpha": alpha,
         "feature_share": (0.1 if adagrad else 0.01) * scarcity**0.5,
         "bias_share": 0.67 / scarcity**0.5,

@@ -76,7 +76,8 @@ class State:
 
     @classmethod
     def restore(cls, meta: dict[str, Any], arrays: dict[str, np.ndarray]) -> "State":
-        state = cls(**(meta | {name: arrays[name] for name in _DENSE}))
+        dense: dict[str, Any] = {name: arrays[name] for name in _DENSE}
+        state = cls(**dense, **meta)
         if "sparse.ids" in arrays:
             parts = arrays["sparse.indptr"], arrays["sparse.ids"], arrays["sparse.values"]
             state.sparse = Rows(*parts, len(state.biases))

@@ -1,0 +1,64 @@
+"""What each part of the default algorithm adds, from classic WSABIE up.
+
+The rows switch private settings. They keep the default's learning rates, except that the
+embedding alone gets classic's. Every row has the set's stemmer.
+"""
+
+import argparse
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+
+import datasets
+
+from wsabie_text import Wsabie
+from wsabie_text.training.recipe import recipe_for
+from wsabie_text.training.settings import Settings
+
+
+def models(dataset: datasets.Dataset, documents: int) -> Iterator[tuple[str, Wsabie]]:
+    def built(**options: object) -> Wsabie:
+        model = Wsabie(language=datasets.LANGUAGES.get(dataset.name), workers=1, **options)
+        model.build_vocab(dataset.train[:documents])
+        return model
+
+    words = built(algorithm="classic")
+    classic, shape = words._built.recipe, words._waiting[2].shape(is_text=True)
+    pooled = asdict(recipe_for(Settings(), shape)) | {"blend": False}
+    # Tiny counts still choose the hard negatives, and add nothing to a score.
+    embedding = {"sparse_share": 0, "prior_weight": 1e-6, "solo": 0, "epochs": classic.epochs}
+    embedding |= {"feature_share": classic.feature_share, "first_length": classic.first_length}
+
+    yield "classic", words._variant()
+    yield "pooled negatives", words._variant(**pooled | embedding)
+    yield "+ sparse term", words._variant(**pooled)
+    yield "sparse term without the embedding", words._variant(**pooled | {"feature_share": 0})
+    yield "+ pairs and n-grams", built(label_texts=False)._variant(blend=False)
+    named = built(label_texts=dataset.label_texts)
+    yield "+ label names", named._variant(blend=False)
+    yield "+ blend: the default", named._variant()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, default=datasets.DEFAULT_DATA)
+    parser.add_argument("--sets", nargs="+", default=["cooking", "tibkat", "yso"])
+    parser.add_argument("--documents", type=int, default=100_000, help="the most to train on")
+    options = parser.parse_args()
+    rows: dict[str, list[str]] = {}
+    for name in options.sets:
+        dataset = datasets.load(name, options.data)
+        for row, model in models(dataset, options.documents):
+            model.train()
+            result = model.evaluate(dataset.test)
+            rows.setdefault(row, []).append(
+                f"{100 * result['p@1']:.1f} / {100 * result['p@5']:.1f}"
+            )
+    print("| P@1 / P@5 |", " | ".join(options.sets), "|")
+    print("| --- " * (len(options.sets) + 1) + "|")
+    for row, cells in rows.items():
+        print(f"| {row} |", " | ".join(cells), "|")
+
+
+if __name__ == "__main__":
+    main()
