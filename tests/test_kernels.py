@@ -102,7 +102,8 @@ def test_classic_steps_match_the_reference(instruction_set, width, settings):
 
 @pytest.mark.parametrize("width", WIDTHS)
 @pytest.mark.parametrize("settings", [{}, {"optimizer": "sgd", "rank_weights": [2, 1]}], ids=str)
-def test_pooled_steps_match_the_reference(instruction_set, width, settings):
+@pytest.mark.parametrize("density", [0.1, 1])  # fewer and more entries reached than labels
+def test_pooled_steps_match_the_reference(instruction_set, width, settings, density):
     x, y, recipe, state = problem(labels=150, vector_size=width, **settings)
     recipe = replace(recipe, negatives=(8, 5, 5), importance=3, least_push=0)
     state.feature_vectors, state.feature_squares = (
@@ -111,7 +112,7 @@ def test_pooled_steps_match_the_reference(instruction_set, width, settings):
     )
     expected = copy.deepcopy(state)
     random = np.random.default_rng(1)
-    support = random.random((25, 150)) < random.random((25, 1))  # rows on both sides of 64 long
+    support = random.random((25, 150)) < density * random.random((25, 1))
     sparse = support * random.standard_normal(support.shape)
     state.sparse, before = rows_of(sparse), sparse.copy()
     tags = rows_of(y)

@@ -28,7 +28,6 @@ cdef class PooledStepper(Stepper):
 
     # Labels that the document's features point at, with their sparse scores. A label's
     # second and later mentions have a score of 0.
-    cdef int64_t reach
     cdef int32_t *reached
     cdef float *reached_scores
 
@@ -52,10 +51,9 @@ cdef class PooledStepper(Stepper):
         self.least_push = recipe.least_push
         self.solo, self.solo_gain = recipe.solo, recipe.solo_gain
 
-        self.reach = min(features.longest * self.sparse.longest, len(self.sparse.ids))
         self.sampled = <int32_t *> self.scratch(self.n_frequent + self.n_uniform, np.int32)
-        self.reached = <int32_t *> self.scratch(self.reach + RUN, np.int32)
-        self.reached_scores = <float *> self.scratch(self.reach + RUN, f4)
+        self.reached = <int32_t *> self.scratch(tags.width + RUN, np.int32)
+        self.reached_scores = <float *> self.scratch(tags.width + RUN, f4)
         self.by_label = <float *> self.scratch(tags.width, f4)
         self.moving = <uint8_t *> self.scratch(tags.width, np.uint8)
         self.scores = <float *> self.scratch(tags.width, f4)
@@ -64,15 +62,19 @@ cdef class PooledStepper(Stepper):
         self.shares = <float *> self.scratch(tags.width, f4)
 
     cdef float learn(self, float alpha) noexcept nogil:
-        cdef int64_t i, first
+        cdef int64_t i, entry, end, entries = 0
         for i in range(self.n_kept):
-            first = self.sparse.starts[self.kept_ids[i]]
-            PREFETCH(self.sparse.columns + first)
-            PREFETCH(self.sparse.entries + first)
+            entry = self.sparse.starts[self.kept_ids[i]]
+            end = self.sparse.starts[self.kept_ids[i] + 1]
+            entries += end - entry
+            while entry < end:
+                PREFETCH(self.sparse.columns + entry)
+                PREFETCH(self.sparse.entries + entry)
+                entry += 16
         self.sample_negatives()
         for i in range(self.n_kept):
             add_row(self.sparse, self.kept_ids[i], self.kept_values[i], self.by_label)
-        self.add_hard_negatives()
+        self.add_hard_negatives(entries)
         self.ops.dots(
             self.label_vectors, self.active, self.n_active, self.vector, self.width,
             self.dense_scores,
@@ -108,29 +110,40 @@ cdef class PooledStepper(Stepper):
             if not self.place[self.sampled[i]]:
                 self.admit(self.sampled[i], self.importance)
 
-    cdef void add_hard_negatives(self) noexcept nogil:
-        """Move the sparse scores out of `by_label`, and bring the highest into play."""
-        cdef int64_t i, entry, start, run, count = 0, length
+    cdef int64_t collect(self, int64_t entries) noexcept nogil:
+        """Move what is left in `by_label` to the `reached` list, and return its padded length."""
+        cdef int64_t i, entry, start, length, count = 0
         cdef const int32_t *labels
         cdef float *values = self.reached_scores
         cdef float *by_label = self.by_label
-        cdef int above
-        for i in range(self.n_active):
-            self.scores[i] = by_label[self.active[i]]
-            by_label[self.active[i]] = 0
-        for i in range(self.n_kept):
-            start = self.sparse.starts[self.kept_ids[i]]
-            labels = self.sparse.columns + start
-            length = self.sparse.starts[self.kept_ids[i] + 1] - start
-            length = min(length, self.reach - count)  # binds only if a feature is repeated
-            memcpy(self.reached + count, labels, length * sizeof(int32_t))
-            for entry in range(length):
-                values[count + entry] = by_label[labels[entry]]
-                by_label[labels[entry]] = 0
-            count += length
+        if entries >= self.n_labels:  # listing every label is less work
+            count = self.n_labels
+            for i in range(count):
+                self.reached[i], values[i], by_label[i] = i, by_label[i], 0
+        else:
+            for i in range(self.n_kept):
+                start = self.sparse.starts[self.kept_ids[i]]
+                labels = self.sparse.columns + start
+                length = self.sparse.starts[self.kept_ids[i] + 1] - start
+                memcpy(self.reached + count, labels, length * sizeof(int32_t))
+                for entry in range(length):
+                    values[count + entry] = by_label[labels[entry]]
+                    by_label[labels[entry]] = 0
+                count += length
         while count % RUN:
             values[count] = 0
             count += 1
+        return count
+
+    cdef void add_hard_negatives(self, int64_t entries) noexcept nogil:
+        """Bring the labels with the highest sparse scores into play, and clear `by_label`."""
+        cdef int64_t i, entry, start, run
+        cdef float *values = self.reached_scores
+        cdef int above
+        for i in range(self.n_active):
+            self.scores[i] = self.by_label[self.active[i]]
+            self.by_label[self.active[i]] = 0
+        cdef int64_t count = self.collect(entries)
         cdef float cutoff = cutoff_for(values, count, self.n_hard)
         for i in range(self.n_true, self.n_active):
             if self.scores[i] > cutoff:  # it would have been chosen anyway, so stands for itself

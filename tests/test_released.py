@@ -1,0 +1,54 @@
+"""The two promises: old programs keep working, and old model files keep opening.
+
+Never regenerate a file in tests/models. A new format version adds its own.
+"""
+
+import inspect
+import json
+from pathlib import Path
+
+import pytest
+
+import wsabie_text
+from wsabie_text import Wsabie, storage
+
+MODELS = Path(__file__).parent / "models"
+EXPECTED = json.loads((MODELS / "expected.json").read_text("utf-8"))
+
+
+def assert_ranking(actual, expected):
+    assert [label for label, _ in actual] == [label for label, _ in expected]
+    assert [score for _, score in actual] == pytest.approx([s for _, s in expected], abs=1e-4)
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_a_released_model_gives_its_old_results_and_can_train_on(name):
+    expected, model = EXPECTED[name], Wsabie.load(MODELS / name)
+
+    for document, tags in zip(expected["documents"], expected["tags"], strict=True):
+        assert_ranking(model.predict(document, 3), tags)
+    assert_ranking(model.most_similar(expected["label"], topn=3), expected["similar"])
+    assert model.threshold == expected["threshold"]
+
+    document, (last, _) = (
+        expected["documents"][0],
+        model.predict(expected["documents"][0], None)[-1],
+    )
+    model.train([(document, [last])], epochs=300)
+    assert model.predict(document)[0][0] == last
+
+
+def test_every_format_version_has_a_sample():
+    assert {int(name.split("-")[0]) for name in EXPECTED} == {*range(1, storage.FORMAT_VERSION + 1)}
+
+
+def test_the_public_names():
+    assert sorted(wsabie_text.__all__) == ["Wsabie", "read_corpus", "tune"]
+    attributes = """add_lifecycle_event alpha build_vocab corpus_count epochs evaluate id2word
+        infer_vector lifecycle_events load lv most_similar predict predict_many save threshold
+        train vector_size workers wv"""
+    options = """documents tags corpus_file id2word label_texts algorithm vector_size epochs alpha
+        max_norm rank_weights optimizer label_bias language min_count weighting workers seed
+        callbacks"""
+    assert [name for name in dir(Wsabie()) if not name.startswith("_")] == attributes.split()
+    assert list(inspect.signature(Wsabie).parameters) == options.split()
