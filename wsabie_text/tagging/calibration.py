@@ -25,7 +25,8 @@ class Calibration:
     bends: Sequence[float] = _STRAIGHT  # the slopes around the knots, and a constant
     context: int = 10  # the number of best scores that describe a document
     threshold: float = 0.25
-    precision: float = 0.0  # at 1, on the documents that it was fitted to
+    documents: int = 1  # that it was fitted to
+    precision: float = 0.0  # at 1, on those
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
         """`scores` has a row for each document: its best in order, `context` or more of them."""
@@ -49,7 +50,8 @@ class Calibration:
         """With the threshold that gives these documents, which have `n_true` tags, the best F1."""
         threshold, _ = best_threshold(self.probabilities(scores), hits, n_true)
         # For true probabilities the best threshold is half the best F1, so a higher one is chance.
-        return replace(self, threshold=min(threshold, 0.5), precision=float(hits[:, 0].mean()))
+        threshold, precision = min(threshold, 0.5), float(hits[:, 0].mean())
+        return replace(self, threshold=threshold, documents=len(hits), precision=precision)
 
 
 def context_terms(scores: np.ndarray, context: int) -> np.ndarray:

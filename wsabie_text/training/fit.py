@@ -8,7 +8,7 @@ a slice. A large one trains once without its slice, and then catches up on it.
 import logging
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 
@@ -123,7 +123,10 @@ class Run:
     def _go_on(self) -> None:
         """Train a finished model further. Its scores drift, so its calibration must follow."""
         learned = self.learned
-        held = self._slicer.slice(0, min(0.1, _MOST_HELD_OUT / len(self.corpus)))
+        # The vocabulary came from elsewhere, so leaving documents out takes nothing from it.
+        slicer = Slicer(self.corpus, np.zeros(learned.encoder.size, np.int64), self._next_seed())
+        held = slicer.slice(0, min(0.1, _MOST_HELD_OUT / len(self.corpus)))
+        held = replace(held, context=learned.calibration.context)
         before = held.ranking(learned.state)
         alphas = self._train(learned.state, held)
         if len(held):

@@ -106,9 +106,9 @@ def recalibrate(old: Calibration, before: Ranking, state: State, held: Holdout) 
     than it tags new ones. Their tags would then flatter it, so they only serve to find the
     calibration that gives the new scores the probabilities that the old ones had.
     """
-    chance = np.sqrt(old.precision * (1 - old.precision) / len(held))
-    if len(held) >= _FEWEST_TO_REFIT and before.hits[:, 0].mean() <= old.precision + 2 * chance:
+    chance = np.sqrt(old.precision * (1 - old.precision) * (1 / len(held) + 1 / old.documents))
+    if len(held) >= _FEWEST_TO_REFIT and before.hits[:, 0].mean() <= old.precision + 3 * chance:
         return calibrate([(state, held)])
     after = held.ranking(state).scores
     carried = Calibration.fit(after, old.probabilities(before.scores), held.context)
-    return replace(carried, threshold=old.threshold, precision=old.precision)
+    return replace(old, weights=carried.weights, bends=carried.bends)
