@@ -34,8 +34,8 @@ def run_python(code, namespace, page):
     assert not result.failed
 
 
-def run_console(session):
-    for command, shown in re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", session, re.MULTILINE):
+def run_console(block):
+    for command, shown in re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", block, re.MULTILINE):
         done = subprocess.run(command, shell=True, capture_output=True, encoding="utf-8")
         assert done.returncode == 0, f"{command}\n{done.stderr}"
         assert not shown or doctest.OutputChecker().check_output(shown, done.stdout, FLAGS)
