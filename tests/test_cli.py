@@ -405,6 +405,9 @@ def test_output_is_utf8_in_any_locale(model):
 def start():
     """Starts `wsabie` with the given arguments and streams, and ends it after the test."""
     with contextlib.ExitStack() as stack:
+        # A background job ignores Ctrl-C, and its children would inherit that.
+        inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+        stack.callback(signal.signal, signal.SIGINT, inherited)
 
         def start(*arguments, **streams):
             pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
