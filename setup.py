@@ -19,7 +19,7 @@ extensions = [
         f"wsabie_text._kernels.{source.stem}",
         [source.as_posix()],
         include_dirs=[KERNELS.as_posix()],
-        depends=[(KERNELS / "simd.h").as_posix()],
+        depends=[header.as_posix() for header in sorted(KERNELS.glob("*.h"))],
         extra_compile_args=FLAGS,
     )
     for source in sorted(KERNELS.glob("*.pyx"))

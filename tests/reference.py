@@ -100,13 +100,16 @@ def share_out(scores, recipe, tags, weights):
     return push
 
 
-def pooled_step(state, sparse, support, recipe, x, tags, all_tags, alpha, draws):
+def sampled_negatives(recipe, all_tags, n, draws):
+    _, frequent, uniform = recipe.negatives
+    sampled = [all_tags[draws.below(len(all_tags))] for _ in range(frequent)]
+    return sampled + [draws.below(n) for _ in range(uniform)]
+
+
+def pooled_step(state, sparse, support, recipe, x, tags, sampled, alpha):
     """One document's pooled step. `sparse` is dense here, and `support` marks its entries."""
     dense, sparse_scores = embedding_scores(state, recipe, x), x @ sparse
-    n, (hard, frequent, uniform) = len(dense), recipe.negatives
-    sampled = [all_tags[draws.below(len(all_tags))] for _ in range(frequent)]
-    sampled += [draws.below(n) for _ in range(uniform)]
-    weights = np.zeros(n)
+    weights, hard = np.zeros(len(dense)), recipe.negatives[0]
     weights[sampled] = recipe.importance
     weights[sparse_scores > cutoff(np.delete(sparse_scores, [*sampled, *tags]), hard)] = 1
     weights[tags] = 0

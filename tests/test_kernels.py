@@ -12,9 +12,13 @@ from wsabie_text._kernels import simd
 from wsabie_text._kernels.classic import ClassicStepper
 from wsabie_text._kernels.pooled import PooledStepper
 from wsabie_text._kernels.rows import add_to_labels, project, sparse_scores, weigh
+from wsabie_text._kernels.screen import Screen, can_screen
+from wsabie_text._kernels.support import strongest_of
 from wsabie_text._kernels.tables import Rows
+from wsabie_text._kernels.topk import top_labels
 from wsabie_text.tagging.ranking import Ranker
 from wsabie_text.training.corpus import EncodedCorpus
+from wsabie_text.training.engine import LocalEngine
 from wsabie_text.training.recipe import Shape, recipe_for
 from wsabie_text.training.settings import Settings
 from wsabie_text.training.state import State
@@ -47,7 +51,7 @@ def problem(documents=30, features=25, labels=40, **settings):
     y = random.random((documents, labels)) < 1.5 / labels
     y[np.arange(documents), random.integers(labels, size=documents)] = True
     recipe = recipe_for(Settings(**settings), Shape(labels, 8 * documents))
-    recipe = replace(recipe, dropout=0)
+    recipe = replace(recipe, dropout=0, thinning=0)
     state = State.initial(recipe, features, labels, seed=1)
     noise = random.standard_normal(state.feature_vectors.shape)
     state.feature_vectors[:] = (
@@ -102,28 +106,30 @@ def test_classic_steps_match_the_reference(instruction_set, width, settings):
 
 @pytest.mark.parametrize("width", WIDTHS)
 @pytest.mark.parametrize("settings", [{}, {"optimizer": "sgd", "rank_weights": [2, 1]}], ids=str)
-@pytest.mark.parametrize("density", [0.1, 1])  # fewer and more entries reached than labels
-def test_pooled_steps_match_the_reference(instruction_set, width, settings, density):
-    x, y, recipe, state = problem(labels=150, vector_size=width, **settings)
-    recipe = replace(recipe, negatives=(8, 5, 5), importance=3, least_push=0)
+# Hard negatives come from a scan of all labels, or with few entries from a list of those.
+@pytest.mark.parametrize(("labels", "density"), [(150, 0.1), (150, 1), (1500, 0.02)])
+def test_pooled_steps_match_the_reference(instruction_set, width, settings, labels, density):
+    x, y, recipe, state = problem(labels=labels, vector_size=width, **settings)
+    recipe = replace(recipe, negatives=(8, 5, 5), shared_by=3, importance=3, least_push=0)
     state.feature_vectors, state.feature_squares = (
         state.feature_vectors[:20],
         state.feature_squares[:20],
     )
     expected = copy.deepcopy(state)
     random = np.random.default_rng(1)
-    support = random.random((25, 150)) < density * random.random((25, 1))
+    support = random.random((25, labels)) < density * random.random((25, 1))
     sparse = support * random.standard_normal(support.shape)
     state.sparse, before = rows_of(sparse), sparse.copy()
     tags = rows_of(y)
 
-    PooledStepper(state, recipe, rows_of(x), tags, recipe.rank_loss(150)).run(
+    PooledStepper(state, recipe, rows_of(x), tags, recipe.rank_loss(labels)).run(
         np.arange(8), 0.1, 0.1, 7
     )
 
     for i in range(8):
-        true, draws = list(np.flatnonzero(y[i])), reference.Draws(7, i)
-        reference.pooled_step(expected, sparse, support, recipe, x[i], true, tags.ids, 0.1, draws)
+        true, draws = list(np.flatnonzero(y[i])), reference.Draws(7, i - i % 3)
+        sampled = reference.sampled_negatives(recipe, tags.ids, labels, draws)
+        reference.pooled_step(expected, sparse, support, recipe, x[i], true, sampled, 0.1)
     assert np.abs(sparse - before).max() > 0.01
     np.testing.assert_allclose(state.sparse.to_scipy().toarray(), sparse, atol=1e-4)
     assert_close(state, expected)
@@ -141,15 +147,32 @@ def test_dropout_leaves_out_its_share_of_the_features():
     assert moved / np.count_nonzero(x) == pytest.approx(0.75, abs=0.04)
 
 
+def test_thinning_leaves_out_light_features_and_makes_up_for_it():
+    _, y, recipe, state = problem(1, 8000, algorithm="classic", optimizer="sgd", max_norm=1e3)
+    x = np.tile([0.2, 1.4], (1, 4000)) / np.sqrt(8000)  # the typical weight is 1
+    state.feature_vectors[:] = 0
+    recipe = replace(recipe, thinning=1)
+
+    ClassicStepper(state, recipe, rows_of(x), rows_of(y), recipe.rank_loss(40)).run(
+        np.arange(1), 1e-4, 1e-4, 1
+    )
+
+    light, heavy = np.linalg.norm(state.feature_vectors, axis=1).reshape(-1, 2).T
+    assert heavy.all()
+    assert np.mean(light > 0) == pytest.approx(0.2, abs=0.02)
+    assert light.sum() / heavy.sum() == pytest.approx(0.2 / 1.4, rel=0.1)
+
+
+@pytest.mark.parametrize("workers", [1, 3, 40])
 @pytest.mark.parametrize("most", [1, 4, 100])
-def test_the_support_keeps_the_labels_that_share_most_weight(most):
+def test_the_support_keeps_the_labels_that_share_most_weight(most, workers):
     x, y, _, _ = problem(documents=200)
     x[:, 5] *= -1  # negative weights say nothing for a label
     names = np.zeros((40, 25))
     names[3, 7], names[9, 7] = 0.8, 0.1
-    corpus = EncodedCorpus(rows_of(x), rows_of(y), 200)
+    engine = LocalEngine(EncodedCorpus(rows_of(x), rows_of(y)), workers)
 
-    support = Support.build(corpus, rows_of(names), most)
+    support = Support.build(engine, rows_of(names), most)
 
     shared = np.maximum(x, 0).T @ y
     keys = shared + 20 * names.T**2
@@ -173,10 +196,22 @@ def test_the_support_shrinks_to_its_budget(monkeypatch):
     monkeypatch.setattr("wsabie_text.training.support._MOST_ENTRIES", 100)
 
     support = Support.build(
-        EncodedCorpus(rows_of(x), rows_of(y), 200), rows_of(np.zeros((40, 25))), 64
+        LocalEngine(EncodedCorpus(rows_of(x), rows_of(y))), rows_of(np.zeros((40, 25))), 64
     )
 
     assert 50 < len(support.shared.ids) <= 100
+
+
+def test_the_supports_of_shards_add_up():
+    random = np.random.default_rng(0)
+    parts = random.random((3, 20, 30)) * (random.random((3, 20, 30)) < 0.3)
+    room = np.arange(20)
+
+    merged = strongest_of(list(map(rows_of, parts)), room)
+
+    sums = parts.sum(axis=0)
+    ranks = np.argsort(np.argsort(-sums))
+    np.testing.assert_allclose(dense(merged), sums * (ranks < room[:, None]), rtol=1e-5)
 
 
 def test_sparse_scores_of_chosen_labels():
@@ -261,6 +296,33 @@ def test_top_labels_match_a_full_sort(instruction_set, k, with_sparse, monkeypat
     everything = vectors @ table.T + biases + x @ sparse
     np.testing.assert_array_equal(ids, np.argsort(-everything, kind="stable")[:, :k])
     np.testing.assert_array_equal(scores, np.take_along_axis(everything, ids, axis=1))
+
+
+SHAPES = {
+    "normal": lambda v: v,
+    "nearly alike": lambda v: 1 + v / 300,  # bytes cannot tell these apart, and their sums are huge
+    "heavy tails": lambda v: v**5,
+    "tiny": lambda v: v * 1e-12,
+    "mostly zero": lambda v: v * (v[:, :1] > 1),
+}
+
+
+@pytest.mark.skipif(not can_screen(1), reason="needs AVX2")
+@pytest.mark.parametrize("width", [*WIDTHS, 512])
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("offsets", [0, 1, 1e4])
+def test_screening_with_bytes_loses_no_label(width, shape, offsets):
+    random = np.random.default_rng(width)
+    vectors, table = (SHAPES[shape](random.standard_normal((n, width), "f")) for n in (31, 3001))
+    biases = offsets * random.standard_normal(3001, "f")
+    x = rows_of(random.random((31, 9)) < random.random((31, 1)))
+    sparse = rows_of(offsets * random.standard_normal((9, 3001)) * (random.random((9, 3001)) < 0.1))
+
+    ids, scores = Screen(table, biases).top(vectors, x, sparse, 10)
+
+    everything = top_labels(vectors @ table.T, vectors, table, biases, x, sparse, 3001)
+    np.testing.assert_array_equal(ids, everything[0][:, :10])
+    np.testing.assert_array_equal(scores, everything[1][:, :10])
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from generated import topics
 from gensim.models.callbacks import CallbackAny2Vec
 
 from wsabie_text import Wsabie
@@ -12,18 +13,6 @@ from wsabie_text import model as face
 from wsabie_text.features.names import own_words
 from wsabie_text.tagging.calibration import Calibration
 from wsabie_text.tagging.regression import regress, sigmoid
-
-
-def topics(count, labels=12, noise=0.0, seed=0):
-    """Documents with a few words of their label's own, among many common ones."""
-    random = np.random.default_rng(seed)
-    documents = []
-    for label in random.integers(labels, size=count).tolist():
-        words = [f"t{label}w{i}" for i in random.integers(8, size=2)]
-        words += [f"x{i}" for i in random.integers(3000, size=8)]
-        tag = int(random.integers(labels)) if random.random() < noise else label
-        documents.append((" ".join(words), [tag]))
-    return documents
 
 
 def with_recipe(monkeypatch, **changes):

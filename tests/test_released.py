@@ -30,6 +30,8 @@ def test_a_released_model_gives_its_old_results_and_can_train_on(name):
     assert_ranking(model.most_similar(expected["label"], topn=3), expected["similar"])
     assert model.threshold == expected["threshold"]
 
+    if "compressed" in name:
+        return
     document, (last, _) = (
         expected["documents"][0],
         model.predict(expected["documents"][0], None)[-1],
@@ -44,11 +46,11 @@ def test_every_format_version_has_a_sample():
 
 def test_the_public_names():
     assert sorted(wsabie_text.__all__) == ["Wsabie", "read_corpus", "tune"]
-    attributes = """add_lifecycle_event alpha build_vocab corpus_count epochs evaluate id2word
-        infer_vector lifecycle_events load lv most_similar predict predict_many save threshold
-        train vector_size workers wv"""
+    attributes = """add_lifecycle_event alpha build_vocab compress corpus_count epochs evaluate
+        id2word infer_vector lifecycle_events load lv most_similar predict predict_many save
+        threshold train vector_size workers wv"""
     options = """documents tags corpus_file id2word label_texts algorithm vector_size epochs alpha
         max_norm rank_weights optimizer label_bias language min_count weighting workers seed
-        callbacks"""
+        callbacks cache_dir checkpoint checkpoint_every client"""
     assert [name for name in dir(Wsabie()) if not name.startswith("_")] == attributes.split()
     assert list(inspect.signature(Wsabie).parameters) == options.split()

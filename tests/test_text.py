@@ -61,7 +61,8 @@ def features_of(sentence, pairs, ngram):
 
 def fitted(sentences, **options):
     encoder = TextEncoder(Analyzer(None, whole_tokens=False), **options)
-    encoder.fit([encoder.parse(Batch.of(sentences))], min_count=1, weighting="none")
+    parsed = [encoder.parse(Batch.of(sentences))]
+    encoder.fit(lambda count: [count(parsed)], min_count=1, weighting="none")
     names = encoder._strings(np.arange(encoder.size))
     return encoder, list(zip(encoder.kinds.tolist(), names, strict=True))
 
@@ -92,7 +93,7 @@ def test_counting_forgets_rare_words_to_stay_within_its_budget(monkeypatch):
     encoder = TextEncoder(Analyzer(None, whole_tokens=False))
     batches = [Batch.of(f"common w{b}x{i}" for i in range(30)) for b in range(40)]
 
-    encoder.fit(map(encoder.parse, batches), min_count=1, weighting="auto")
+    encoder.fit(lambda count: [count(map(encoder.parse, batches))], min_count=1, weighting="auto")
 
     assert encoder.size <= 100
     assert encoder.words()[0] == "common"

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from copy import copy
 from dataclasses import asdict, replace
 from datetime import datetime
+from functools import cache
 from typing import IO, TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -19,7 +20,11 @@ from wsabie_text.features import inputs, names
 from wsabie_text.features.labels import Label, Labels
 from wsabie_text.features.text import TextEncoder
 from wsabie_text.tagging import similarity
-from wsabie_text.training import corpus as corpora
+from wsabie_text.tagging.tagger import Tagger
+from wsabie_text.training import engine as engines
+from wsabie_text.training import reading
+from wsabie_text.training.checkpoint import EVERY, Checkpoint
+from wsabie_text.training.engine import Engine, LocalEngine
 from wsabie_text.training.fit import Run
 from wsabie_text.training.learned import Learned
 from wsabie_text.training.recipe import recipe_for
@@ -27,6 +32,7 @@ from wsabie_text.training.settings import Settings, checked_integer, checked_num
 from wsabie_text.training.state import State
 
 if TYPE_CHECKING:
+    from distributed import Client
     from gensim.corpora import Dictionary
     from gensim.models import KeyedVectors
 
@@ -40,6 +46,28 @@ _OWN = {
     "_settings", "_learned", "_given_words", "_given_texts", "_waiting", "_in_training", "_views",
     "lifecycle_events",
 }  # fmt: skip
+
+
+@cache
+def _versions() -> dict[str, str]:
+    from importlib.metadata import version
+
+    return {
+        "gensim": version("gensim"),
+        "wsabie_text": __version__,
+        "python": sys.version,
+        "platform": platform.platform(),
+    }
+
+
+def _source(documents: Any, corpus_file: Location | None, tags: Any, client: Any) -> Any:
+    """The documents to train on: in batches, or as they are for a cluster to share out."""
+    source = inputs.training_source(documents, corpus_file)
+    if client is None:
+        return inputs.tagged_batches(source, tags)
+    if tags is not None:
+        raise TypeError("on a cluster the tags must be in the files; leave tags= out")
+    return source
 
 
 class Wsabie:
@@ -87,11 +115,22 @@ class Wsabie:
         "auto" gives tf-idf to text and to counts, and leaves other weights alone. Documents are
         scaled to one length either way.
     workers : int, optional
-        Training threads; by default one for each core, up to 8.
+        Threads for training and for tagging many documents. By default one for each core, up to 8.
     seed : int
         With ``workers=1``, a seed gives the same model, bit for bit, on one machine.
     callbacks : iterable of gensim.models.callbacks.CallbackAny2Vec
-        For the training that the constructor does. The model does not keep them.
+        This and the options below are for the training that the constructor does. The model
+        does not keep them.
+    cache_dir : path, optional
+        The folder for the encoded corpus, in place of the system's temporary one.
+    checkpoint : path, optional
+        A file in which to save the training as it goes. The same call resumes from it after
+        a kill. It is deleted when training ends.
+    checkpoint_every : float
+        The least number of seconds between two checkpoints.
+    client : dask.distributed.Client, optional
+        Train on this cluster. The documents must be a `read_corpus` of files that the workers
+        can read, at least one for each.
 
     Attributes
     ----------
@@ -121,6 +160,10 @@ class Wsabie:
         workers: int | None = None,
         seed: int = Settings.seed,
         callbacks: Iterable[Any] = (),
+        cache_dir: Location | None = None,
+        checkpoint: Location | None = None,
+        checkpoint_every: float = EVERY,
+        client: "Client | None" = None,
     ) -> None:
         if id2word is not None and not hasattr(id2word, "items"):
             raise TypeError("id2word must be a Dictionary or another mapping from ids to words")
@@ -144,37 +187,60 @@ class Wsabie:
         self._given_texts = names.read_label_texts(label_texts, settings.language)
         self.add_lifecycle_event("created", params=str(self))
         if documents is not None or corpus_file is not None or tags is not None:
-            self.build_vocab(documents, tags=tags, corpus_file=corpus_file)
-            self.train(callbacks=callbacks)
-        elif list(callbacks):
-            raise TypeError("the model does not keep callbacks; pass them to train()")
+            # Options that are not used are not passed: a subclass's methods may not take them.
+            reads: dict[str, Any] = {"cache_dir": cache_dir, "client": client}
+            saves: dict[str, Any] = {}
+            if checkpoint is not None:
+                Checkpoint(checkpoint, checkpoint_every)  # refuse a bad one before reading
+                saves = {"checkpoint": checkpoint, "checkpoint_every": checkpoint_every}
+            reads = {name: value for name, value in reads.items() if value is not None}
+            self.build_vocab(documents, tags=tags, corpus_file=corpus_file, **reads)
+            self.train(callbacks=callbacks, **saves)
+        elif list(callbacks) or (cache_dir, checkpoint, client) != (None, None, None):
+            raise TypeError(
+                "the model does not keep callbacks, cache_dir, checkpoint or client; "
+                "pass them to build_vocab() and train()"
+            )
 
     def _reset(
         self, settings: Settings, learned: Learned | None, events: list[dict[str, Any]] | None
     ) -> None:
         self._settings, self._learned, self.lifecycle_events = settings, learned, events
         self._given_words = None
-        self._waiting: tuple[Any, Any, corpora.EncodedCorpus] | None = None  # from build_vocab
-        self._in_training: corpora.EncodedCorpus | None = None
+        self._waiting: tuple[Any, Any, Engine] | None = None  # from build_vocab
+        self._in_training: Engine | None = None
         self._views: dict[str, Any] = {}  # what is derived from the weights, until they change
 
     def build_vocab(
-        self, corpus_iterable: Any = None, corpus_file: Location | None = None, *, tags: Any = None
+        self,
+        corpus_iterable: Any = None,
+        corpus_file: Location | None = None,
+        *,
+        tags: Any = None,
+        cache_dir: Location | None = None,
+        client: "Client | None" = None,
     ) -> None:
         """Learn the features and labels of a corpus, forgetting any earlier training.
 
-        The encoded corpus waits on disk for the next call of `train`.
+        The encoded corpus waits on disk for the next call of `train`: in `cache_dir`, and with
+        a `client` on the cluster's workers.
         """
-        batches = inputs.training_batches(corpus_iterable, corpus_file, tags)
-        encoder, labels, texts, corpus = corpora.scan(
-            batches, self._settings, self._given_words, self._given_texts
-        )
-        recipe = recipe_for(self._settings, corpus.shape(is_text=isinstance(encoder, TextEncoder)))
+        source = _source(corpus_iterable, corpus_file, tags, client)
+        known = self._settings, self._given_words, self._given_texts, cache_dir
+        if client is None:
+            encoder, labels, texts, engine = engines.scan(source, *known)
+        else:
+            from wsabie_text.distributed.engine import scan
+
+            encoder, labels, texts, engine = scan(client, source, *known)
+        reading.check_counts(counts := engine.counts)
+        total = counts.documents + counts.untagged
+        logger.info("read %d documents: %d features, %d labels", total, encoder.size, len(labels))
+        recipe = recipe_for(self._settings, counts.shape(is_text=isinstance(encoder, TextEncoder)))
         state = State.initial(recipe, encoder.size, len(labels), self._settings.seed)
-        counts = corpus.label_counts
-        self._learned = Learned(encoder, labels, counts, corpus.total, recipe, state, texts)
-        self._waiting, self._views = (corpus_iterable, tags, corpus), {}
-        self.add_lifecycle_event("build_vocab", msg=f"{corpus.total} documents give {self}")
+        self._learned = Learned(encoder, labels, counts.labels, total, recipe, state, texts)
+        self._waiting, self._views = (corpus_iterable, tags, engine), {}
+        self.add_lifecycle_event("build_vocab", msg=f"{total} documents give {self}")
 
     def train(
         self,
@@ -188,13 +254,20 @@ class Wsabie:
         *,
         tags: Any = None,
         callbacks: Iterable[Any] = (),
+        cache_dir: Location | None = None,
+        checkpoint: Location | None = None,
+        checkpoint_every: float = EVERY,
+        client: "Client | None" = None,
     ) -> None:
         """Train on a corpus, or without one on the corpus that `build_vocab` has just read.
 
         Words and labels that `build_vocab` did not see are skipped. The model's settings do not
         change. `total_examples` and `total_words` are accepted as in Gensim, and not needed.
+        The options from `callbacks` on are those of the constructor.
         """
         learned = self._built
+        if learned.packed is not None:
+            raise ValueError("a compressed model can only tag; train the model it was made from")
         if not learned.state.label_vectors.flags.writeable:
             raise ValueError("a mapped model is read-only; load it without mmap to train it")
         chosen_for_user = epochs is None and self._settings.epochs is None
@@ -203,47 +276,64 @@ class Wsabie:
         first = self.alpha if start_alpha is None else checked_number("start_alpha", start_alpha, 0)
         last = 0 if end_alpha is None else checked_number("end_alpha", end_alpha, 0)
         callbacks = list(callbacks)
-        corpus = self._corpus_to_train_on(corpus_iterable, corpus_file, tags)
+        saver = None if checkpoint is None else Checkpoint(checkpoint, checkpoint_every)
+        engine = self._engine_for(corpus_iterable, corpus_file, tags, cache_dir, client)
+        engine.workers = self.workers
 
         def notify(hook: str) -> None:
             self._views = {}
             for callback in callbacks:
                 getattr(callback, hook)(self)
 
-        started, self._in_training = time.perf_counter(), corpus
+        started, self._in_training = time.perf_counter(), engine
         try:
             notify("on_train_begin")
             Run(
                 learned,
-                corpus,
+                engine,
                 epochs=epochs,
                 may_stop_early=may_stop_early,
                 alphas=(first, last),
-                workers=self.workers,
                 seed=self._settings.seed,
                 min_count=self._settings.min_count,
                 notify=notify,
+                checkpoint=saver,
             ).fit()
-            learned.descriptions = learned.describe_labels(corpus)
+            learned.descriptions = learned.describe_labels(engine)
         finally:
             self._in_training, self._views = None, {}
         self._waiting = None
+        if saver is not None:
+            saver.remove()
         seconds = time.perf_counter() - started
-        self.add_lifecycle_event("train", msg=f"{len(corpus)} documents in {seconds:.1f} s")
+        self.add_lifecycle_event(
+            "train", msg=f"{engine.counts.documents} documents in {seconds:.1f} s"
+        )
         notify("on_train_end")
 
-    def _corpus_to_train_on(
-        self, documents: Any, corpus_file: Location | None, tags: Any
-    ) -> corpora.EncodedCorpus:
+    def _engine_for(
+        self, documents: Any, corpus_file: Location | None, tags: Any, folder: Any, client: Any
+    ) -> Engine:
+        engine: Engine
         if self._waiting is not None and corpus_file is None:
-            read, read_tags, corpus = self._waiting
+            read, read_tags, engine = self._waiting
             used_up = isinstance(read, Iterator) or isinstance(read_tags, Iterator)
             # What can be read again is, for it may have changed since.
             same = documents is read and (used_up if tags is read_tags else tags is None)
             if same or (documents is None and tags is None):
-                return corpus
-        batches = inputs.training_batches(documents, corpus_file, tags)
-        return corpora.encode(batches, self._built.encoder, self._built.labels)
+                if client is not None and isinstance(engine, LocalEngine):
+                    raise TypeError("the corpus is not on the cluster; give build_vocab the client")
+                return engine
+        source, known = _source(documents, corpus_file, tags, client), self._built
+        if client is None:
+            corpus = reading.encode(source, known.encoder, known.labels, folder)
+            engine = LocalEngine(corpus, folder=folder)
+        else:
+            from wsabie_text.distributed.engine import encode
+
+            engine = encode(client, source, self._settings, known.encoder, known.labels, folder)
+        reading.check_counts(engine.counts)
+        return engine
 
     def predict(
         self, doc: Any, topn: int | None = 5, threshold: Threshold = None
@@ -264,29 +354,50 @@ class Wsabie:
             Best first; empty if no word is known. Each score is that label's own probability,
             so they need not sum to 1.
         """
-        return next(self.predict_many([doc], topn, threshold))
+        (batch,) = inputs.plain_batches([doc])
+        ((ids, probabilities),) = self._tagger.suggest(batch, *self._limits(topn, threshold))
+        return list(zip(map(self._labels.names.__getitem__, ids), probabilities, strict=True))
 
     def predict_many(
-        self, docs: Any, topn: int | None = 5, threshold: Threshold = None
+        self,
+        docs: Any,
+        topn: int | None = 5,
+        threshold: Threshold = None,
+        *,
+        client: "Client | None" = None,
     ) -> Iterator[list[tuple[Label, float]]]:
-        """`predict` for each document of an iterable or row of a matrix: lazy, and much faster."""
-        tagger, labels = self._trained.tagger, self._trained.labels.names
+        """`predict` for each document of an iterable or row of a matrix: lazy, and much faster.
+
+        With a Dask `client`, `docs` is a `read_corpus` of files, which the workers read and tag.
+        """
+        if client is not None:
+            return (tags for _, tags in self._tag_files(client, docs, topn, threshold))
+        tagger, limits, labels = self._tagger, self._limits(topn, threshold), self._labels.names
+        suggestions = tagger.suggest_all(inputs.plain_batches(docs), *limits, self.workers)
+        return (
+            list(zip(map(labels.__getitem__, ids), probabilities, strict=True))
+            for ids, probabilities in suggestions
+        )
+
+    def _tag_files(
+        self, client: "Client", docs: Any, topn: int | None, threshold: Threshold
+    ) -> Iterator[tuple[Any, list[tuple[Label, float]]]]:
+        from wsabie_text.distributed.tagging import tag_files
+
+        return tag_files(client, self._trained, docs, *self._limits(topn, threshold))
+
+    def _limits(self, topn: int | None, threshold: Threshold) -> tuple[int | None, float | None]:
         most = None if topn is None else checked_integer("topn", topn, 0)
         if threshold == "auto":
             threshold = self.threshold
-        cut = None if threshold is None else checked_number("threshold", threshold, 0, 1)
-        return (
-            list(zip(map(labels.__getitem__, ids), probabilities, strict=True))
-            for batch in inputs.plain_batches(docs)
-            for ids, probabilities in tagger.suggest(batch, most, cut)
-        )
+        return most, None if threshold is None else checked_number("threshold", threshold, 0, 1)
 
     def __getitem__(self, bow: Any) -> Any:
         """Transform a document into ``(label id, probability)`` pairs, or a corpus lazily.
 
         Ids are rows of `lv`, in rising order. The best label and all from 0.01 up are listed.
         """
-        tagger = self._trained.tagger
+        tagger = self._tagger
         if inputs.is_corpus(bow):
             from gensim.interfaces import TransformedCorpus
 
@@ -316,9 +427,21 @@ class Wsabie:
         Labels that the model never saw count as misses. Documents without tags are left out.
         """
         learned, batches = self._trained, inputs.tagged_batches(docs, tags)
-        return learned.tagger.evaluate(
-            batches, learned.labels, learned.label_counts, learned.corpus_count
+        return self._tagger.evaluate(
+            batches, learned.labels, learned.label_counts, learned.corpus_count, self.workers
         )
+
+    def compress(self) -> "Wsabie":
+        """A copy that `save` writes as a much smaller file. It can do everything but train.
+
+        Its weights are rounded and the lightest are dropped, which changes the scores a little.
+        """
+        small = type(self).__new__(type(self))
+        vars(small).update(vars(self))
+        small._reset(self._settings, self._trained.compressed(), copy(self.lifecycle_events))
+        small._given_words = self._given_words
+        small.add_lifecycle_event("compress")
+        return small
 
     @property
     def lv(self) -> "KeyedVectors":
@@ -397,6 +520,13 @@ class Wsabie:
         return self._built
 
     @property
+    def _tagger(self) -> Tagger:
+        views = self._views  # training replaces it, perhaps on another thread
+        if "tagger" not in views:
+            views["tagger"] = self._trained.tagger
+        return views["tagger"]
+
+    @property
     def _labels(self) -> Labels:
         return self._built.labels
 
@@ -406,28 +536,23 @@ class Wsabie:
 
     @property
     def _similarity_vectors(self) -> np.ndarray:
-        learned, corpus = self._built, self._in_training
-        if corpus is None:
+        learned, engine = self._built, self._in_training
+        if engine is None:
             described = learned.descriptions
             return learned.state.label_vectors if described is None else described.vectors
         # They take a pass over the corpus, so during training they are made only on request.
         if "described" not in self._views:
-            self._views["described"] = learned.describe_labels(corpus).vectors
+            self._views["described"] = learned.describe_labels(engine).vectors
         return self._views["described"]
 
     def add_lifecycle_event(
         self, event_name: str, log_level: int = logging.DEBUG, **event: Any
     ) -> None:
         """Record an event in `lifecycle_events`. Values that JSON lacks are saved as text."""
-        from importlib.metadata import version
-
         event |= {
             "event": event_name,
             "datetime": datetime.now().isoformat(),
-            "gensim": version("gensim"),
-            "wsabie_text": __version__,
-            "python": sys.version,
-            "platform": platform.platform(),
+            **_versions(),
         }
         logger.log(log_level, "Wsabie lifecycle event %s", event)
         if self.lifecycle_events is not None:
@@ -458,6 +583,11 @@ class Wsabie:
         if mmap not in (None, "r"):
             raise ValueError(f"mmap must be None or 'r', not {mmap!r}")
         contents = storage.read_model(fname, mmap=mmap == "r")
+        if "checkpoint" in contents[0]:
+            raise storage.ModelFileError(
+                f"{storage.source_name(fname)}: this is the checkpoint of an unfinished training, "
+                "not a model; run that training again to finish it"
+            )
         model = cls.__new__(cls)
         try:
             model._restore(*contents)
@@ -522,6 +652,7 @@ class Wsabie:
             "alpha": self.alpha,
             "weighting": "none" if learned.encoder.idf is None else "tfidf",
             "threshold": learned.calibration.threshold,
+            "compressed": learned.packed is not None,
         }
 
     def __repr__(self) -> str:

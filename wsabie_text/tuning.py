@@ -5,18 +5,19 @@ import os
 import pickle
 import random
 import re
-import tempfile
+from array import array
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from time import monotonic
 from typing import IO, Any
 
-from wsabie_text.features.inputs import Batch, training_batches
+from wsabie_text.features.inputs import Batch, tagged_batches, training_source
 from wsabie_text.formats import Document
 from wsabie_text.formats.vocabulary import read_vocabulary
 from wsabie_text.model import Location, Wsabie
 from wsabie_text.progress import report_progress
+from wsabie_text.training.cache import temporary_file
 from wsabie_text.training.settings import Settings, checked_number
 
 logger = logging.getLogger(__name__)
@@ -73,6 +74,9 @@ def tune(
         raise ValueError(f"unknown metric {metric!r}; choose one of {', '.join(METRICS)}")
     optuna = _import_optuna()
     callbacks = list(options.pop("callbacks", ()))
+    folder = options.pop("cache_dir", None)
+    if unfit := {"client", "checkpoint", "checkpoint_every"} & options.keys():
+        raise TypeError(f"tune has no option {min(unfit)}; it is for Wsabie")
     if isinstance(vocabulary := options.get("label_texts"), str | os.PathLike):
         # Two models need it, and it may be a pipe.
         language = Settings(language=options.get("language")).language
@@ -82,11 +86,12 @@ def tune(
     whole, part = Wsabie(**options), Wsabie(**options)
     seed = whole._settings.seed
 
-    with tempfile.TemporaryFile(prefix="wsabie-") as file:
-        split = _Split(training_batches(documents, corpus_file, tags), file, seed)
+    batches = tagged_batches(training_source(documents, corpus_file), tags)
+    with temporary_file(folder) as file:
+        split = _Split(batches, file, seed)
         # Before the search, so that any bad document is reported at once, by its own number.
-        whole.build_vocab(split.everything())
-        part.build_vocab(split.side(held_out=False))
+        whole.build_vocab(split.everything(), cache_dir=folder)
+        part.build_vocab(split.side(held_out=False), cache_dir=folder)
         fixed = {name for name, value in options.items() if value is not None}
         search = _Search(part, split, metric, fixed)
         with _silenced("optuna"):
@@ -143,8 +148,7 @@ class _Split:
 
     def __init__(self, batches: Iterable[Batch], file: IO[bytes], seed: int) -> None:
         self._file = file
-        self._places: list[int] = []  # where each document is in the file
-        tagged = []
+        self._places, tagged = array("q"), array("q")  # where the documents are in the file
         for batch in batches:
             for item, tags, (_, name) in zip(batch.items, batch.tags, batch.places, strict=True):
                 self._places.append(file.tell())
@@ -159,7 +163,8 @@ class _Split:
                 f"has {self.tagged}; train with the defaults instead"
             )
         held = set(random.Random(seed).sample(tagged, min(self.tagged // 5, _MOST_VALIDATED)))
-        self._held, self._kept = sorted(held), [place for place in tagged if place not in held]
+        self._held = sorted(held)
+        self._kept = array("q", (place for place in tagged if place not in held))
         self.growth = self.tagged / len(self._kept)
 
     def everything(self) -> Iterator[Document]:
@@ -168,7 +173,7 @@ class _Split:
     def side(self, *, held_out: bool) -> Iterator[Document]:
         return self._read(self._held if held_out else self._kept)
 
-    def _read(self, places: list[int]) -> Iterator[Document]:
+    def _read(self, places: Iterable[int]) -> Iterator[Document]:
         for place in places:
             self._file.seek(place)
             yield pickle.load(self._file)  # only what this object wrote, to a file with no name

@@ -46,6 +46,7 @@ cdef class ClassicStepper(Stepper):
     cdef float learn(self, float alpha) noexcept nogil:
         cdef int32_t i, violator, rank = 0
         cdef float excess = 0, loss = 0
+        self.embed()
         for i in range(self.n_true):
             violator = self.find_violator(self.floor_of(self.active[i]), &rank, &excess)
             if violator >= 0:
@@ -64,7 +65,9 @@ cdef class ClassicStepper(Stepper):
         if not 0 <= document < self.features.count:
             raise IndexError(f"no document {document}")
         self.random = mix(seed + document)
+        self.foresee(document, seed)
         self.begin(document)
+        self.embed()
         if self.n_true:
             self.find_violator(self.floor_of(self.active[0]), &rank, &excess)
         self.finish()

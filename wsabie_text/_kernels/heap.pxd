@@ -27,3 +27,15 @@ cdef inline void heapify(float *scores, int32_t *labels, int64_t size) noexcept 
     cdef int64_t at
     for at in range(size // 2 - 1, -1, -1):
         sink(scores, labels, size, at, scores[at], labels[at])
+
+
+# Sort best first.
+cdef inline void order(float *scores, int32_t *labels, int64_t size) noexcept nogil:
+    cdef int64_t last
+    cdef float score
+    cdef int32_t label
+    heapify(scores, labels, size)
+    for last in range(size - 1, 0, -1):
+        score, label = scores[last], labels[last]
+        scores[last], labels[last] = scores[0], labels[0]
+        sink(scores, labels, last, 0, score, label)

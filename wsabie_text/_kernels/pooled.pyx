@@ -2,24 +2,26 @@
 
 import numpy as np
 
-from libc.math cimport fabsf, sqrtf
+from libc.math cimport INFINITY, fabsf, sqrtf
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
-from wsabie_text._kernels.simd cimport PREFETCH, lowest_bit, prefetch_row
+from wsabie_text._kernels.simd cimport (
+    GROUPS, PREFETCH, fetch_later, fetch_some, lowest_bit, prefetch_row
+)
 from wsabie_text._kernels.sparse cimport add_row
 from wsabie_text._kernels.stepper cimport Stepper, draw
 from wsabie_text._kernels.tables cimport Rows
 
 cdef enum:
-    RUN = 16  # values tested together; the list of them is padded to a multiple
-    BISECTIONS = 12
+    LABELS_PER_ENTRY = 8  # scanning this many labels costs about as much as listing one entry
 
 
 cdef class PooledStepper(Stepper):
     cdef Rows sparse
-    cdef int32_t n_hard, n_frequent, n_uniform
+    cdef int32_t n_hard, n_frequent, n_uniform, shared_by
     cdef int32_t *sampled
+    cdef int64_t sampled_at  # the position at which they were drawn
     cdef float importance, sparse_share, least_push, solo, solo_gain
 
     # For every label: its sparse score, later its push, and 0 between documents.
@@ -35,7 +37,6 @@ cdef class PooledStepper(Stepper):
     cdef float *scores
     cdef float *dense_scores
     cdef float *weights
-    cdef float *shares
 
     def __init__(self, state, recipe, Rows features not None, Rows tags not None, rank_loss):
         super().__init__(state, recipe, features, tags, rank_loss)
@@ -48,33 +49,43 @@ cdef class PooledStepper(Stepper):
         if min(recipe.negatives) < 0:
             raise ValueError("the numbers of negatives cannot be negative")
         self.importance, self.sparse_share = recipe.importance, recipe.sparse_share
-        self.least_push = recipe.least_push
+        self.least_push, self.shared_by = recipe.least_push, recipe.shared_by
         self.solo, self.solo_gain = recipe.solo, recipe.solo_gain
 
         self.sampled = <int32_t *> self.scratch(self.n_frequent + self.n_uniform, np.int32)
-        self.reached = <int32_t *> self.scratch(tags.width + RUN, np.int32)
-        self.reached_scores = <float *> self.scratch(tags.width + RUN, f4)
+        self.reached = <int32_t *> self.scratch(tags.width, np.int32)
+        self.reached_scores = <float *> self.scratch(tags.width, f4)
         self.by_label = <float *> self.scratch(tags.width, f4)
         self.moving = <uint8_t *> self.scratch(tags.width, np.uint8)
         self.scores = <float *> self.scratch(tags.width, f4)
         self.dense_scores = <float *> self.scratch(tags.width, f4)
         self.weights = <float *> self.scratch(tags.width, f4)
-        self.shares = <float *> self.scratch(tags.width, f4)
+
+    def run(self, *arguments):
+        self.sampled_at = -self.shared_by
+        return Stepper.run(self, *arguments)
+
+    cdef void foresee(self, int64_t document, uint64_t seed) noexcept nogil:
+        cdef int64_t i, start, size
+        Stepper.foresee(self, document, seed)
+        for i in range(self.n_coming):
+            PREFETCH(self.sparse.starts + self.coming_ids[i])
+        for i in range(self.n_coming):
+            start = self.sparse.starts[self.coming_ids[i]]
+            size = 4 * (self.sparse.starts[self.coming_ids[i] + 1] - start)
+            fetch_later(&self.ahead, self.sparse.columns + start, size)
+            fetch_later(&self.ahead, self.sparse.entries + start, size)
 
     cdef float learn(self, float alpha) noexcept nogil:
-        cdef int64_t i, entry, end, entries = 0
+        cdef int64_t i, row, entries = 0
+        self.add_sampled_negatives()
         for i in range(self.n_kept):
-            entry = self.sparse.starts[self.kept_ids[i]]
-            end = self.sparse.starts[self.kept_ids[i] + 1]
-            entries += end - entry
-            while entry < end:
-                PREFETCH(self.sparse.columns + entry)
-                PREFETCH(self.sparse.entries + entry)
-                entry += 16
-        self.sample_negatives()
-        for i in range(self.n_kept):
-            add_row(self.sparse, self.kept_ids[i], self.kept_values[i], self.by_label)
+            row = self.kept_ids[i]
+            entries += self.sparse.starts[row + 1] - self.sparse.starts[row]
+            fetch_some(&self.ahead)
+            add_row(self.sparse, row, self.kept_values[i], self.by_label)
         self.add_hard_negatives(entries)
+        self.embed()
         self.ops.dots(
             self.label_vectors, self.active, self.n_active, self.vector, self.width,
             self.dense_scores,
@@ -93,96 +104,95 @@ cdef class PooledStepper(Stepper):
         return loss
 
     cdef inline int32_t admit(self, int32_t label, float weight) noexcept nogil:
-        cdef int32_t index = self.activate(label)
+        cdef int32_t index = Stepper.activate(self, label)
         self.weights[index] = weight
-        prefetch_row(self.label_vectors + <int64_t> label * self.width, self.width)
         return index
 
-    cdef void sample_negatives(self) noexcept nogil:
+    cdef inline void prefetch_label(self, int64_t label) noexcept nogil:
+        prefetch_row(self.label_vectors + label * self.width, self.width)
+        PREFETCH(self.biases + label)
+
+    cdef void add_sampled_negatives(self) noexcept nogil:
+        """Several documents in a row share these, so that their vectors stay in the cache."""
         # Picking one of the corpus's tags is drawing a label by its frequency.
         cdef uint32_t n_tags = min(self.tags.starts[self.tags.count], 0xFFFFFFFFLL)
-        cdef int32_t i
-        for i in range(self.n_frequent):  # read first and used later, so the cache misses overlap
-            self.sampled[i] = self.tags.columns[draw(&self.random, n_tags)]
-        for i in range(self.n_frequent, self.n_frequent + self.n_uniform):
-            self.sampled[i] = draw(&self.random, self.n_labels)
-        for i in range(self.n_frequent + self.n_uniform):
+        cdef int32_t i, count = self.n_frequent + self.n_uniform
+        if not self.sampled_at < self.position < self.sampled_at + self.shared_by:
+            self.sampled_at = self.position
+            for i in range(self.n_frequent):
+                self.sampled[i] = self.tags.columns[draw(&self.random, n_tags)]
+            for i in range(self.n_frequent, count):
+                self.sampled[i] = draw(&self.random, self.n_labels)
+            for i in range(count):
+                self.prefetch_label(self.sampled[i])
+        for i in range(count):
             if not self.place[self.sampled[i]]:
                 self.admit(self.sampled[i], self.importance)
 
-    cdef int64_t collect(self, int64_t entries) noexcept nogil:
-        """Move what is left in `by_label` to the `reached` list, and return its padded length."""
+    cdef int64_t collect(self) noexcept nogil:
+        """Move what is left in `by_label` to the `reached` list, and return its length."""
         cdef int64_t i, entry, start, length, count = 0
         cdef const int32_t *labels
+        cdef int32_t label
+        cdef int32_t *reached = self.reached
         cdef float *values = self.reached_scores
         cdef float *by_label = self.by_label
-        if entries >= self.n_labels:  # listing every label is less work
-            count = self.n_labels
-            for i in range(count):
-                self.reached[i], values[i], by_label[i] = i, by_label[i], 0
-        else:
-            for i in range(self.n_kept):
-                start = self.sparse.starts[self.kept_ids[i]]
-                labels = self.sparse.columns + start
-                length = self.sparse.starts[self.kept_ids[i] + 1] - start
-                memcpy(self.reached + count, labels, length * sizeof(int32_t))
-                for entry in range(length):
-                    values[count + entry] = by_label[labels[entry]]
-                    by_label[labels[entry]] = 0
-                count += length
-        while count % RUN:
-            values[count] = 0
-            count += 1
+        for i in range(self.n_kept):
+            start = self.sparse.starts[self.kept_ids[i]]
+            labels = self.sparse.columns + start
+            length = self.sparse.starts[self.kept_ids[i] + 1] - start
+            fetch_some(&self.ahead)
+            memcpy(reached + count, labels, length * sizeof(int32_t))
+            for entry in range(length):
+                label = labels[entry]
+                values[count + entry] = by_label[label]
+                by_label[label] = 0
+            count += length
+        memset(values + count, 0, GROUPS * sizeof(float))
         return count
 
     cdef void add_hard_negatives(self, int64_t entries) noexcept nogil:
         """Bring the labels with the highest sparse scores into play, and clear `by_label`."""
-        cdef int64_t i, entry, start, run
-        cdef float *values = self.reached_scores
-        cdef int above
+        cdef int64_t i
+        cdef int32_t label, index
+        cdef float cutoff
         for i in range(self.n_active):
             self.scores[i] = self.by_label[self.active[i]]
             self.by_label[self.active[i]] = 0
-        cdef int64_t count = self.collect(entries)
-        cdef float cutoff = cutoff_for(values, count, self.n_hard)
+        cdef bint listed = LABELS_PER_ENTRY * entries < self.n_labels
+        cdef int32_t count = self.ops.highest(
+            self.reached_scores if listed else self.by_label,
+            self.collect() if listed else self.n_labels,
+            self.n_hard, self.moved, self.sizes, &cutoff,
+        )
         for i in range(self.n_true, self.n_active):
             if self.scores[i] > cutoff:  # it would have been chosen anyway, so stands for itself
                 self.weights[i] = 1
-        cdef int64_t most = self.n_active + 2 * self.n_hard
-        for run in range(count // RUN):
-            start, above = run * RUN, 0
-            for i in range(start, start + RUN):
-                above |= values[i] > cutoff
-            if above:
-                for i in range(start, start + RUN):
-                    if values[i] > cutoff and self.n_active < most:
-                        entry = self.admit(self.reached[i], 1)
-                        self.scores[entry] = values[i]
+        for i in range(min(count, 2 * self.n_hard)):
+            label = self.reached[self.moved[i]] if listed else self.moved[i]
+            self.prefetch_label(label)
+            index = self.admit(label, 1)
+            self.scores[index] = self.sizes[i]
+        if not listed:
+            memset(self.by_label, 0, self.n_labels * sizeof(float))
 
     cdef float share_out(self, float strength) noexcept nogil:
         """Add to `push`, and return the loss: each true label's weight times its mean hinge."""
-        cdef int32_t true, i, violators
-        cdef float floor, hinge, total, hinges, weight, loss = 0
+        cdef int32_t i, first = self.n_true
+        cdef float loss = 0
         # Without this, a document with many tags would count for many documents.
         cdef float scale = strength / sqrtf(self.n_true)
-        for true in range(self.n_true):
-            floor, violators, total, hinges = self.scores[true] - self.margin, 0, 0, 0
-            for i in range(self.n_true, self.n_active):
-                hinge = max(self.scores[i] - floor, <float> 0)
-                violators += hinge > 0
-                hinges += hinge
-                self.shares[i] = self.weights[i] * hinge * hinge
-                total += self.shares[i]
-            if total > 1e-20:
-                weight = self.rank_loss[violators] * scale
-                self.push[true] += weight
-                loss += weight * hinges / violators
-                weight /= total
-                for i in range(self.n_true, self.n_active):
-                    self.push[i] -= weight * self.shares[i]
-        for i in range(self.n_true, self.n_active):
-            if fabsf(self.push[i]) < self.least_push:  # not worth a row's update
-                self.push[i] = 0
+        for i in range(self.n_active, self.n_active + 8):
+            self.scores[i], self.weights[i], self.push[i] = -INFINITY, 0, 0
+        for i in range(self.n_true):
+            self.push[i] += self.ops.share(
+                self.scores + first, self.weights + first, self.n_active - first,
+                self.scores[i] - self.margin, self.rank_loss, scale, self.push + first, &loss,
+            )
+        cdef float *push = self.push
+        cdef float least = self.least_push  # a smaller one is not worth a row's update
+        for i in range(first, self.n_active):
+            push[i] *= fabsf(push[i]) >= least
         return loss
 
     cdef void step_sparse(self, float rate) noexcept nogil:
@@ -198,6 +208,7 @@ cdef class PooledStepper(Stepper):
             size = rate * self.kept_values[i]
             start = self.sparse.starts[self.kept_ids[i]]
             end = self.sparse.starts[self.kept_ids[i] + 1]
+            fetch_some(&self.ahead)
             while start < end:
                 found = marked(self.moving, labels + start, min(64, end - start))
                 while found:
@@ -223,27 +234,3 @@ cdef inline uint64_t marked(const uint8_t *flags, const int32_t *labels, int64_t
             + (2 * flags[labels[n + 1]] + flags[labels[n]])
         )
     return bits
-
-
-# A level, never negative, that `wanted` of the values exceed, give or take an eighth. Counting
-# vectorises, so a few bisections are several times faster than a heap.
-cdef float cutoff_for(const float *values, int64_t count, int32_t wanted) noexcept nogil:
-    cdef int64_t i
-    cdef int32_t above, highest = 0, _
-    cdef float low = 0, high, level
-    for i in range(count):  # positive floats are ordered like their bits, and this vectorises
-        highest = max(highest, (<const int32_t *> values)[i])
-    memcpy(&high, &highest, sizeof(float))
-    level = high / 4
-    for _ in range(BISECTIONS):
-        above = 0
-        for i in range(count):
-            above += values[i] > level
-        if above > wanted + wanted // 8:
-            low = level
-        elif above < wanted - wanted // 8:
-            high = level
-        else:
-            break
-        level = (low + high) / 2
-    return level

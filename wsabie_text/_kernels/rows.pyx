@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from libc.math cimport logf, sqrt
+from libc.math cimport INFINITY, logf, sqrt
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
-from wsabie_text._kernels.simd cimport Ops, current_ops
-from wsabie_text._kernels.sparse cimport add_row
+from wsabie_text._kernels.simd cimport Ahead, Ops, current_ops, prefetch_row
+from wsabie_text._kernels.sparse cimport add_rows
 from wsabie_text._kernels.stepper cimport mix
 from wsabie_text._kernels.tables cimport Rows, address
 
@@ -32,6 +32,23 @@ def weigh(Rows rows not None, idf):
                 total = 1 / sqrt(total)
                 for i in range(rows.starts[row], rows.starts[row + 1]):
                     values[i] = values[i] * total
+
+
+def unit_columns(Rows rows not None):
+    """The values, scaled so that each column has length 1."""
+    cdef int64_t total = len(rows.ids), i
+    cdef const float *values = <float *> address(rows.values, np.float32, (total,), False)
+    result = np.empty(total, np.float32)
+    cdef float[::1] out = result
+    cdef double[::1] scales = np.zeros(rows.width)
+    with nogil:
+        for i in range(total):
+            scales[rows.columns[i]] += values[i] * values[i]
+        for i in range(rows.width):
+            scales[i] = 1 / max(sqrt(scales[i]), 1e-9)
+        for i in range(total):
+            out[i] = values[i] * scales[rows.columns[i]]
+    return result
 
 
 def fingerprints(Rows rows not None, uint64_t seed):
@@ -70,6 +87,8 @@ def project(Rows rows not None, table):
             for i in range(rows.starts[row], rows.starts[row + 1]):
                 ids[count], values[count] = rows.columns[i], rows.entries[i]
                 count += rows.columns[i] < height
+            for i in range(count):
+                prefetch_row(vectors + <int64_t> ids[i] * width, width)
             ops.combine(vectors, &ids[0], &values[0], count, width, out + row * width)
     return result
 
@@ -90,8 +109,7 @@ def sparse_scores(Rows rows not None, Rows table not None, const int32_t[:, ::1]
         for row in range(rows.count):
             for i in range(labels.shape[1]):  # the other labels' sums are never read
                 scores[labels[row, i]] = 0
-            for i in range(rows.starts[row], rows.starts[row + 1]):
-                add_row(table, rows.columns[i], rows.entries[i], &scores[0])
+            add_rows(table, rows, row, &scores[0])
             for i in range(labels.shape[1]):
                 out[row, i] = scores[labels[row, i]]
     return result
@@ -99,15 +117,20 @@ def sparse_scores(Rows rows not None, Rows table not None, const int32_t[:, ::1]
 
 def add_to_labels(Rows tags not None, vectors, sums):
     """Add each document's vector to the row of `sums` of each of its labels, times any value."""
-    cdef int width = sums.shape[1], d
+    cdef int width = sums.shape[1]
     cdef const float *source = <float *> address(vectors, np.float32, (tags.count, width), False)
     cdef float *target = <float *> address(sums, np.float32, (tags.width, width), True)
-    cdef int64_t row, i
-    cdef int32_t label
-    cdef float weight
+    cdef int64_t row, start, i
+    cdef float[::1] ones = np.ones(tags.longest + 1, np.float32)
+    cdef const Ops *ops = current_ops()
+    cdef Ahead nothing
+    nothing.done = nothing.count = 0
     with nogil:
         for row in range(tags.count):
-            for i in range(tags.starts[row], tags.starts[row + 1]):
-                label, weight = tags.columns[i], tags.entries[i] if tags.entries else 1
-                for d in range(width):
-                    target[<int64_t> label * width + d] += weight * source[row * width + d]
+            start = tags.starts[row]
+            for i in range(start, tags.starts[row + 1]):
+                prefetch_row(target + <int64_t> tags.columns[i] * width, width)
+            ops.steps(
+                target, tags.columns + start, tags.entries + start if tags.entries else &ones[0],
+                tags.starts[row + 1] - start, source + row * width, INFINITY, width, &nothing,
+            )

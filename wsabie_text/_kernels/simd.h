@@ -11,9 +11,11 @@
 
 #if defined(__GNUC__)
 #define PREFETCH(address) __builtin_prefetch(address)
+#define PREFETCH_FAR(address) __builtin_prefetch(address, 0, 2) /* into the second cache */
 #define lowest_bit __builtin_ctzll
 #else
 #define PREFETCH(address) ((void)(address))
+#define PREFETCH_FAR PREFETCH
 static inline int lowest_bit(uint64_t bits)
 {
     int place = 0;
@@ -22,6 +24,23 @@ static inline int lowest_bit(uint64_t bits)
     return place;
 }
 #endif
+
+#if defined(__GNUC__) && defined(__x86_64__) && !defined(_MSC_VER)
+#include <immintrin.h>
+#define AVX2 __attribute__((target("avx2,fma")))
+#define LOAD _mm256_loadu_ps
+
+AVX2 static inline float sum_lanes(__m256 v)
+{
+    __m128 half = _mm_add_ps(_mm256_castps256_ps128(v), _mm256_extractf128_ps(v, 1));
+    half = _mm_add_ps(half, _mm_movehl_ps(half, half));
+    return _mm_cvtss_f32(_mm_add_ss(half, _mm_movehdup_ps(half)));
+}
+#endif
+
+#include "ahead.h"
+#include "pool.h"
+#include "screen.h"
 
 typedef struct {
     const char *name;
@@ -32,8 +51,19 @@ typedef struct {
     /* out = sum of weights[i] * table[ids[i]] */
     void (*combine)(const float *table, const int32_t *ids, const float *weights,
                     int64_t count, int width, float *out);
-    /* row += size * direction, then scale the row back if it is longer than bound */
-    void (*step)(float *row, const float *direction, float size, float bound, int width);
+    /* table[ids[i]] += sizes[i] * direction, then scaled back if it is longer than bound */
+    void (*steps)(float *table, const int32_t *ids, const float *sizes, int64_t count,
+                  const float *direction, float bound, int width, Ahead *ahead);
+    /* See pool.h. */
+    int32_t (*highest)(const float *values, int64_t count, int32_t wanted, int32_t *places,
+                       float *found, float *cutoff);
+    float (*share)(const float *scores, const float *weights, int32_t count, float floor,
+                   const float *rank_loss, float scale, float *push, float *loss);
+    /* See screen.h. NULL where there is no quick way to multiply bytes. */
+    void (*byte_products)(const uint8_t *panels, int64_t n_panels, const int8_t *documents,
+                          int64_t count, int pairs, int16_t *out);
+    int64_t (*next_above)(const int16_t *products, int16_t shift, float scale,
+                          const float *offsets, int64_t start, int64_t end, float level);
 } Ops;
 
 static inline const float *row_of(const float *table, int32_t id, int width)
@@ -85,39 +115,31 @@ static void portable_combine(const float *table, const int32_t *ids, const float
     for (int64_t i = 0; i < count; i++) {
         const float *row = row_of(table, ids[i], width);
         float weight = weights[i];
-        if (weight == 0)
-            continue;
         for (int d = 0; d < width; d++)
             out[d] += weight * row[d];
     }
 }
 
-static void portable_step(float *row, const float *direction, float size, float bound, int width)
+static void portable_steps(float *table, const int32_t *ids, const float *sizes, int64_t count,
+                           const float *direction, float bound, int width, Ahead *ahead)
 {
-    for (int d = 0; d < width; d++)
-        row[d] += size * direction[d];
-    shorten(row, portable_dot(row, row, width), bound, width);
+    for (int64_t i = 0; i < count; i++) {
+        float *row = table + (int64_t)ids[i] * width, size = sizes[i];
+        fetch_some(ahead);
+        for (int d = 0; d < width; d++)
+            row[d] += size * direction[d];
+        shorten(row, portable_dot(row, row, width), bound, width);
+    }
 }
 
 static inline const Ops *portable_ops(void)
 {
     static const Ops ops = {"portable", portable_dot, portable_dots, portable_combine,
-                            portable_step};
+                            portable_steps, portable_highest, portable_share, NULL, NULL};
     return &ops;
 }
 
-#if defined(__GNUC__) && defined(__x86_64__) && !defined(_MSC_VER)
-#include <immintrin.h>
-#define AVX2 __attribute__((target("avx2,fma")))
-#define LOAD _mm256_loadu_ps
-
-AVX2 static inline float sum_lanes(__m256 v)
-{
-    __m128 half = _mm_add_ps(_mm256_castps256_ps128(v), _mm256_extractf128_ps(v, 1));
-    half = _mm_add_ps(half, _mm_movehl_ps(half, half));
-    return _mm_cvtss_f32(_mm_add_ss(half, _mm_movehdup_ps(half)));
-}
-
+#ifdef AVX2
 AVX2 static float avx2_dot(const float *a, const float *b, int width)
 {
     __m256 even = _mm256_setzero_ps(), odd = even;
@@ -159,26 +181,35 @@ AVX2 static void avx2_dots(const float *table, const int32_t *ids, int64_t count
         out[i] = avx2_dot(row_of(table, ids[i], width), x, width);
 }
 
+/* Sixty-four sums at a time stay in registers. */
 AVX2 static void avx2_combine(const float *table, const int32_t *ids, const float *weights,
                               int64_t count, int width, float *out)
 {
-    memset(out, 0, sizeof(float) * width);
-    for (int64_t i = 0; i < count; i++) {
+    int d = 0;
+    for (; d + 64 <= width; d += 64) {
+        __m256 sums[8];
+        for (int part = 0; part < 8; part++)
+            sums[part] = _mm256_setzero_ps();
+        for (int64_t i = 0; i < count; i++) {
+            const float *row = row_of(table, ids[i], width) + d;
+            __m256 weight = _mm256_set1_ps(weights[i]);
+            for (int part = 0; part < 8; part++)
+                sums[part] = _mm256_fmadd_ps(weight, LOAD(row + 8 * part), sums[part]);
+        }
+        for (int part = 0; part < 8; part++)
+            _mm256_storeu_ps(out + d + 8 * part, sums[part]);
+    }
+    memset(out + d, 0, sizeof(float) * (width - d));
+    for (int64_t i = 0; i < count && d < width; i++) {
         const float *row = row_of(table, ids[i], width);
-        __m256 weight = _mm256_set1_ps(weights[i]);
-        int d = 0;
-        if (weights[i] == 0)
-            continue;
-        if (i + 3 < count)
-            prefetch_row(row_of(table, ids[i + 3], width), width);
-        for (; d + 8 <= width; d += 8)
-            _mm256_storeu_ps(out + d, _mm256_fmadd_ps(weight, LOAD(row + d), LOAD(out + d)));
-        for (; d < width; d++)
-            out[d] += weights[i] * row[d];
+        float weight = weights[i];
+        for (int rest = d; rest < width; rest++)
+            out[rest] += weight * row[rest];
     }
 }
 
-AVX2 static void avx2_step(float *row, const float *direction, float size, float bound, int width)
+AVX2 static inline void avx2_step(float *row, const float *direction, float size, float bound,
+                                  int width)
 {
     __m256 scale = _mm256_set1_ps(size), even = _mm256_setzero_ps(), odd = even;
     int d = 0;
@@ -198,9 +229,19 @@ AVX2 static void avx2_step(float *row, const float *direction, float size, float
     shorten(row, squared_length, bound, width);
 }
 
+AVX2 static void avx2_steps(float *table, const int32_t *ids, const float *sizes, int64_t count,
+                            const float *direction, float bound, int width, Ahead *ahead)
+{
+    for (int64_t i = 0; i < count; i++) {
+        fetch_some(ahead);
+        avx2_step(table + (int64_t)ids[i] * width, direction, sizes[i], bound, width);
+    }
+}
+
 static inline const Ops *fastest_ops(void)
 {
-    static const Ops ops = {"avx2", avx2_dot, avx2_dots, avx2_combine, avx2_step};
+    static const Ops ops = {"avx2", avx2_dot, avx2_dots, avx2_combine, avx2_steps,
+                            avx2_highest, avx2_share, avx2_byte_products, avx2_next_above};
     __builtin_cpu_init();
     return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") ? &ops : portable_ops();
 }

@@ -1,5 +1,6 @@
 from libc.stdint cimport int32_t, int64_t
 
+from wsabie_text._kernels.simd cimport PREFETCH
 from wsabie_text._kernels.tables cimport Rows
 
 
@@ -8,15 +9,45 @@ cdef inline void add_row(Rows table, int32_t row, float weight, float *scores) n
     cdef const int32_t *labels = table.columns + table.starts[row]
     cdef const float *values = table.entries + table.starts[row]
     cdef int64_t count = table.starts[row + 1] - table.starts[row], i = 0
-    cdef float a, b, c, d
-    while i + 4 <= count:
-        a = scores[labels[i]] + weight * values[i]
-        b = scores[labels[i + 1]] + weight * values[i + 1]
-        c = scores[labels[i + 2]] + weight * values[i + 2]
-        d = scores[labels[i + 3]] + weight * values[i + 3]
-        scores[labels[i]], scores[labels[i + 1]] = a, b
-        scores[labels[i + 2]], scores[labels[i + 3]] = c, d
-        i += 4
+    cdef int64_t[8] places
+    cdef float[8] sums
+    cdef int j
+    while i + 8 <= count:
+        for j in range(8):
+            places[j] = labels[i + j]
+        for j in range(8):
+            sums[j] = scores[places[j]] + weight * values[i + j]
+        for j in range(8):
+            scores[places[j]] = sums[j]
+        i += 8
     while i < count:
         scores[labels[i]] += weight * values[i]
         i += 1
+
+
+cdef inline void prefetch_entries(Rows table, int32_t row) noexcept nogil:
+    cdef int64_t entry = table.starts[row]
+    while entry < table.starts[row + 1]:
+        PREFETCH(table.columns + entry)
+        PREFETCH(table.entries + entry)
+        entry += 16
+
+
+# scores += rows[row] @ table
+cdef inline void add_rows(Rows table, Rows rows, int64_t row, float *scores) noexcept nogil:
+    cdef int64_t i, end = rows.starts[row + 1], total = rows.starts[rows.count]
+    for i in range(rows.starts[row], end):
+        if i + 12 < total:
+            PREFETCH(table.starts + rows.columns[i + 12])
+            prefetch_entries(table, rows.columns[i + 4])
+        add_row(table, rows.columns[i], rows.entries[i], scores)
+
+
+# Whether there is a sparse term, for `count` documents and `n` labels.
+cdef inline bint check_sparse(Rows rows, Rows sparse, int64_t count, int64_t n) except -1:
+    if sparse is not None and (
+        rows is None or rows.values is None or sparse.values is None
+        or (rows.count, rows.width, sparse.width) != (count, sparse.count, n)
+    ):
+        raise ValueError("the sparse term does not fit these documents and labels")
+    return sparse is not None

@@ -1,6 +1,6 @@
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 
-from wsabie_text._kernels.simd cimport Ops
+from wsabie_text._kernels.simd cimport Ahead, Ops
 from wsabie_text._kernels.tables cimport Rows
 
 
@@ -21,6 +21,8 @@ cdef class Stepper:
     cdef Rows features, tags
     cdef list arrays  # keeps the memory behind the pointers alive
     cdef uint64_t random
+    cdef int64_t position  # of the document in hand among those of this run
+    cdef Ahead ahead  # what the next document will need
 
     # The model, shared with the other threads.
     cdef int width
@@ -33,7 +35,7 @@ cdef class Stepper:
     cdef float *bias_squares
 
     cdef const float *rank_loss  # rank_loss[k] is the weight of a true label with k violators
-    cdef float gain, margin, bound, dropout, feature_share, bias_share
+    cdef float gain, margin, bound, dropout, thinning, feature_share, bias_share
     cdef bint adagrad
 
     # The document in hand: its features after dropout, those of them that have a vector (with
@@ -46,15 +48,24 @@ cdef class Stepper:
     cdef float *vector
     cdef float *pull
 
+    # The next document's features after dropout.
+    cdef int64_t n_coming
+    cdef int32_t *coming_ids
+    cdef float *coming_values
+
     # The labels in play, true ones first, and minus the loss's gradient in their scores.
     cdef int32_t n_true, n_active
     cdef int32_t *active
     cdef float *push
     cdef int32_t *place  # for every label, 1 + its index in `active`, or 0
+    cdef int32_t *moved  # those with a push
+    cdef float *sizes
 
     cdef void *hold(self, object array, object dtype, tuple shape, bint writable) except? NULL
     cdef void *scratch(self, int64_t count, object dtype) except NULL
+    cdef void foresee(self, int64_t document, uint64_t seed) noexcept nogil
     cdef void begin(self, int64_t document) noexcept nogil
+    cdef void embed(self) noexcept nogil
     cdef int32_t activate(self, int32_t label) noexcept nogil
     cdef float learn(self, float alpha) noexcept nogil
     cdef void descend(self, float alpha) noexcept nogil

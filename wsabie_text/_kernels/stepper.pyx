@@ -6,9 +6,9 @@ one slightly wrong step, which is cheaper than waiting.
 
 import numpy as np
 
-from libc.math cimport sqrtf
+from libc.math cimport fabsf, sqrtf
 
-from wsabie_text._kernels.simd cimport PREFETCH, current_ops
+from wsabie_text._kernels.simd cimport GROUPS, PREFETCH, current_ops, fetch_later, fetch_rest
 from wsabie_text._kernels.tables cimport address
 
 
@@ -36,10 +36,13 @@ cdef class Stepper:
 
         self.gain, self.margin, self.bound = state.gain, recipe.margin, recipe.max_norm
         self.dropout, self.adagrad = recipe.dropout, recipe.optimizer == "adagrad"
+        self.thinning = recipe.thinning
         self.feature_share, self.bias_share = recipe.feature_share, recipe.bias_share
 
         self.kept_ids = <int32_t *> self.scratch(features.longest, np.int32)
         self.kept_values = <float *> self.scratch(features.longest, f4)
+        self.coming_ids = <int32_t *> self.scratch(features.longest, np.int32)
+        self.coming_values = <float *> self.scratch(features.longest, f4)
         self.embedded_ids = <int32_t *> self.scratch(features.longest, np.int32)
         self.embedded_values = <float *> self.scratch(features.longest, f4)
         self.vector = <float *> self.scratch(self.width, f4)
@@ -47,62 +50,94 @@ cdef class Stepper:
         self.active = <int32_t *> self.scratch(tags.width, np.int32)
         self.push = <float *> self.scratch(tags.width, f4)
         self.place = <int32_t *> self.scratch(tags.width, np.int32)
+        self.moved = <int32_t *> self.scratch(tags.width, np.int32)
+        self.sizes = <float *> self.scratch(max(tags.width, features.longest), f4)
 
     cdef void *hold(self, object array, object dtype, tuple shape, bint writable) except? NULL:
         self.arrays.append(array)
         return address(array, dtype, shape, writable)
 
     cdef void *scratch(self, int64_t count, object dtype) except NULL:
-        # The padding keeps two threads' scratch space off the same cache line.
-        return self.hold(np.zeros(count + 16, dtype), dtype, (count + 16,), True)
+        # Vector loops may run on into the padding. It also keeps threads off one cache line.
+        count += GROUPS + 16
+        return self.hold(np.zeros(count, dtype), dtype, (count,), True)
 
     def run(self, const int64_t[::1] documents, float first_alpha, float last_alpha, uint64_t seed):
         """Step on each document in turn and return the summed loss.
 
         The learning rate moves evenly between the two given.
-        A document's random draws depend only on its number and the seed.
+        The random draws depend only on the documents' numbers and the seed.
         """
-        cdef int64_t i, document, count = documents.shape[0]
+        cdef int64_t i, document, start, size, count = documents.shape[0]
         cdef double loss = 0
         for i in range(count):
             if not 0 <= documents[i] < self.features.count:
                 raise IndexError(f"no document {documents[i]}")
         with nogil:
+            if count:
+                self.foresee(documents[0], seed)
             for i in range(count):
-                if i + 2 < count:
-                    PREFETCH(self.features.starts + documents[i + 2])
-                    PREFETCH(self.tags.starts + documents[i + 2])
-                    document = documents[i + 1]
-                    PREFETCH(self.features.columns + self.features.starts[document])
-                    PREFETCH(self.features.entries + self.features.starts[document])
-                    PREFETCH(self.tags.columns + self.tags.starts[document])
-                self.random = mix(seed + documents[i])
+                self.random, self.position = mix(seed + documents[i]), i
                 self.begin(documents[i])
+                if i + 3 < count:
+                    PREFETCH(self.features.starts + documents[i + 3])
+                    PREFETCH(self.tags.starts + documents[i + 3])
+                    document = documents[i + 2]
+                    start = self.features.starts[document]
+                    size = 4 * (self.features.starts[document + 1] - start)
+                    fetch_later(&self.ahead, self.features.columns + start, size)
+                    fetch_later(&self.ahead, self.features.entries + start, size)
+                    PREFETCH(self.tags.columns + self.tags.starts[document])
+                if i + 1 < count:
+                    self.foresee(documents[i + 1], seed)
                 if self.n_kept and 0 < self.n_true < self.n_labels:
                     loss += self.learn(first_alpha + (last_alpha - first_alpha) * i / count)
                 self.finish()
         return loss
 
+    cdef void foresee(self, int64_t document, uint64_t seed) noexcept nogil:
+        """Choose the next document's features, and note in `ahead` the memory that it needs."""
+        cdef int64_t i, row, width = self.width, kept = 0
+        cdef int64_t start = self.features.starts[document]
+        cdef int64_t count = self.features.starts[document + 1] - start
+        cdef uint64_t random = mix(~(seed + document))
+        cdef float value, chance, usual = 1 - self.dropout
+        # A row has length 1, so this is a share of its typical weight.
+        cdef float light = self.thinning / sqrtf(count)
+        for i in range(start, start + count):
+            value = self.features.entries[i]
+            chance = usual * fabsf(value) / max(fabsf(value), light)
+            self.coming_ids[kept] = self.features.columns[i]
+            self.coming_values[kept] = value / chance
+            kept += draw(&random, 65536) < 65536 * chance
+        self.n_coming = kept
+        for i in range(kept):
+            row = self.coming_ids[i]
+            if row < self.n_vectors:
+                PREFETCH(self.feature_squares + row)
+                fetch_later(&self.ahead, self.feature_vectors + row * width, 4 * width)
+        for i in range(self.tags.starts[document], self.tags.starts[document + 1]):
+            fetch_later(&self.ahead, self.label_vectors + self.tags.columns[i] * width, 4 * width)
+
     cdef void begin(self, int64_t document) noexcept nogil:
-        cdef int64_t i, kept = 0, embedded = 0
-        cdef uint32_t cut = <uint32_t> (self.dropout * 65536)
-        cdef float scale = 1 / (1 - self.dropout)
-        for i in range(self.features.starts[document], self.features.starts[document + 1]):
-            self.kept_ids[kept] = self.features.columns[i]
-            self.kept_values[kept] = self.features.entries[i] * scale
-            kept += cut == 0 or draw(&self.random, 65536) >= cut
+        """Take in hand the document that was foreseen last."""
+        cdef int64_t i, kept = self.n_coming, embedded = 0
+        self.kept_ids, self.coming_ids = self.coming_ids, self.kept_ids
+        self.kept_values, self.coming_values = self.coming_values, self.kept_values
         for i in range(kept):
             self.embedded_ids[embedded] = self.kept_ids[i]
             self.embedded_values[embedded] = self.kept_values[i] * self.gain
             embedded += self.kept_ids[i] < self.n_vectors
         self.n_kept, self.n_embedded = kept, embedded
-        self.ops.combine(
-            self.feature_vectors, self.embedded_ids, self.embedded_values, embedded, self.width,
-            self.vector,
-        )
         for i in range(self.tags.starts[document], self.tags.starts[document + 1]):
             self.activate(self.tags.columns[i])
         self.n_true = self.n_active
+
+    cdef void embed(self) noexcept nogil:
+        self.ops.combine(
+            self.feature_vectors, self.embedded_ids, self.embedded_values, self.n_embedded,
+            self.width, self.vector,
+        )
 
     cdef int32_t activate(self, int32_t label) noexcept nogil:
         """Bring a label into play, and return its index in `active`."""
@@ -118,39 +153,43 @@ cdef class Stepper:
 
     cdef void descend(self, float alpha) noexcept nogil:
         """Move each row once, along the gradient that `push` describes."""
-        cdef int64_t i, row
+        cdef int64_t i, row, count = 0
         cdef float size, squared
+        cdef float *sizes = self.sizes
         cdef int width = self.width
-        self.ops.combine(
-            self.label_vectors, self.active, self.push, self.n_active, width, self.pull
-        )
-        squared = self.ops.dot(self.vector, self.vector, width)
+        cdef bint adagrad = self.adagrad
         for i in range(self.n_active):
-            if self.push[i] == 0:
-                continue
-            row = self.active[i]
-            size = scaled(self.push[i], squared, self.label_squares + row, self.adagrad)
-            self.ops.step(
-                self.label_vectors + row * width, self.vector,
-                alpha * size, self.bound, width,
-            )
-            size = scaled(self.push[i], 1, self.bias_squares + row, self.adagrad)
+            self.moved[count], sizes[count] = self.active[i], self.push[i]
+            count += self.push[i] != 0
+        if count == 0:
+            return
+        self.ops.combine(self.label_vectors, self.moved, sizes, count, width, self.pull)
+        squared = self.ops.dot(self.vector, self.vector, width)
+        for i in range(count):
+            row, size = self.moved[i], sizes[i]
+            sizes[i] = alpha * scaled(size, squared, self.label_squares + row, adagrad)
+            size = scaled(size, 1, self.bias_squares + row, adagrad)
             self.biases[row] += alpha * self.bias_share * size
+        self.ops.steps(
+            self.label_vectors, self.moved, sizes, count, self.vector, self.bound, width,
+            &self.ahead,
+        )
         squared = self.ops.dot(self.pull, self.pull, width)
         for i in range(self.n_embedded):
-            row = self.embedded_ids[i]
-            size = self.embedded_values[i]
-            size = scaled(size, squared, self.feature_squares + row, self.adagrad)
-            self.ops.step(
-                self.feature_vectors + row * width, self.pull,
-                alpha * self.feature_share * size, self.bound, width,
-            )
+            row, size = self.embedded_ids[i], self.embedded_values[i]
+            size = scaled(size, squared, self.feature_squares + row, adagrad)
+            sizes[i] = alpha * self.feature_share * size
+        self.ops.steps(
+            self.feature_vectors, self.embedded_ids, sizes, self.n_embedded, self.pull, self.bound,
+            width, &self.ahead,
+        )
 
     cdef void finish(self) noexcept nogil:
         cdef int32_t i
         for i in range(self.n_active):
             self.place[self.active[i]] = 0
         self.n_active = 0
+        fetch_rest(&self.ahead)
 
 
 cdef inline float scaled(

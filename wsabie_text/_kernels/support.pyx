@@ -3,10 +3,16 @@
 import numpy as np
 
 from cpython.exc cimport PyErr_CheckSignals
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from wsabie_text._kernels.heap cimport heapify, sink
+from wsabie_text._kernels.simd cimport PREFETCH
+from wsabie_text._kernels.sparse cimport prefetch_entries
 from wsabie_text._kernels.tables cimport Rows, address
+
+cdef enum:
+    AHEAD = 8
+    WORK_BETWEEN_SIGNALS = 1 << 20
 
 cdef struct Feature:  # all that is read of a feature for each label, on one cache line
     float shared  # weight shared with the label in hand
@@ -49,8 +55,10 @@ def list_documents(Rows tags not None, documents):
     return Rows(indptr[:tags.width + 1], documents, None, tags.count)
 
 
-def strongest_labels(Rows features not None, Rows by_label not None, Rows bonus not None, room):
-    """Keep for each feature at most ``room[feature]`` labels: those that share most with it.
+def strongest_labels(
+    Rows features not None, Rows by_label not None, Rows bonus not None, room, int64_t first=0
+):
+    """Keep for feature ``first + j`` at most ``room[j]`` labels: those that share most with it.
 
     The weight that label i shares with feature j is the sum of x_j over i's documents, plus
     ``bonus[i, j]``; only positive ones count. Labels are taken one at a time, so no more is in
@@ -59,51 +67,98 @@ def strongest_labels(Rows features not None, Rows by_label not None, Rows bonus 
     if (by_label.width, bonus.width) != (features.count, features.width) or (room < 0).any():
         raise ValueError("the arrays describe different corpora")
     check_pair(bonus, by_label)
-    cdef int64_t n = features.width, label, document, d, i, touched, used = 0
+    if features.values is None:
+        raise ValueError("the features have no values")
+    cdef int64_t n = len(room), mentions = len(by_label.ids), label, d, i, touched, worked = 0
     indptr = np.concatenate([[0], np.cumsum(room, dtype=np.int64)])
     cdef int64_t *starts = <int64_t *> address(indptr, np.int64, (n + 1,), True)
     ids, values = np.empty(starts[n] + 1, np.int32), np.empty(starts[n] + 1, np.float32)
-    cdef int32_t[::1] labels = ids, seen = np.empty(n + 1, np.int32)
+    cdef int32_t[::1] labels = ids, seen = np.zeros(n + 2 + AHEAD, np.int32)
     cdef float[::1] weights = values
-    cdef int32_t[::1] memory = np.zeros(3 * n + 1, np.int32)
+    # The one past the end takes in the features that are out of range.
+    cdef int32_t[::1] memory = np.zeros(3 * n + 3, np.int32)
     cdef Feature *table = <Feature *> &memory[0]
     cdef Feature *feature
     cdef int32_t j
-    if features.values is None:
-        raise ValueError("the features have no values")
-    for label in range(by_label.count):
-        PyErr_CheckSignals()
-        touched = gather(bonus, label, table, &seen[0], 0)
-        for d in range(by_label.starts[label], by_label.starts[label + 1]):
-            document = by_label.columns[d]
-            touched = gather(features, document, table, &seen[0], touched)
-        for i in range(touched):
-            j = seen[i]
-            feature = table + j
-            if feature.shared > feature.least and starts[j + 1] > starts[j]:
-                offer(feature, label, &weights[starts[j]], &labels[starts[j]],
-                      starts[j + 1] - starts[j])
-            feature.shared = 0
-    for j in range(n):  # close the gaps
-        for i in range(table[j].size):
-            labels[used + i], weights[used + i] = labels[starts[j] + i], weights[starts[j] + i]
-        starts[j] = used
-        used += table[j].size
-    starts[n] = used
-    return Rows(indptr, ids[:used].copy(), values[:used].copy(), by_label.count)
+    table[n].shared = 1
+    with nogil:
+        for label in range(by_label.count):
+            touched = gather(bonus, label, first, n, table, &seen[0], 0)
+            for d in range(by_label.starts[label], by_label.starts[label + 1]):
+                if d + 4 < mentions:
+                    PREFETCH(features.starts + by_label.columns[d + 4])
+                    prefetch_entries(features, by_label.columns[d + 2])
+                touched = gather(features, by_label.columns[d], first, n, table, &seen[0], touched)
+            worked += touched
+            d = 0
+            for i in range(touched):  # first find those that it joins, to fetch their rows early
+                feature, seen[d] = table + seen[i], seen[i]
+                d += feature.shared > feature.least
+                feature.shared *= feature.shared > feature.least
+                PREFETCH(starts + seen[i])
+            for i in range(d):
+                j = seen[i + AHEAD]
+                PREFETCH(&weights[0] + starts[j] + table[j].size * (table[j].least == 0))
+                PREFETCH(&labels[0] + starts[j] + table[j].size * (table[j].least == 0))
+                j = seen[i]
+                if starts[j + 1] > starts[j]:
+                    offer(table + j, label, &weights[starts[j]], &labels[starts[j]],
+                          starts[j + 1] - starts[j])
+                table[j].shared = 0
+            if worked > WORK_BETWEEN_SIGNALS:
+                worked = 0
+                with gil:
+                    PyErr_CheckSignals()
+        d = 0
+        for j in range(n):  # close the gaps
+            for i in range(table[j].size):
+                labels[d + i], weights[d + i] = labels[starts[j] + i], weights[starts[j] + i]
+            starts[j] = d
+            d += table[j].size
+        starts[n] = d
+    return Rows(indptr, ids[:d].copy(), values[:d].copy(), by_label.count)
 
 
 cdef inline int64_t gather(
-    Rows rows, int64_t row, Feature *table, int32_t *seen, int64_t touched
+    Rows rows, int64_t row, int64_t first, int64_t n, Feature *table, int32_t *seen, int64_t touched
 ) noexcept nogil:
     # Only positive weights are added, so a sum never returns to 0 and is never listed twice.
-    cdef int64_t i
+    cdef int64_t i, j
     for i in range(rows.starts[row], rows.starts[row + 1]):
         if rows.entries[i] > 0:
-            seen[touched] = rows.columns[i]
-            touched += table[rows.columns[i]].shared == 0
-            table[rows.columns[i]].shared += rows.entries[i]
+            j = min(<uint64_t> (rows.columns[i] - first), <uint64_t> n)
+            seen[touched] = j
+            touched += table[j].shared == 0
+            table[j].shared += rows.entries[i]
     return touched
+
+
+def strongest_of(list parts, const int64_t[::1] room):
+    """Add up results of `strongest_labels`, and keep the strongest of each sum."""
+    cdef Rows part = <Rows?> parts[0]
+    cdef int64_t n = room.shape[0], width = part.width, j, i, touched, used = 0
+    for part in parts:
+        if (part.count, part.width) != (n, width) or part.values is None:
+            raise ValueError("the arrays describe different corpora")
+    indptr, total = np.zeros(n + 1, np.int64), sum([len(rows.ids) for rows in parts])
+    ids, values = np.empty(total + 1, np.int32), np.empty(total + 1, np.float32)
+    cdef int64_t[::1] ends = indptr
+    cdef int32_t[::1] labels = ids, seen = np.empty(width + 1, np.int32)
+    cdef int32_t[::1] memory = np.zeros(3 * width + 3, np.int32)
+    cdef float[::1] weights = values
+    cdef Feature *sums = <Feature *> &memory[0]
+    cdef Feature feature
+    for j in range(n):
+        touched, feature = 0, Feature(0, 0, 0)
+        for part in parts:
+            touched = gather(part, j, 0, width, sums, &seen[0], touched)
+        for i in range(touched):
+            feature.shared, sums[seen[i]].shared = sums[seen[i]].shared, 0
+            if feature.shared > feature.least and room[j] > 0:
+                offer(&feature, seen[i], &weights[used], &labels[used], room[j])
+        used += feature.size
+        ends[j + 1] = used
+    return Rows(indptr, ids[:used].copy(), values[:used].copy(), width)
 
 
 cdef inline void offer(

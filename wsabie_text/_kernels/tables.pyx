@@ -26,9 +26,10 @@ cdef class Rows:
     Row ``i`` is ``ids[indptr[i]:indptr[i + 1]]``. ``values`` is None for sets of labels.
     """
 
-    def __cinit__(self, indptr, ids, values, int64_t width):
+    def __cinit__(self, indptr, ids, values, int64_t width, Rows checked=None):
         cdef int64_t total = len(ids), i
-        cdef bint ordered = True, inside = True
+        cdef bint ordered = True
+        cdef int32_t lowest = 0, highest = -1
         self.indptr, self.ids, self.values, self.width = indptr, ids, values, width
         self.count = len(indptr) - 1
         self.starts = <int64_t *> address(indptr, np.int64, (self.count + 1,), False)
@@ -37,6 +38,9 @@ cdef class Rows:
             self.entries = <float *> address(values, np.float32, (total,), False)
         if self.count < 0 or self.starts[0] != 0 or self.starts[self.count] != total:
             raise ValueError("the row offsets do not span the entries")
+        if checked is not None and checked.indptr is indptr and checked.ids is ids:
+            self.width, self.longest = checked.width, checked.longest
+            return
         with nogil:
             for i in range(self.count):
                 if not self.starts[i] <= self.starts[i + 1]:
@@ -44,10 +48,10 @@ cdef class Rows:
                     break
                 self.longest = max(self.longest, self.starts[i + 1] - self.starts[i])
             for i in range(total):
-                inside &= (self.columns[i] >= 0) & (self.columns[i] < width)
+                lowest, highest = min(lowest, self.columns[i]), max(highest, self.columns[i])
         if not ordered:
             raise ValueError("the row offsets are not in order")
-        if not inside:
+        if lowest < 0 or highest >= width:
             raise ValueError(f"an id lies outside 0 to {width - 1}")
 
     def __len__(self):
@@ -83,7 +87,7 @@ cdef class Rows:
 
     def with_values(self, values):
         """The same entries with other values."""
-        return Rows(self.indptr, self.ids, np.asarray(values, np.float32), self.width)
+        return Rows(self.indptr, self.ids, np.asarray(values, np.float32), self.width, self)
 
     def to_scipy(self):
         from scipy.sparse import csr_matrix

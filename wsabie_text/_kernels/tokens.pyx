@@ -1,12 +1,9 @@
-"""Text to token streams (see tokens.pxd), and stemming of those."""
+"""Text to token streams (see tokens.pxd)."""
 
 from unicodedata import category
 
 import numpy as np
 
-from cpython.bytes cimport PyBytes_FromStringAndSize
-from cpython.dict cimport PyDict_GetItem
-from cpython.object cimport PyObject
 from libc.stdint cimport int64_t, uint8_t, uint32_t
 from libc.string cimport memcpy
 
@@ -17,6 +14,14 @@ cdef extern from "Python.h" nogil:
 
 cdef enum:
     UNSEEN, BLANK, PUNCTUATION, LETTER, DIGIT, MARK, UNSPACED, SYMBOL, INVISIBLE
+
+cdef enum:
+    READY = 0  # as a kind: bytes that are a token stream already
+
+cdef struct Text:
+    const void *data
+    Py_ssize_t length
+    int kind  # bytes to a character
 
 # Filled as characters are met: classing all of Unicode would take longer than most jobs.
 cdef uint8_t[0x110000] classes
@@ -30,7 +35,7 @@ UNSPACED_BLOCKS = (
 JOINING = "-_'/\u2010\u2019\u0f0b\u200b"
 
 
-cdef uint8_t classify(uint32_t code) except 0:
+cdef uint8_t classify(uint32_t code) except 0 with gil:
     character = chr(code)
     kind = category(character)
     if character.isspace() or character in JOINING:
@@ -49,13 +54,13 @@ cdef uint8_t classify(uint32_t code) except 0:
     return SYMBOL if kind in ("So", "Sc") and code != 0xFFFD else PUNCTUATION
 
 
-cdef inline uint8_t class_of(uint32_t code) except 0:
+cdef inline uint8_t class_of(uint32_t code) except 0 nogil:
     if classes[code] == UNSEEN:
         classes[code] = classify(code)
     return classes[code]
 
 
-cdef inline uint8_t *put(uint8_t *out, uint32_t code) noexcept:
+cdef inline uint8_t *put(uint8_t *out, uint32_t code) noexcept nogil:
     """Write one character as UTF-8."""
     if code < 0x80:
         out[0] = code
@@ -67,11 +72,11 @@ cdef inline uint8_t *put(uint8_t *out, uint32_t code) noexcept:
     return out + extra + 1
 
 
-cdef uint8_t *split(str text, uint8_t *out) except NULL:
+cdef uint8_t *split(Text text, uint8_t *out) except NULL nogil:
     """Write the tokens of `text`: at most 5 bytes a character."""
-    cdef int kind = PyUnicode_KIND(text)
-    cdef const void *data = PyUnicode_DATA(text)
-    cdef Py_ssize_t length = len(text), i = 0
+    cdef int kind = text.kind
+    cdef const void *data = text.data
+    cdef Py_ssize_t length = text.length, i = 0
     cdef uint8_t *first = out
     cdef uint8_t current, following
     cdef uint8_t last = BLANK  # class of the open token's last character; BLANK if none is open
@@ -80,6 +85,9 @@ cdef uint8_t *split(str text, uint8_t *out) except NULL:
         code = PyUnicode_READ(kind, data, i)
         current = class_of(code)
         i += 1
+        if current == last == LETTER:  # by far the commonest case
+            out = put(out, code)
+            continue
         if current == INVISIBLE or (current == MARK and last == BLANK):
             continue
         if current == MARK:
@@ -123,59 +131,31 @@ def tokenize(list documents):
 
     A document is normalised text, which is split here, or a list of tokens as UTF-8.
     """
-    cdef int64_t room = 1, position
-    cdef bytes token
-    for document in documents:
+    cdef int64_t count = len(documents), room = 1, i
+    cdef uint8_t[::1] memory = np.empty(count * sizeof(Text) + 1, np.uint8)
+    cdef Text *texts = <Text *> &memory[0]
+    cdef list held = []  # keeps the texts alive
+    for i in range(count):
+        document = documents[i]
         if isinstance(document, str):
-            room += 5 * len(<str> document)
+            texts[i] = Text(PyUnicode_DATA(document), len(document), PyUnicode_KIND(document))
+            room += 5 * texts[i].length
         else:
-            for token in <list?> document:
-                room += len(token) + 1
+            document = b"".join([token + b"\xff" for token in <list?> document if token])
+            texts[i] = Text(<char *> document, len(document), READY)
+            room += texts[i].length
+        held.append(document)
     stream = np.empty(room, np.uint8)
-    offsets = np.zeros(len(documents) + 1, np.int64)
+    offsets = np.zeros(count + 1, np.int64)
     cdef uint8_t[::1] buffer = stream
     cdef int64_t[::1] ends = offsets
     cdef uint8_t *out = &buffer[0]
-    cdef uint8_t byte
-    for position, document in enumerate(documents):
-        if isinstance(document, str):
-            out = split(<str> document, out)
-        else:
-            for token in <list> document:
-                if token:
-                    for byte in token:
-                        out[0] = byte
-                        out += 1
-                    out[0] = SPACE
-                    out += 1
-        ends[position + 1] = out - &buffer[0]
-    return stream[:ends[len(documents)]], offsets
-
-
-def replace_tokens(const uint8_t[::1] stream, const int64_t[::1] offsets, replacements):
-    """Put ``replacements[token]`` in each token's place. Both are UTF-8; it is a dict subclass."""
-    cdef int64_t document, start, i, used = 0
-    cdef PyObject *cached
-    cdef bytes new
-    if not isinstance(replacements, dict):
-        raise TypeError("the replacements must be in a dict")
-    new_offsets = np.zeros(len(offsets), np.int64)
-    cdef int64_t[::1] ends = new_offsets
-    cdef uint8_t[::1] out = np.empty(len(stream) + 1, np.uint8)
-    for document in range(offsets.shape[0] - 1):
-        start = offsets[document]
-        if not 0 <= start <= offsets[document + 1] <= stream.shape[0]:
-            raise ValueError("the offsets do not fit the stream")
-        for i in range(start, offsets[document + 1]):
-            if stream[i] >= STOP:
-                token = PyBytes_FromStringAndSize(<const char *> &stream[start], i - start)
-                cached = PyDict_GetItem(replacements, token)
-                new = <object> cached if cached else replacements[token]
-                if used + len(new) >= out.shape[0]:
-                    out = np.resize(out, 2 * (used + len(new) + 1))
-                memcpy(&out[used], <char *> new, len(new))
-                used += len(new) + 1
-                out[used - 1] = stream[i]
-                start = i + 1
-        ends[document + 1] = used
-    return np.asarray(out)[:used], new_offsets
+    with nogil:
+        for i in range(count):
+            if texts[i].kind == READY:
+                memcpy(out, texts[i].data, texts[i].length)
+                out += texts[i].length
+            else:
+                out = split(texts[i], out)
+            ends[i + 1] = out - &buffer[0]
+    return stream[:ends[count]], offsets

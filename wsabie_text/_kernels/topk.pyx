@@ -5,9 +5,9 @@ import numpy as np
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy
 
-from wsabie_text._kernels.heap cimport heapify, sink
+from wsabie_text._kernels.heap cimport heapify, order, sink
 from wsabie_text._kernels.simd cimport Ops, current_ops
-from wsabie_text._kernels.sparse cimport add_row
+from wsabie_text._kernels.sparse cimport add_rows, check_sparse
 from wsabie_text._kernels.tables cimport Rows, address
 
 cdef enum:
@@ -36,18 +36,6 @@ cdef void choose(
         start = end
 
 
-cdef void order(float *scores, int32_t *labels, int64_t k) noexcept nogil:
-    """Sort best first."""
-    cdef int64_t last
-    cdef float score
-    cdef int32_t label
-    heapify(scores, labels, k)
-    for last in range(k - 1, 0, -1):
-        score, label = scores[last], labels[last]
-        scores[last], labels[last] = scores[0], labels[0]
-        sink(scores, labels, last, 0, score, label)
-
-
 def top_labels(products, vectors, label_vectors, biases, Rows rows, Rows sparse, int64_t k):
     """The ids and scores of each document's k best labels, best first.
 
@@ -59,12 +47,7 @@ def top_labels(products, vectors, label_vectors, biases, Rows rows, Rows sparse,
     cdef int width = label_vectors.shape[1]
     if not 0 < k <= n:
         raise ValueError(f"k must be from 1 to {n}")
-    cdef bint has_sparse = sparse is not None
-    if has_sparse and (
-        rows is None or rows.values is None or sparse.values is None
-        or (rows.count, rows.width, sparse.width) != (count, sparse.count, n)
-    ):
-        raise ValueError("the sparse term does not fit these documents and labels")
+    cdef bint has_sparse = check_sparse(rows, sparse, count, n)
     f4 = np.float32
     cdef float[::1] sums = np.empty(n if has_sparse else 1, f4)
     result = np.empty((count, k), np.int32), np.empty((count, k), f4)
@@ -80,8 +63,7 @@ def top_labels(products, vectors, label_vectors, biases, Rows rows, Rows sparse,
         for document in range(count):
             if has_sparse:
                 memcpy(&sums[0], base, n * sizeof(float))
-                for i in range(rows.starts[document], rows.starts[document + 1]):
-                    add_row(sparse, rows.columns[i], rows.entries[i], &sums[0])
+                add_rows(sparse, rows, document, &sums[0])
             choose(block + document * n, offsets, n, k, scores, labels)
             for i in range(k):
                 scores[i] = offsets[labels[i]] + ops.dot(

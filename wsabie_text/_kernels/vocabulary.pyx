@@ -1,8 +1,6 @@
 """Token streams to features: counting them in a corpus, and looking them up.
 
-A feature is a kind (see `Kind`) and a piece of text. Tables hold a
-64-bit hash of the two and never compare the text: among ten million features, the chance that
-any two are confused is three in a million. Models store the text, so the hash is free to change.
+A feature is a kind (see `Kind`) and a piece of text.
 """
 
 import numpy as np
@@ -10,6 +8,7 @@ import numpy as np
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
+from wsabie_text._kernels.hashes cimport Slot, Table, find, hash_of, home
 from wsabie_text._kernels.simd cimport PREFETCH
 from wsabie_text._kernels.tokens cimport GLUE, SPACE, STOP
 
@@ -21,27 +20,13 @@ cpdef enum Kind:
     DIGRAM  # two characters of an unspaced script, which stand in for its words
 
 cdef enum:
-    LOOKAHEAD = 12  # slots fetched ahead of their use
+    LOOKAHEAD = 16  # slots fetched ahead of their use
 
 cdef struct Piece:
     uint64_t hash
     int32_t start
     int32_t length
     uint8_t kind
-
-cdef struct Slot:
-    uint64_t hash  # 0 marks a free slot
-    int32_t value  # a count of documents, or a feature's id
-    uint32_t document  # the last one counted
-
-
-cdef inline uint64_t hash_of(uint8_t kind, const uint8_t *text, int64_t length) noexcept nogil:
-    cdef uint64_t state = 0x9E3779B97F4A7C15ULL * (kind + 1)
-    cdef int64_t i
-    for i in range(length):
-        state = (state ^ text[i]) * 0xBF58476D1CE4E5B9ULL
-        state ^= state >> 29
-    return state | 1
 
 
 cdef inline bint starts_character(uint8_t byte) noexcept nogil:
@@ -122,112 +107,125 @@ cdef inline int64_t most_pieces(int64_t size) noexcept nogil:
     return 3 * size
 
 
-cdef class Table:
-    """Open addressing over hashes, never more than half full."""
+cdef fill(
+    Table table, const uint8_t[::1] text, const int64_t[::1] offsets, const uint8_t[::1] kinds,
+    const int32_t[::1] values,
+):
+    cdef int64_t count = kinds.shape[0], i
+    if count != values.shape[0]:
+        raise ValueError("the vocabulary's arrays differ in length")
+    cdef uint64_t[::1] keys = keys_of(text, offsets, kinds)
+    table.reserve(count)
+    for i in range(count):
+        PREFETCH(home(table, keys[i + LOOKAHEAD]))
+        find(table, keys[i])[0] = Slot(keys[i], values[i], 0)
+    table.size = count
 
-    cdef object memory
-    cdef Slot *slots
-    cdef uint64_t mask
-    cdef readonly int64_t size
 
-    def __cinit__(self, *_):
-        self.reserve(8)
-
-    cdef inline Slot *home(self, uint64_t key) noexcept nogil:
-        return self.slots + ((key >> 1) & self.mask)
-
-    cdef inline Slot *find(self, uint64_t key) noexcept nogil:
-        """The slot that holds `key`, or the free one where it belongs."""
-        cdef uint64_t i = (key >> 1) & self.mask
-        while self.slots[i].hash != key and self.slots[i].hash != 0:
-            i = (i + 1) & self.mask
-        return self.slots + i
-
-    cdef reserve(self, int64_t keys):
-        cdef uint64_t old_capacity = self.mask + 1 if self.slots else 0, capacity = 16, i
-        if 2 * <uint64_t> keys <= old_capacity:
-            return
-        while capacity < 2 * <uint64_t> keys:
-            capacity *= 2
-        cdef uint8_t[::1] memory = np.zeros(capacity * sizeof(Slot), np.uint8)
-        cdef Slot *old = self.slots
-        self.slots, self.mask = <Slot *> &memory[0], capacity - 1
-        for i in range(old_capacity):
-            if old[i].hash:
-                self.find(old[i].hash)[0] = old[i]
-        self.memory = memory
-
-    cdef fill(
-        self, const uint8_t[::1] text, const int64_t[::1] offsets, const uint8_t[::1] kinds,
-        const int32_t[::1] values,
-    ):
-        cdef int64_t i
-        cdef uint64_t key
-        if not offsets.shape[0] - 1 == kinds.shape[0] == values.shape[0]:
-            raise ValueError("the vocabulary's arrays differ in length")
-        self.reserve(kinds.shape[0])
-        for i in range(kinds.shape[0]):
-            if not 0 <= offsets[i] < offsets[i + 1] <= text.shape[0] or kinds[i] > DIGRAM:
-                raise ValueError("the vocabulary's offsets do not fit its text")
-            key = hash_of(kinds[i], &text[offsets[i]], offsets[i + 1] - offsets[i])
-            self.find(key)[0] = Slot(key, values[i], 0)
-        self.size = kinds.shape[0]
+cdef keys_of(const uint8_t[::1] text, const int64_t[::1] offsets, const uint8_t[::1] kinds):
+    """Each feature's hash, and LOOKAHEAD more."""
+    cdef int64_t i
+    if offsets.shape[0] - 1 != kinds.shape[0]:
+        raise ValueError("the vocabulary's arrays differ in length")
+    cdef uint64_t[::1] keys = np.zeros(kinds.shape[0] + LOOKAHEAD, np.uint64)
+    for i in range(kinds.shape[0]):
+        if not 0 <= offsets[i] < offsets[i + 1] <= text.shape[0] or kinds[i] > DIGRAM:
+            raise ValueError("the vocabulary's offsets do not fit its text")
+        keys[i] = hash_of(kinds[i], &text[offsets[i]], offsets[i + 1] - offsets[i])
+    return keys
 
 
 cdef class Counter(Table):
-    """The number of documents that hold each feature, starting from the given features."""
+    """The number of documents that hold each feature, starting from the given features.
 
-    cdef bytearray text, kinds
-    cdef bytearray offsets  # of int64
+    A slot has that number, and the last document that was counted. For one thread at a time.
+    """
+
+    cdef uint8_t[::1] text, kinds  # these three have room to spare
+    cdef int64_t[::1] offsets
     cdef uint32_t document
 
     def __init__(self, text, offsets, kinds, counts):
-        self.fill(text, offsets, kinds, counts)
-        self.text, self.offsets, self.kinds = bytearray(text), bytearray(offsets), bytearray(kinds)
+        fill(self, text, offsets, kinds, counts)
+        self.text, self.offsets, self.kinds = np.array(text), np.array(offsets), np.array(kinds)
+
+    cdef int make_room(self, int64_t features, int64_t size) except -1 with gil:
+        self.reserve(self.size + features)
+        if self.size + features >= self.kinds.shape[0]:
+            self.kinds = np.resize(self.kinds, 2 * (self.size + features))
+            self.offsets = np.resize(self.offsets, 2 * (self.size + features) + 1)
+        if self.offsets[self.size] + size > self.text.shape[0]:
+            self.text = np.resize(self.text, 2 * (self.offsets[self.size] + size))
+        return 0
+
+    # The slot of a feature. If it is new, it is listed first.
+    cdef inline Slot *enter(
+        self, uint64_t key, uint8_t kind, const uint8_t *text, int64_t length
+    ) except NULL nogil:
+        cdef Slot *slot = find(self, key)
+        cdef int64_t end = self.offsets[self.size]
+        if slot.hash == 0:
+            if (
+                self.size >= min(self.kinds.shape[0], <int64_t> (self.mask >> 1))
+                or end + length > self.text.shape[0]
+            ):
+                self.make_room(2, length)
+                slot = find(self, key)
+            memcpy(&self.text[end], text, length)
+            slot.hash, self.kinds[self.size], self.offsets[self.size + 1] = key, kind, end + length
+            self.size += 1
+        return slot
 
     def add(self, stream, offsets, bint pairs, int ngram):
         cdef Cutter cutter = Cutter(stream, offsets, pairs, ngram)
-        cdef int64_t document, i, end
+        cdef int64_t document, i
         cdef Piece *piece
         cdef Slot *slot
-        for document in range(cutter.documents):
-            cutter.cut(document)
-            self.reserve(self.size + cutter.count)
-            self.document += 1
-            for i in range(min(LOOKAHEAD, cutter.count)):
-                PREFETCH(self.home(cutter.pieces[i].hash))
-            for i in range(cutter.count):
-                if i + LOOKAHEAD < cutter.count:
-                    PREFETCH(self.home(cutter.pieces[i + LOOKAHEAD].hash))
-                piece = cutter.pieces + i
-                slot = self.find(piece.hash)
-                if slot.hash == 0:
-                    slot.hash = piece.hash
-                    self.size += 1
-                    self.text += (<char *> cutter.text)[piece.start:piece.start + piece.length]
-                    end = len(self.text)
-                    self.offsets += (<char *> &end)[:8]
-                    self.kinds.append(piece.kind)
-                if slot.document != self.document:
-                    slot.document = self.document
-                    slot.value += 1
+        with nogil:
+            for document in range(cutter.documents):
+                cutter.cut(document)
+                self.document += 1
+                for i in range(min(LOOKAHEAD, cutter.count)):
+                    PREFETCH(home(self, cutter.pieces[i].hash))
+                for i in range(cutter.count):
+                    if i + LOOKAHEAD < cutter.count:
+                        PREFETCH(home(self, cutter.pieces[i + LOOKAHEAD].hash))
+                    piece = cutter.pieces + i
+                    slot = self.enter(
+                        piece.hash, piece.kind, cutter.text + piece.start, piece.length
+                    )
+                    slot.value += slot.extra != self.document
+                    slot.extra = self.document
+
+    def merge(
+        self, const uint8_t[::1] text, const int64_t[::1] offsets, const uint8_t[::1] kinds,
+        const int32_t[::1] counts,
+    ):
+        """Add the `features` of another counter."""
+        cdef uint64_t[::1] keys = keys_of(text, offsets, kinds)
+        cdef int64_t i
+        cdef Slot *slot
+        if counts.shape[0] != kinds.shape[0]:
+            raise ValueError("the vocabulary's arrays differ in length")
+        for i in range(kinds.shape[0]):
+            PREFETCH(home(self, keys[i + LOOKAHEAD]))
+            slot = self.enter(keys[i], kinds[i], &text[offsets[i]], offsets[i + 1] - offsets[i])
+            slot.value += counts[i]
 
     def features(self):
         """Text, offsets, kinds and counts of the features, in the order they were first met."""
         arrays = (
-            np.frombuffer(bytes(self.text), np.uint8),
-            np.frombuffer(bytes(self.offsets), np.int64),
-            np.frombuffer(bytes(self.kinds), np.uint8),
+            np.array(self.text[:self.offsets[self.size]]),
+            np.array(self.offsets[:self.size + 1]),
+            np.array(self.kinds[:self.size]),
             np.empty(self.size, np.int32),
         )
-        cdef const uint8_t[::1] text = arrays[0], kinds = arrays[2]
-        cdef const int64_t[::1] offsets = arrays[1]
+        cdef uint64_t[::1] keys = keys_of(arrays[0], arrays[1], arrays[2])
         cdef int32_t[::1] counts = arrays[3]
         cdef int64_t i
         for i in range(self.size):
-            counts[i] = self.find(
-                hash_of(kinds[i], &text[offsets[i]], offsets[i + 1] - offsets[i])
-            ).value
+            PREFETCH(home(self, keys[i + LOOKAHEAD]))
+            counts[i] = find(self, keys[i]).value
         return arrays
 
 
@@ -235,7 +233,7 @@ cdef class Index(Table):
     """Finds the ids of a fixed list of features. Safe to share between threads."""
 
     def __init__(self, text, offsets, kinds):
-        self.fill(text, offsets, kinds, np.arange(len(kinds), dtype=np.int32))
+        fill(self, text, offsets, kinds, np.arange(len(kinds), dtype=np.int32))
 
     def count(self, stream, offsets, bint pairs, int ngram):
         """Each document's known features and how often it has them, as CSR arrays.
@@ -269,11 +267,11 @@ cdef class Index(Table):
             capacity *= 2
         memset(seen, 0, capacity * sizeof(int32_t))
         for i in range(min(LOOKAHEAD, cutter.count)):
-            PREFETCH(self.home(cutter.pieces[i].hash))
+            PREFETCH(home(self, cutter.pieces[i].hash))
         for i in range(cutter.count):
             if i + LOOKAHEAD < cutter.count:
-                PREFETCH(self.home(cutter.pieces[i + LOOKAHEAD].hash))
-            slot = self.find(cutter.pieces[i].hash)
+                PREFETCH(home(self, cutter.pieces[i + LOOKAHEAD].hash))
+            slot = find(self, cutter.pieces[i].hash)
             if slot.hash == 0:
                 continue
             has_word |= cutter.pieces[i].kind == WORD

@@ -9,14 +9,14 @@ from typing import Any
 
 import click
 
-from wsabie_text.cli import demo, evaluate, info, output, similar, tag, train, tune
+from wsabie_text.cli import compress, demo, evaluate, info, output, similar, tag, train, tune
 
 USER_ERRORS = (ValueError, TypeError, KeyError, OSError, ImportError)
 INTERRUPTED = 130  # what a shell reports for a process ended by SIGINT
 # The library's messages name its arguments, which are options here. Not inside quotes or paths.
 _ARGUMENT = re.compile(
-    r"(?<!\S)(label_prefix|text_column|tags_column|vector_size|max_norm|rank_weights|min_count)"
-    r"(?=[ =;,]|$)"
+    r"(?<!\S)(label_prefix|text_column|tags_column|vector_size|max_norm|rank_weights|min_count"
+    r"|cache_dir|checkpoint_every)(?=[ =;,]|$)"
 )
 
 
@@ -44,8 +44,12 @@ def _describe(error: Exception) -> str:
     if isinstance(error, KeyError) and error.args:
         return str(error.args[0])  # str(error) would put the whole message in quotes
     if isinstance(error, OSError) and error.strerror:
-        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
-    message = str(error) or type(error).__name__
+        cause = _with_options(error.strerror)
+        return f"{error.filename}: {cause}" if error.filename else cause
+    return _with_options(str(error) or type(error).__name__)
+
+
+def _with_options(message: str) -> str:
     return _ARGUMENT.sub(lambda found: "--" + found[0].replace("_", "-"), message)
 
 
@@ -58,6 +62,7 @@ def _describe(error: Exception) -> str:
         evaluate.evaluate,
         similar.similar,
         info.info,
+        compress.compress,
         demo.demo,
     ],
     context_settings={"max_content_width": 100},

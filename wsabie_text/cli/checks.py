@@ -1,18 +1,44 @@
-"""Checks that a corpus file suits the command it was given to, made as it streams by."""
+"""Checks that a file suits the command it was given to."""
 
 import logging
+import os
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 
 from wsabie_text.formats import Corpus, Document, read_corpus
+from wsabie_text.streams import local_path
 
 logger = logging.getLogger(__name__)
 
 
-def read_labelled(files: Iterable[str], options: dict[str, Any]) -> Iterator[Document]:
-    """Read the files once, refusing any that adds no label, however many the others have."""
-    # A list, so that a missing last file is reported before the first is read.
-    return _checked([read_corpus(file, **options) for file in files])
+class _Labelled(Corpus):
+    """Refuses any file that adds no label, however many the others have."""
+
+    def _read(self, position: int) -> Iterator[Document]:
+        documents, name, empty = super()._read(position), self._names[position], True
+        for document in documents:
+            empty = False
+            yield document
+            if document.tags:
+                yield from documents
+                return
+        if empty:
+            raise ValueError(f"{name} has no documents")
+        raise ValueError(f"{name} has no labels: {_expected(self, self._formats[position])}")
+
+
+def read_labelled(files: Iterable[str], options: dict[str, Any]) -> Corpus:
+    files = list(files)
+    checked = read_corpus(files, **options)
+    return _Labelled(list(files), checked._format, checked._options)
+
+
+def same_file(source: str, target: str) -> bool:
+    with suppress(OSError):  # a URL, or a file that does not exist yet
+        read = os.fstat(0) if source == "-" else os.stat(local_path(source) or source)
+        return os.path.samestat(read, os.stat(local_path(target) or target))
+    return source == target
 
 
 def warn_of_vectors(documents: Iterable[Document], model_input: str) -> Iterator[Document]:
@@ -28,24 +54,12 @@ def warn_of_vectors(documents: Iterable[Document], model_input: str) -> Iterator
         yield from documents
 
 
-def _checked(corpora: list[Corpus]) -> Iterator[Document]:
-    for corpus in corpora:
-        empty, labelled = True, False
-        for document in corpus:
-            empty, labelled = False, labelled or bool(document.tags)
-            yield document
-        if empty:
-            raise ValueError(f"{corpus._names[0]} has no documents")
-        if not labelled:
-            raise ValueError(f"{corpus._names[0]} has no labels: {_expected(corpus)}")
-
-
-def _expected(corpus: Corpus) -> str:
+def _expected(corpus: Corpus, format: str) -> str:
     options = corpus._options
-    if corpus._formats == ["jsonl"]:
+    if format == "jsonl":
         field = repr(options.tags_column) if options.tags_column else "'tags' or 'labels'"
         return f"expected them in the field {field}; name another with --tags-column"
-    if corpus._formats == ["xc"]:
+    if format == "xc":
         return "expected label ids at the start of a row, as in '3,7 0:1 12:0.5'"
     if corpus._format == "lines":
         return "--format lines reads only text; leave it out, or name another format"

@@ -24,8 +24,8 @@ def evaluate(model_path: str, file: str, as_json: bool, **reading: Any) -> None:
 
     with reporting():
         model = Wsabie.load(model_path)
-        documents = read_labelled([file], given(reading))
-        documents = warn_of_vectors(documents, model._summary()["input"])
+        corpus = read_labelled([file], given(reading))
+        documents = warn_of_vectors(corpus, model._summary()["input"])
         results = model.evaluate(counted("evaluating", documents))
     if as_json:
         output.write_json(results)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import shutil
 import sys
 from collections import deque
@@ -12,6 +13,7 @@ import click
 
 from wsabie_text.cli import output
 from wsabie_text.cli.checks import warn_of_vectors
+from wsabie_text.cli.cluster import connected, scheduler_option
 from wsabie_text.cli.options import given, reading_options
 from wsabie_text.cli.progress import counted, reporting
 from wsabie_text.formats import Document, read_corpus
@@ -37,7 +39,7 @@ def _threshold(_ctx: object, _param: object, value: str | None) -> str | float |
 
 @click.command()
 @click.argument("model_path", metavar="MODEL")
-@click.argument("file", metavar="[FILE|-]", default="-")
+@click.argument("files", metavar="[FILE|-]...", nargs=-1)
 @click.option(
     "--topn",
     type=click.IntRange(min=1),
@@ -56,40 +58,52 @@ def _threshold(_ctx: object, _param: object, value: str | None) -> str | float |
     type=click.Choice(["jsonl", "table"]),
     help="Default: a table on a terminal, otherwise JSON Lines.",
 )
+@click.option("--workers", type=int, metavar="N", help="Threads (default as in training).")
+@scheduler_option
 def tag(
     model_path: str,
-    file: str,
+    files: tuple[str, ...],
     topn: int | None,
     threshold: str | float | None,
     output_format: str | None,
+    workers: int | None,
+    scheduler: str | None,
     **reading: Any,
 ) -> None:
     """Suggest tags for documents.
 
-    FILE is a path or a URL. Without it, or with -, documents come from standard input.
+    Each FILE is a path or a URL. Without one, or with -, documents come from standard input.
     """
     from wsabie_text import Wsabie
 
     if topn is None and threshold is None:
         topn = DEFAULT_TOPN
     limits: dict[str, Any] = {"topn": topn, "threshold": threshold}
-    typed = file == "-" and sys.stdin.isatty()
+    files = files or ("-",)
+    typed = files == ("-",) and sys.stdin.isatty() and scheduler is None
     shown = sys.stdout.isatty()
 
     # A bar would be drawn across results or typing on the same terminal.
-    with reporting(bars=not (typed or shown)):
+    with reporting(bars=not (typed or shown)), connected(scheduler) as client:
         model = Wsabie.load(model_path)
+        if workers is not None:
+            model.workers = workers
+        elif not all(map(os.path.isfile, files)):
+            model.workers = 1  # threads read ahead, and a pipe may be waiting for these results
         if typed and reading["format"] in (None, "lines"):
             # Not read_corpus: a terminal has its own encoding, and reports its end only once.
             lines = enumerate(sys.stdin, 1)
             documents = _flushing(Document(line.rstrip("\n"), [], n) for n, line in lines)
         else:
-            corpus = read_corpus(file, **given(reading))
+            corpus = read_corpus(files, **given(reading))
             documents = _flushing(warn_of_vectors(corpus, model._summary()["input"]))
         results: Iterable[Tagged]
         if typed:
             click.echo("Type one document a line. Ctrl-D ends.", err=True)
             results = ((document, model.predict(document, **limits)) for document in documents)
+        elif client is not None:
+            tagged = model._tag_files(client, corpus, **limits)
+            results = counted("tagging", ((Document(None, [], id), tags) for id, tags in tagged))
         else:
             results = counted("tagging", _in_batches(model, documents, limits))
         if output_format == "table" or (output_format is None and shown):

@@ -3,12 +3,12 @@
 import logging
 import os
 from collections.abc import Callable
-from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from wsabie_text.cli.checks import read_labelled
+from wsabie_text.cli.checks import read_labelled, same_file
+from wsabie_text.cli.cluster import connected, scheduler_option
 from wsabie_text.cli.options import READING_NAMES, given, reading_options
 from wsabie_text.cli.output import printable
 from wsabie_text.cli.progress import reporting
@@ -51,8 +51,9 @@ _TRAINING: list[Callable[..., Any]] = [
         "--min-count", type=int, metavar="N", help="Drop words found in under N documents."
     ),
     click.option("--weighting", metavar="NAME", help="Feature weights: auto, tfidf or none."),
-    click.option("--workers", type=int, metavar="N", help="Training threads."),
+    click.option("--workers", type=int, metavar="N", help="Threads (default one a core, up to 8)."),
     click.option("--seed", type=int, metavar="N", help="With one worker, fixes the model exactly."),
+    click.option("--cache-dir", metavar="FOLDER", help="For the encoded corpus, while training."),
     click.option("--quiet", is_flag=True, help="Show only warnings and errors."),
 ]
 
@@ -66,14 +67,35 @@ def training_options(command: Callable[..., None]) -> Callable[..., None]:
 
 @click.command()
 @training_options
-def train(**options: Any) -> None:
+@click.option("--checkpoint", metavar="FILE", help="For resuming (default MODEL.checkpoint).")
+@click.option("--checkpoint-every", type=float, metavar="SECONDS", help="How often (default 60).")
+@scheduler_option
+def train(scheduler: str | None, checkpoint: str | None, **options: Any) -> None:
     """Train a model on tagged documents.
 
     Each FILE is a path, a URL, or - for standard input, and may be compressed.
+    If a long run is killed, the same command resumes it.
     """
     from wsabie_text import Wsabie
 
-    train_and_save(Wsabie, **options)
+    check_writable(output := options["output"])
+    if checkpoint is None:
+        checkpoint = _checkpoint_beside(output)
+    elif os.path.realpath(checkpoint) == os.path.realpath(output):
+        raise ValueError("--checkpoint and --output are one file; give each its own")
+    with connected(scheduler) as client:
+        train_and_save(Wsabie, checkpoint=checkpoint, client=client, **options)
+
+
+def _checkpoint_beside(output: str) -> str | None:
+    """None for a URL, a device, or wherever else no file can be made beside the model."""
+    if local_path(output) is None or (os.path.exists(output) and not os.path.isfile(output)):
+        return None
+    try:
+        check_writable(path := f"{output}.checkpoint")
+    except OSError:
+        return None
+    return path
 
 
 def train_and_save(
@@ -87,9 +109,9 @@ def train_and_save(
     """Save what `make` makes of the files. Given `steps`, show that logger's lines alone."""
     check_writable(output)
     target, vocabulary = source_name(output), options["label_texts"]
-    if any(_same_file(file, output) for file in files):
+    if any(same_file(file, output) for file in files):
         raise ValueError(f"{target} is a training file; give --output another path")
-    if vocabulary is not None and _same_file(vocabulary, output):
+    if vocabulary is not None and same_file(vocabulary, output):
         raise ValueError(f"{target} is the vocabulary; give --output another path")
     if vocabulary == "-" and "-" in files:
         raise ValueError("standard input cannot hold both documents and --labels; use a file")
@@ -103,10 +125,3 @@ def train_and_save(
         sizes = "{documents:,} documents, {labels:,} labels, {features:,} features"
         click.echo(f"Saved {printable(target)}: {sizes.format_map(model._summary())}.", err=True)
     return model
-
-
-def _same_file(source: str, target: str) -> bool:
-    with suppress(OSError):  # a URL, or a file that does not exist yet
-        read = os.fstat(0) if source == "-" else os.stat(local_path(source) or source)
-        return os.path.samestat(read, os.stat(local_path(target) or target))
-    return source == target

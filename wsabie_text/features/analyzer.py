@@ -3,11 +3,13 @@
 import re
 import unicodedata
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
 
-from wsabie_text._kernels.tokens import replace_tokens, tokenize
+from wsabie_text._kernels.stems import Stems
+from wsabie_text._kernels.tokens import tokenize
 
 Stream = tuple[np.ndarray, np.ndarray]  # tokens as bytes, and where each document starts
 
@@ -18,7 +20,6 @@ _LANGUAGES = {
     "pt": "portuguese", "ro": "romanian", "ru": "russian", "es": "spanish", "sv": "swedish",
 }  # fmt: skip
 _MOST_CACHED_STEMS = 1_000_000
-_LONGEST_STEMMED = 100  # bytes; nothing longer is a word of these languages
 
 
 def checked_language(language: Any) -> str:
@@ -40,24 +41,15 @@ def normalize(text: str) -> str:
     return text.lower()
 
 
-class _Stems(dict[bytes, bytes]):
-    """A bounded cache in front of a stemmer, which is imported when first needed."""
+@cache
+def _stemmer(language: str) -> Callable[[str], str]:
+    from nltk.stem.snowball import SnowballStemmer
 
-    def __init__(self, language: str) -> None:
-        self._language = language
-        self._stem: Callable[[str], str] | None = None
+    return SnowballStemmer(language).stem
 
-    def __missing__(self, token: bytes) -> bytes:
-        if len(token) > _LONGEST_STEMMED:
-            return token
-        if self._stem is None:
-            from nltk.stem.snowball import SnowballStemmer
 
-            self._stem = SnowballStemmer(self._language).stem
-        if len(self) >= _MOST_CACHED_STEMS:
-            self.clear()
-        stem = self[token] = self._stem(token.decode()).encode() or token
-        return stem
+def _stems(language: str) -> Stems:
+    return Stems(lambda token: _stemmer(language)(token.decode()).encode(), _MOST_CACHED_STEMS)
 
 
 class Analyzer:
@@ -69,7 +61,7 @@ class Analyzer:
 
     def __init__(self, language: str | None, whole_tokens: bool) -> None:
         self.language, self.whole_tokens = language, whole_tokens
-        self._stems = _Stems(checked_language(language)) if language else None
+        self._stems = _stems(checked_language(language)) if language else None
 
     def prepare(self, item: Any) -> str | list[bytes]:
         """Check and normalise one document, for `stream`."""
@@ -86,7 +78,7 @@ class Analyzer:
 
     def stream(self, prepared: list[str | list[bytes]]) -> Stream:
         stream = tokenize(prepared)
-        return stream if self._stems is None else replace_tokens(*stream, self._stems)
+        return stream if self._stems is None else self._stems.replace(*stream)
 
     def tokens(self, item: Any) -> list[str]:
         stream, _ = self.stream([self.prepare(item)])

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from wsabie_text.features.labels import Label, checked_tags
-from wsabie_text.formats import read_corpus
+from wsabie_text.formats import Corpus, read_corpus
 
 T = TypeVar("T")
 
@@ -192,8 +192,25 @@ def _batches(records: Iterable[tuple[Any, Any, Any]]) -> Iterator[Batch]:
         yield batch
 
 
+def _corpus_batches(corpus: Corpus) -> Iterator[Batch]:
+    batch, size = Batch(), 0
+    for number, document in enumerate(corpus, 1):
+        item, tags = document
+        batch.items.append(item)
+        batch.tags.append(tags)
+        batch.places.append((number, document.id))
+        size += len(item)
+        if size >= _BATCH_SIZE or len(batch.items) == _BATCH_DOCUMENTS:
+            yield batch
+            batch, size = Batch(), 0
+    if batch.items:
+        yield batch
+
+
 def plain_batches(documents: Any) -> Iterator[Batch]:
     """Batches of documents to be tagged. Tags that they carry are ignored."""
+    if isinstance(documents, Corpus):
+        return _corpus_batches(documents)
     return _batches(
         (without_tags(document), None, (number, getattr(document, "id", None)))
         for number, document in enumerate(_each(documents), 1)
@@ -202,6 +219,8 @@ def plain_batches(documents: Any) -> Iterator[Batch]:
 
 def tagged_batches(documents: Any, tags: Any = None) -> Iterator[Batch]:
     """Batches of documents with checked tags, taken from the documents or from `tags`."""
+    if tags is None and isinstance(documents, Corpus):  # its parsers have checked everything
+        return _corpus_batches(documents)
 
     def records() -> Iterator[tuple[Any, Any, Any]]:
         source = _each(documents) if tags is None else _beside(documents, tags)
@@ -221,8 +240,8 @@ def tagged_batches(documents: Any, tags: Any = None) -> Iterator[Batch]:
     return _batches(records())
 
 
-def training_batches(documents: Any, corpus_file: Any, tags: Any) -> Iterator[Batch]:
-    """`tagged_batches` of the documents, or of the file that is given in their place."""
+def training_source(documents: Any, corpus_file: Any) -> Any:
+    """The documents, or those of the file that is given in their place."""
     if (documents is None) == (corpus_file is None):
         raise TypeError("pass either documents or corpus_file")
-    return tagged_batches(documents if corpus_file is None else read_corpus(corpus_file), tags)
+    return documents if corpus_file is None else read_corpus(corpus_file)

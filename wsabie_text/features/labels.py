@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
-from itertools import accumulate
+from itertools import accumulate, chain, repeat
 from typing import Any
 
 import numpy as np
@@ -55,19 +55,27 @@ class Labels:
     def __len__(self) -> int:
         return len(self.names)
 
-    def add(self, tag_lists: Iterable[list[Label]]) -> None:
-        for tags in tag_lists:
-            for label in tags:
-                if label not in self.ids:
-                    self.ids[label] = len(self.names)
-                    self.names.append(label)
+    def add(self, tag_lists: Iterable[list[Label]]) -> tuple[np.ndarray, np.ndarray]:
+        """Give ids to the new labels, and `encode` the lists."""
+        lists = list(tag_lists)
+        indptr, ids = self._look_up(lists)
+        if len(new := np.flatnonzero(ids < 0)):
+            tags = list(chain.from_iterable(lists))
+            for place in new.tolist():
+                ids[place] = number = self.ids.setdefault(tags[place], len(self.names))
+                if number == len(self.names):
+                    self.names.append(tags[place])
+        return indptr, ids
 
     def encode(self, tag_lists: Iterable[list[Label]]) -> tuple[np.ndarray, np.ndarray]:
         """Row offsets and ids of the known labels in each list."""
-        ids = self.ids
-        rows = [[ids[label] for label in tags if label in ids] for tags in tag_lists]
-        indptr = np.array([0, *accumulate(map(len, rows))], np.int64)
-        return indptr, np.array([i for row in rows for i in row], np.int32)
+        indptr, ids = self._look_up(list(tag_lists))
+        return indptr - np.searchsorted(np.flatnonzero(ids < 0), indptr), ids[ids >= 0]
+
+    def _look_up(self, lists: list[list[Label]]) -> tuple[np.ndarray, np.ndarray]:
+        indptr = np.array([0, *accumulate(map(len, lists))], np.int64)
+        found = map(self.ids.get, chain.from_iterable(lists), repeat(-1))
+        return indptr, np.fromiter(found, np.int32, indptr[-1])
 
     def id_of(self, label: Any) -> int:
         label = checked_label(label)

@@ -1,7 +1,7 @@
 """The encoder for text: a vocabulary of words, pairs and n-grams, weighted by tf-idf."""
 
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any
 
@@ -13,8 +13,10 @@ from wsabie_text._kernels.vocabulary import Counter, Index, Kind, select
 from wsabie_text.features.analyzer import Analyzer, Stream
 from wsabie_text.features.inputs import Batch, is_blank, is_text
 from wsabie_text.features.vectors import as_row, checked_entries
-from wsabie_text.features.weighting import inverse_frequencies
+from wsabie_text.features.weighting import Survey, inverse_frequencies
 from wsabie_text.progress import report_progress
+
+Counted = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]  # as `Counter.features`
 
 CHOOSE = -1  # as `ngram`: let `fit` decide
 
@@ -51,37 +53,26 @@ class TextEncoder:
     def parse(self, batch: Batch) -> Stream:
         return self.analyzer.stream(batch.map(self.analyzer.prepare))
 
-    def _counted(self, parsed: Iterable[Stream], pairs: bool, ngram: int) -> tuple[Counter, int]:
-        counter = Counter(self.text, self.offsets, self.kinds, np.empty(0, np.int32))
-        documents = 0
-        for stream, offsets in parsed:
-            counter.add(stream, offsets, pairs, ngram)
-            documents += len(offsets) - 1
-            report_progress("counting words" if not pairs else "counting pairs", documents, None)
-            if counter.size > _MOST_COUNTED:
-                counter = Counter(*_commonest(counter, 0, _MOST_COUNTED // 2))
-        return counter, documents
-
-    def _choose_ngram(self, parsed: Iterable[Stream]) -> int:
-        """The length of n-grams: that of the average word, from 3 to 5; or 0 for none."""
-        text, offsets, kinds, counts = self._counted(parsed, False, 0)[0].features()
-        counts = np.where(kinds == Kind.WORD, counts, 0).astype(np.int64)
-        occurrences = counts.sum()
-        # Good and Turing: the share of words seen once estimates that of unseen ones in new text.
-        many_unseen = (counts == 1).sum() >= _MANY_UNSEEN * occurrences
-        if not occurrences or not (many_unseen or occurrences < _CHEAP_OCCURRENCES):
-            return 0
-        characters = np.add.reduceat((text & 0xC0) != 0x80, offsets[:-1], dtype=np.int64)
-        return min(max(round(float((characters * counts).sum() / occurrences)), 3), 5)
-
-    def fit(self, parsed: Iterable[Stream], *, min_count: int, weighting: str) -> None:
-        if self.ngram == CHOOSE:
-            self.ngram = self._choose_ngram(parsed)
-        counter, documents = self._counted(parsed, self.pairs, self.ngram)
-        self.text, self.offsets, self.kinds, counts = _commonest(counter, min_count, _MOST_KEPT)
+    def fit(self, survey: Survey, *, min_count: int, weighting: str) -> None:
+        choosing, self.ngram = self.ngram == CHOOSE, max(self.ngram, 0)
+        features, documents = self._counted(survey)
+        if choosing and (ngram := _ngram_for(features)):
+            self.ngram = ngram
+            features, documents = self._counted(survey)
+        self.text, self.offsets, self.kinds, counts = _commonest(features, min_count, _MOST_KEPT)
         self._index = Index(self.text, self.offsets, self.kinds)
         if weighting != "none":
             self.idf = inverse_frequencies(counts, documents) * _KIND_WEIGHTS[self.kinds]
+
+    def _counted(self, survey: Survey) -> tuple[Counted, int]:
+        shards = survey(partial(_count_shard, pairs=self.pairs, ngram=self.ngram))
+        if len(shards) == 1:
+            return shards[0]
+        counter = Counter(*shards[0][0])
+        for features, _ in shards[1:]:
+            counter.merge(*features)
+            counter = _within_budget(counter)
+        return counter.features(), sum(documents for _, documents in shards)
 
     def documents_needed(self, min_count: int) -> np.ndarray:
         """In how many documents each feature had to occur to be kept."""
@@ -187,11 +178,40 @@ def _documents_needed(kinds: np.ndarray, min_count: int) -> np.ndarray:
     return np.where(kinds == Kind.WORD, min_count, 2 if min_count == 1 else min_count)
 
 
-def _commonest(
-    counter: Counter, min_count: int, most: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+def _count_shard(parsed: Iterable[Stream], pairs: bool, ngram: int) -> tuple[Counted, int]:
+    nothing = np.empty(0, np.uint8)
+    counter, documents = Counter(nothing, np.zeros(1, np.int64), nothing, np.empty(0, np.int32)), 0
+    for stream, offsets in parsed:
+        counter.add(stream, offsets, pairs, ngram)
+        counter = _within_budget(counter)
+        documents += len(offsets) - 1
+        report_progress("counting n-grams" if ngram else "counting words", documents, None)
+    return counter.features(), documents
+
+
+def _within_budget(counter: Counter) -> Counter:
+    if counter.size <= _MOST_COUNTED:
+        return counter
+    return Counter(*_commonest(counter.features(), 0, _MOST_COUNTED // 2))
+
+
+def _ngram_for(features: Counted) -> int:
+    """The length of n-grams: that of the average word, from 3 to 5; or 0 for none."""
+    words = np.flatnonzero(features[2] == Kind.WORD)
+    counts = features[3][words].astype(np.int64)
+    occurrences = counts.sum()
+    # Good and Turing: the share of words seen once estimates that of unseen ones in new text.
+    many_unseen = (counts == 1).sum() >= _MANY_UNSEEN * occurrences
+    if not occurrences or not (many_unseen or occurrences < _CHEAP_OCCURRENCES):
+        return 0
+    text, offsets = select(features[0], features[1], words)
+    characters = np.add.reduceat((text & 0xC0) != 0x80, offsets[:-1], dtype=np.int64)
+    return min(max(round(float((characters * counts).sum() / occurrences)), 3), 5)
+
+
+def _commonest(features: Counted, min_count: int, most: int) -> Counted:
     """The frequent features, commonest first, so that the busy rows of a table lie together."""
-    text, offsets, kinds, counts = counter.features()
+    text, offsets, kinds, counts = features
     kept = np.flatnonzero(counts >= _documents_needed(kinds, min_count))
     kept = kept[np.argsort(-counts[kept], kind="stable")[:most]]
     return *select(text, offsets, kept), kinds[kept], counts[kept]

@@ -1,9 +1,10 @@
 """The encoder for documents that are vectors already: Gensim corpora, matrices and arrays."""
 
+import logging
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from functools import cached_property
-from typing import Any
+from functools import cached_property, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,10 +12,13 @@ from wsabie_text._kernels.rows import weigh
 from wsabie_text._kernels.tables import Rows
 from wsabie_text.features.analyzer import Analyzer
 from wsabie_text.features.inputs import Batch, MatrixRow, is_sparse, is_text
-from wsabie_text.features.weighting import inverse_frequencies
+from wsabie_text.features.weighting import Survey, inverse_frequencies
+
+logger = logging.getLogger(__name__)
 
 Entries = tuple[np.ndarray, np.ndarray, np.ndarray]  # row offsets, the user's ids, weights
 
+_MOST_KEPT = 4_000_000
 _LARGEST_ID = 2**53  # ids pass through float64
 _LARGEST_WEIGHT = 1e30
 _NOTHING = MatrixRow(np.empty(0), np.empty(0), 0)
@@ -79,6 +83,42 @@ def checked_entries(rows: list[MatrixRow], batch: Batch) -> Entries:
     return indptr, ids[kept], values[kept]
 
 
+class _Tally(NamedTuple):
+    ids: np.ndarray
+    counts: np.ndarray  # of the documents that have each id
+    documents: int
+    whole: bool  # whether all weights are positive whole numbers
+
+
+def _count_shard(parsed: Iterable[Entries], weighting: str) -> _Tally:
+    waiting, documents, whole, room = [(np.empty(0, np.int64), np.empty(0))], 0, True, 0
+    for indptr, ids, values in parsed:
+        documents += len(indptr) - 1
+        whole &= bool(((values > 0) & (values == np.floor(values))).all())
+        if weighting == "tfidf" and (values < 0).any():
+            raise ValueError("weighting='tfidf' is for counts, but some weights are negative")
+        waiting.append((ids, np.ones(len(ids))))
+        if (room := room - len(ids)) < 0:
+            waiting = [_added(waiting)]
+            room = len(waiting[0][0])
+    return _Tally(*_added(waiting), documents, whole)
+
+
+def _added(parts: list[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
+    """Each id once, with its summed counts. Past a budget, the rarer ones are forgotten."""
+    ids, inverse = np.unique(np.concatenate([ids for ids, _ in parts]), return_inverse=True)
+    counts = np.bincount(inverse, np.concatenate([counts for _, counts in parts]), len(ids))
+    return _commonest(ids, counts, 1) if len(ids) > 2 * _MOST_KEPT else (ids, counts)
+
+
+def _commonest(
+    ids: np.ndarray, counts: np.ndarray, spare: int = 0
+) -> tuple[np.ndarray, np.ndarray]:
+    """A spare one shows `fit` that the budget was passed."""
+    kept = np.sort(np.argsort(-counts, kind="stable")[: _MOST_KEPT + spare])
+    return ids[kept], counts[kept]
+
+
 class VectorEncoder:
     """Keeps the user's feature ids, and has a row only for those that training saw."""
 
@@ -129,25 +169,14 @@ class VectorEncoder:
         exact = {word: i for i, word in (self.id2word or {}).items()}
         return {word.lower(): i for word, i in exact.items()} | exact
 
-    def fit(self, parsed: Iterable[Entries], *, min_count: int, weighting: str) -> None:
-        ids, counts, documents = self.ids, np.empty(0), 0
-        waiting: list[np.ndarray] = []
-
-        def merge() -> tuple[np.ndarray, np.ndarray]:
-            merged, inverse = np.unique(np.concatenate([ids, *waiting]), return_inverse=True)
-            weights = np.concatenate([counts, np.ones(len(inverse) - len(ids))])
-            waiting.clear()
-            return merged, np.bincount(inverse, weights, len(merged))
-
-        for indptr, batch_ids, values in parsed:
-            documents += len(indptr) - 1
-            self.counted &= bool(((values > 0) & (values == np.floor(values))).all())
-            if weighting == "tfidf" and (values < 0).any():
-                raise ValueError("weighting='tfidf' is for counts, but some weights are negative")
-            waiting.append(batch_ids)
-            if sum(map(len, waiting)) > len(ids):
-                ids, counts = merge()
-        ids, counts = merge()
+    def fit(self, survey: Survey, *, min_count: int, weighting: str) -> None:
+        shards = survey(partial(_count_shard, weighting=weighting))
+        ids, counts = _added([(shard.ids, shard.counts) for shard in shards])
+        documents = sum(shard.documents for shard in shards)
+        self.counted = all(shard.whole for shard in shards)
+        if len(ids) > _MOST_KEPT:
+            logger.warning("kept only the commonest %d features", _MOST_KEPT)
+            ids, counts = _commonest(ids, counts)
         if self.id2word is not None:
             for i in ids.tolist():
                 if i not in self.id2word:

@@ -1,6 +1,12 @@
-"""How much a feature's rarity counts."""
+"""Counting the features of a corpus, and how much their rarity weighs."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
 
 import numpy as np
+
+# Applies a function to the parsed batches of each shard of a corpus, wherever those are.
+Survey = Callable[[Callable[[Iterable[Any]], Any]], list[Any]]
 
 
 def inverse_frequencies(counts: np.ndarray, documents: int) -> np.ndarray:

@@ -4,6 +4,7 @@ import errno
 import os
 import stat
 from collections.abc import Iterable, Iterator
+from copy import copy
 
 from wsabie_text import streams
 from wsabie_text.formats.decoding import read_lines
@@ -79,6 +80,13 @@ class Corpus:
     def __repr__(self) -> str:
         return f"<Corpus of {', '.join(self._names)}>"
 
+    def _part(self, positions: list[int]) -> "Corpus":
+        """The corpus of some of the files."""
+        part = copy(self)
+        part._locations = [self._locations[position] for position in positions]
+        part._names, part._formats = [self._names[position] for position in positions], []
+        return part
+
     def __iter__(self) -> Iterator[Document]:
         for position, name in enumerate(self._names):
             try:
@@ -96,7 +104,7 @@ class Corpus:
                 "this stream can be read only once, and it has been; "
                 "save it to a file, or keep its documents in a list"
             )
-        if _is_one_shot(location):
+        if is_one_shot(location):
             self._used_up.add(location)
         with streams.open_source(location) as reader:
             lines = read_lines(reader)
@@ -125,7 +133,7 @@ def _resolve(source: streams.Location) -> str:
     return path
 
 
-def _is_one_shot(location: str) -> bool:
+def is_one_shot(location: str) -> bool:
     if (path := streams.local_path(location)) is None:
         return location == "-"
     return not stat.S_ISREG(os.stat(path).st_mode)

@@ -54,7 +54,9 @@ class RecordParser:
             if type(value) is str and not self._warned and tags == [value.strip()]:
                 self._warn_of_spaces(tags[0], tags_name, number)
         given = None if id_name is None else record[id_name]
-        return Document(text, tags, number if _is_missing(given) else given)
+        return Document(
+            text, tags, given if type(given) is str or not _is_missing(given) else number
+        )
 
     def _warn_of_spaces(self, label: str, name: str, number: int) -> None:
         """Labels with spaces are too common to refuse, but a plural field may hold a list."""
@@ -119,9 +121,10 @@ def _tags(value: Any, name: str) -> list:
         value = _split(value.strip(), name)
     elif type(value) is not list:
         value = [value]
-    tags = [item.strip() if type(item) is str else _label(item, name) for item in value]
-    distinct = dict.fromkeys(tags)
-    if len(tags) > 2 and len(distinct) <= 2 and distinct.keys() <= {0, 1}:
+    distinct: dict[Any, None] = {}
+    for item in value:
+        distinct[item.strip() if type(item) is str else _label(item, name)] = None
+    if len(value) > 2 and len(distinct) <= 2 and distinct.keys() <= {0, 1}:
         raise RowError(
             f"{name!r} looks like a vector of 0s and 1s; list the labels that apply instead"
         )

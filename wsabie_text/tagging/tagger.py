@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from wsabie_text import metrics
 from wsabie_text._kernels.tables import Rows
 from wsabie_text.features.inputs import Batch
 from wsabie_text.features.labels import Labels
+from wsabie_text.parallel import in_order
 from wsabie_text.progress import report_progress
 from wsabie_text.tagging.calibration import Calibration
 from wsabie_text.tagging.ranking import Ranker
@@ -18,6 +20,7 @@ from wsabie_text.tagging.ranking import Ranker
 logger = logging.getLogger(__name__)
 
 _FIRST_DEPTH = 20
+_LONGEST_AHEAD = 100  # threads keep whole batches of results, so longer lists are made by one
 _MOST_SUGGESTIONS = 1 << 21  # in memory at once, if every label passes
 
 Suggestions = tuple[list[int], list[float]]  # label ids and probabilities, best first
@@ -45,6 +48,16 @@ class Tagger:
             part = rows.part(start, min(start + step, len(rows)))
             yield from self._suggest(part, most, threshold, at_least, _FIRST_DEPTH)
 
+    def suggest_all(
+        self, batches: Iterable[Batch], topn: int | None, threshold: float | None, workers: int
+    ) -> Iterator[Suggestions]:
+        """`suggest` for each batch in turn, on several threads."""
+        most = len(self.ranker.biases) if topn is None else topn
+        if workers == 1 or (most > _LONGEST_AHEAD and (threshold or 0) < 1 / _LONGEST_AHEAD):
+            return chain.from_iterable(self.suggest(batch, topn, threshold) for batch in batches)
+        results = in_order(lambda b: list(self.suggest(b, topn, threshold)), batches, workers)
+        return chain.from_iterable(results)
+
     def _suggest(
         self, rows: Rows, most: int, threshold: float | None, at_least: int, depth: int
     ) -> list[Suggestions]:
@@ -69,15 +82,23 @@ class Tagger:
         return results
 
     def evaluate(
-        self, batches: Iterable[Batch], labels: Labels, label_counts: np.ndarray, n_trained: int
+        self,
+        batches: Iterable[Batch],
+        labels: Labels,
+        label_counts: np.ndarray,
+        n_trained: int,
+        workers: int,
     ) -> dict[str, Any]:
         """The metrics over the documents that have tags."""
         everything = Labels(labels.names)  # labels that the model lacks get ids past its own
         ranked, chosen, truth, untagged = [], [], [], 0
         threshold = self.calibration.threshold
-        for batch in batches:
+
+        def work(batch: Batch) -> tuple[Batch, list[Suggestions]]:
+            return batch, list(self.suggest(batch, None, threshold, at_least=5))
+
+        for batch, suggestions in in_order(work, batches, workers):
             everything.add(batch.tags)
-            suggestions = self.suggest(batch, None, threshold, at_least=5)
             for tags, (ids, probabilities) in zip(batch.tags, suggestions, strict=True):
                 if not tags:
                     untagged += 1

@@ -14,7 +14,7 @@ from wsabie_text.tagging.calibration import context_terms
 from wsabie_text.tagging.regression import regress
 from wsabie_text.training.state import State
 from wsabie_text.training.support import Support
-from wsabie_text.training.validation import Holdout
+from wsabie_text.training.validation import Holdout, Ranking
 
 # The trained score and the three context terms move freely; a correction has to earn its weight.
 _RIDGE = np.array([0.1, 0.5, 0.5, 0.5, 0.5, 0.5, 0.5, 0.1, 0.1, 0.1])
@@ -56,9 +56,12 @@ def _frequencies(support: Support) -> np.ndarray:
     return (np.log1p(support.label_counts) / 10).astype(np.float32)
 
 
-def _terms(state: State, support: Support, held: Holdout) -> tuple[np.ndarray, np.ndarray]:
-    """For the best labels of each document: the score and its parts, and which are right."""
-    ids, scores, hits = held.ranking(state)
+Trial = tuple[State, Support, Holdout]
+
+
+def _terms(trial: Trial, ranking: Ranking) -> np.ndarray:
+    """For the best labels of each document: the score and its parts."""
+    (state, support, held), (ids, scores, _) = trial, ranking
     assert state.sparse is not None
     sparse, share, centroid, name = (
         sparse_scores(held.features, support.shared.with_values(values), ids)
@@ -66,14 +69,15 @@ def _terms(state: State, support: Support, held: Holdout) -> tuple[np.ndarray, n
     )
     bias, frequency = state.biases[ids], _frequencies(support)[ids]
     parts = np.stack([scores, scores - sparse - bias, bias, frequency, share, centroid, name], -1)
-    return np.concatenate([parts, context_terms(scores, held.context)], axis=-1), hits
+    return np.concatenate([parts, context_terms(scores, held.context)], axis=-1)
 
 
-def fit_blend(trials: list[tuple[State, Support, Holdout]], *, biased: bool) -> Blend:
-    """The blend that best predicts the held-out tags, or no change unless it ranks them better."""
-    terms, hits = (np.concatenate(part) for part in zip(*(_terms(*t) for t in trials), strict=True))
+def fit_blend(trials: list[Trial], rankings: list[Ranking], *, biased: bool) -> Blend:
+    """The blend that best predicts the held-out tags among each trial's best labels."""
+    hits = np.concatenate([ranking.hits for ranking in rankings])
     if hits.sum() < _FEWEST_HITS:
         return Blend()
+    terms = np.concatenate(list(map(_terms, trials, rankings)))
     if not biased:
         terms[..., 2:4] = 0
     # The top of the list counts most, and reaches further down where documents have many tags.
@@ -90,9 +94,4 @@ def fit_blend(trials: list[tuple[State, Support, Holdout]], *, biased: bool) -> 
     weights *= _TRUST * before / after
     weights[0] += 1 - _TRUST
     whole, embedding, bias, *others = weights.tolist()
-    blend = Blend(whole, max(whole + embedding, _LEAST_EMBEDDING), whole + bias, *others)
-    gain = sum(
-        held.quality(blend.apply(state, support)) - held.quality(state)
-        for state, support, held in trials
-    )
-    return blend if gain > 0 else Blend()
+    return Blend(whole, max(whole + embedding, _LEAST_EMBEDDING), whole + bias, *others)

@@ -1,82 +1,105 @@
 """Corpora on disk. The files have no name, so they vanish however the process ends."""
 
 import mmap
+import os
 import tempfile
 import weakref
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import IO, Any
 
 import numpy as np
 
 from wsabie_text._kernels.tables import Rows
 
+Folder = str | os.PathLike[str] | None  # None for the system's temporary folder
 
-def _temporary_file(owner: object) -> IO[bytes]:
-    file = tempfile.TemporaryFile(prefix="wsabie-")  # noqa: SIM115
-    weakref.finalize(owner, file.close)
-    return file
+_ZEROS_AT_ONCE = 1 << 20
 
 
-def scratch_array(size: int, dtype: type) -> np.ndarray:
+def _discard(file: IO[bytes]) -> None:
+    with suppress(OSError):  # on a full disk, closing fails as the last write did
+        file.close()
+
+
+def _explained(error: OSError, folder: Folder) -> OSError:
+    cause = f"{error.strerror}; choose another folder for the cache with cache_dir"
+    return OSError(error.errno, cause, os.fspath(folder or tempfile.gettempdir()))
+
+
+def temporary_file(folder: Folder) -> IO[bytes]:
+    if not isinstance(folder, str | os.PathLike | None):
+        raise TypeError(f"cache_dir must be the path of a folder, not {folder!r:.60}")
+    try:
+        return tempfile.TemporaryFile(prefix="wsabie-", dir=folder and os.path.expanduser(folder))
+    except OSError as error:
+        raise _explained(error, folder) from None
+
+
+class _File:
+    """One growing file of arrays."""
+
+    def __init__(self, folder: Folder) -> None:
+        self.handle, self._folder = temporary_file(folder), folder
+        weakref.finalize(self, _discard, self.handle)
+
+    def append(self, array: np.ndarray) -> None:
+        try:
+            self.handle.write(np.ascontiguousarray(array).data)
+            self.handle.flush()
+        except OSError as error:
+            raise _explained(error, self._folder) from None
+
+    def mapped(self, dtype: type, access: int = mmap.ACCESS_READ) -> np.ndarray:
+        if not self.handle.tell():
+            return np.empty(0, dtype)
+        return np.frombuffer(mmap.mmap(self.handle.fileno(), 0, access=access), dtype)
+
+
+def scratch_array(size: int, dtype: type, folder: Folder) -> np.ndarray:
     """Zeros that are as long as the corpus, and so may be paged out to a file."""
-    with tempfile.TemporaryFile(prefix="wsabie-") as file:
-        # Written rather than left as a hole, so that a full disk is an error and not a SIGBUS.
-        np.zeros(size + 1, dtype).tofile(file)
-        file.flush()
-        return np.frombuffer(mmap.mmap(file.fileno(), 0), dtype)[:size]
+    file = _File(folder)
+    # Written rather than left as a hole, so that a full disk is an error and not a SIGBUS.
+    for start in range(0, size, _ZEROS_AT_ONCE):
+        file.append(np.zeros(min(_ZEROS_AT_ONCE, size - start), dtype))
+    return file.mapped(dtype, mmap.ACCESS_WRITE)
 
 
 class Spool:
     """Tuples of arrays, written once and then read in order as often as needed."""
 
-    def __init__(self) -> None:
-        self._file = _temporary_file(self)
+    def __init__(self, folder: Folder) -> None:
+        self._file = _File(folder)
         self._layouts: list[list[tuple[np.dtype, int]]] = []
 
     def append(self, arrays: tuple[np.ndarray, ...]) -> None:
         for array in arrays:
-            self._file.write(np.ascontiguousarray(array).data)
+            self._file.append(array)
         self._layouts.append([(array.dtype, array.nbytes) for array in arrays])
 
     def __iter__(self) -> Iterator[Any]:
-        self._file.seek(0)
+        handle = self._file.handle
+        handle.seek(0)
         for layout in self._layouts:
-            yield tuple(np.frombuffer(self._file.read(size), dtype) for dtype, size in layout)
-
-
-class _Column:
-    """One growing array."""
-
-    def __init__(self, dtype: type) -> None:
-        self._file, self._dtype = _temporary_file(self), dtype
-        self.size = 0
-
-    def append(self, values: np.ndarray) -> None:
-        self._file.write(np.ascontiguousarray(values, self._dtype).data)
-        self.size += len(values)
-
-    def mapped(self) -> np.ndarray:
-        if not self.size:
-            return np.empty(0, self._dtype)
-        self._file.flush()
-        memory = mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ)
-        return np.frombuffer(memory, self._dtype)
+            yield tuple(np.frombuffer(handle.read(size), dtype) for dtype, size in layout)
 
 
 class RowWriter:
     """Gathers batches of sparse rows into one mapped `Rows`."""
 
-    def __init__(self, *, has_values: bool) -> None:
-        self._indptr, self._ids = _Column(np.int64), _Column(np.int32)
-        self._values = _Column(np.float32) if has_values else None
-        self._indptr.append(np.zeros(1))
+    def __init__(self, folder: Folder, *, has_values: bool) -> None:
+        self._indptr, self._ids = _File(folder), _File(folder)
+        self._values = _File(folder) if has_values else None
+        self._indptr.append(np.zeros(1, np.int64))
+        self._size = 0
 
     def append(self, indptr: np.ndarray, ids: np.ndarray, values: Any = None) -> None:
-        self._indptr.append(indptr[1:] + self._ids.size)
-        self._ids.append(ids)
+        self._indptr.append(indptr[1:].astype(np.int64) + self._size)
+        self._ids.append(np.asarray(ids, np.int32))
         if self._values is not None:
-            self._values.append(values)
+            self._values.append(np.asarray(values, np.float32))
+        self._size += len(ids)
 
     def finish(self, width: int) -> Rows:
-        values = None if self._values is None else self._values.mapped()
-        return Rows(self._indptr.mapped(), self._ids.mapped(), values, width)
+        values = None if self._values is None else self._values.mapped(np.float32)
+        return Rows(self._indptr.mapped(np.int64), self._ids.mapped(np.int32), values, width)

@@ -8,9 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wsabie_text._kernels.rows import add_to_labels
 from wsabie_text.tagging.similarity import unit
-from wsabie_text.training.corpus import EncodedCorpus
+from wsabie_text.training.engine import Engine
 from wsabie_text.training.state import State
 
 
@@ -22,18 +21,14 @@ class Descriptions:
 
 def describe(
     state: State,
-    corpus: EncodedCorpus,
+    engine: Engine,
     length: float,
     old: Descriptions | None,
     old_counts: np.ndarray,
 ) -> Descriptions:
-    """Describe the labels by `corpus`. `old` stands in for the documents that it lacks."""
-    sums, total = np.zeros_like(state.label_vectors), np.zeros(state.label_vectors.shape[1])
-    for rows, tags in corpus.blocks():
-        directions = unit(state.embed(rows))
-        add_to_labels(tags, directions, sums)
-        total += directions.sum(axis=0)
-    counts, centre = corpus.label_counts.astype(np.float32), total / len(corpus)
+    """Describe the labels by the documents of `engine`. `old` stands in for those it lacks."""
+    sums, total = engine.directions(state)
+    counts, centre = engine.counts.labels.astype(np.float32), total / engine.counts.documents
     if old is not None:
         centre += max(1 - counts.sum() / old_counts.sum(), 0) * (old.centre - centre)
     centre = centre.astype(np.float32)

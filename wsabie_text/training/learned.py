@@ -6,15 +6,16 @@ from typing import Any
 import numpy as np
 
 from wsabie_text._kernels.tables import Rows
-from wsabie_text.features.encoder import ENCODERS, Encoder
+from wsabie_text.features.encoder import Encoder, dump_encoder, restore_encoder
 from wsabie_text.features.inputs import Batch
 from wsabie_text.features.labels import Labels
 from wsabie_text.features.names import texts_of
 from wsabie_text.tagging.calibration import Calibration
 from wsabie_text.tagging.tagger import Tagger
 from wsabie_text.training.blend import Blend
-from wsabie_text.training.corpus import EncodedCorpus
+from wsabie_text.training.compression import Packed, pack, unpack
 from wsabie_text.training.descriptions import Descriptions, describe
+from wsabie_text.training.engine import Engine
 from wsabie_text.training.recipe import Recipe
 from wsabie_text.training.state import State, check_array
 
@@ -31,6 +32,7 @@ class Learned:
     blend: Blend = field(default_factory=Blend)  # already applied to `state`
     calibration: Calibration = field(default_factory=Calibration)
     descriptions: Descriptions | None = None  # None until a training run has finished
+    packed: Packed | None = None  # of a compressed model: what its arrays were unpacked from
 
     def __post_init__(self) -> None:
         features, labels, width = self.encoder.size, len(self.labels), self.recipe.vector_size
@@ -57,18 +59,17 @@ class Learned:
     def tagger(self) -> Tagger:
         return Tagger(self.encoder.encode, self.state.embed, self.state.ranker, self.calibration)
 
-    def describe_labels(self, corpus: EncodedCorpus) -> Descriptions:
-        """The descriptions after training on `corpus`, which may be a part of the first one."""
+    def describe_labels(self, engine: Engine) -> Descriptions:
+        """The descriptions after training on a corpus, which may be a part of the first one."""
         return describe(
-            self.state, corpus, self.recipe.max_norm, self.descriptions, self.label_counts
+            self.state, engine, self.recipe.max_norm, self.descriptions, self.label_counts
         )
 
     def dump(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        encoder_meta, encoder_arrays = self.encoder.dump()
+        encoder_meta, encoder_arrays = dump_encoder(self.encoder)
         state_meta, state_arrays = self.state.dump()
-        kind = next(name for name, cls in ENCODERS.items() if isinstance(self.encoder, cls))
         meta = {
-            "encoder": {"kind": kind, **encoder_meta},
+            "encoder": encoder_meta,
             "labels": self.labels.names,
             "corpus_count": self.corpus_count,
             "recipe": asdict(self.recipe),
@@ -77,6 +78,8 @@ class Learned:
             "blend": asdict(self.blend),
             "calibration": asdict(self.calibration),
         }
+        if self.packed is not None:
+            return meta | {"packed": self.packed.layout}, self.packed.arrays
         arrays = {"label_counts": self.label_counts}
         arrays |= {f"encoder.{name}": array for name, array in encoder_arrays.items()}
         arrays |= {f"state.{name}": array for name, array in state_arrays.items()}
@@ -84,13 +87,21 @@ class Learned:
             arrays |= {f"descriptions.{n}": array for n, array in vars(self.descriptions).items()}
         return meta, arrays
 
+    def compressed(self) -> "Learned":
+        meta, arrays = self.dump()
+        packed = self.packed or pack(arrays)
+        return self.restore(meta | {"packed": packed.layout}, packed.arrays)
+
     @classmethod
     def restore(cls, meta: dict[str, Any], arrays: dict[str, np.ndarray]) -> "Learned":
+        packed = Packed(meta["packed"], arrays) if "packed" in meta else None
+        arrays = arrays if packed is None else unpack(packed)
+
         def group(prefix: str) -> dict[str, Any]:
             return {n.removeprefix(prefix): a for n, a in arrays.items() if n.startswith(prefix)}
 
         return cls(
-            encoder=ENCODERS[meta["encoder"]["kind"]].restore(meta["encoder"], group("encoder.")),
+            encoder=restore_encoder(meta["encoder"], group("encoder.")),
             labels=Labels(meta["labels"]),
             label_counts=arrays["label_counts"],
             corpus_count=meta["corpus_count"],
@@ -100,4 +111,5 @@ class Learned:
             calibration=Calibration(**meta["calibration"]),
             blend=Blend(**meta["blend"]),
             descriptions=Descriptions(**found) if (found := group("descriptions.")) else None,
+            packed=packed,
         )

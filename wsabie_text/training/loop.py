@@ -1,7 +1,7 @@
 """One pass over documents, shared among threads."""
 
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, as_completed
 
 import numpy as np
@@ -17,6 +17,8 @@ from wsabie_text.training.state import State
 _WORK_PER_CALL = 30_000_000
 _Job = tuple[np.ndarray, float, float]
 
+Alphas = tuple[float, float]
+
 
 class Loop:
     """Steps on `state`, in place, with documents of `corpus`."""
@@ -28,31 +30,30 @@ class Loop:
             kernel(state, recipe, corpus.features, corpus.tags, rank_loss) for _ in range(workers)
         ]
         rows = 3 * len(corpus.features.ids) + recipe.max_draws * len(corpus.tags.ids)
-        self._batch = max(1, _WORK_PER_CALL * len(corpus) // (rows * recipe.vector_size))
+        self._batch = max(1, _WORK_PER_CALL * len(corpus) // (1 + rows * recipe.vector_size))
 
     def run(
         self,
-        windows: Iterable[np.ndarray],
-        count: int,
-        alphas: tuple[float, float],
+        documents: np.ndarray,
+        alphas: Alphas,
         seed: int,
         on_progress: Callable[[int], None] = lambda done: None,
     ) -> float:
-        """Step on the `count` documents in `windows`, and return their mean loss.
+        """Step on the documents in turn, and return their summed loss.
 
         The learning rate moves evenly between the two `alphas`.
         """
         lock, stop = threading.Lock(), threading.Event()
+        # Small enough that no thread waits long for the others at the end.
+        threads = len(self._steppers)
+        size = min(self._batch, max(len(documents) // (16 * threads), 64))
 
         def cut() -> Iterator[_Job]:
-            done, slope = 0, (alphas[1] - alphas[0]) / count
-            for window in windows:
-                for start in range(0, len(window), self._batch):
-                    documents = window[start : start + self._batch]
-                    end = done + len(documents)
-                    yield documents, alphas[0] + slope * done, alphas[0] + slope * end
-                    done = end
-                    on_progress(done)
+            for start in range(0, len(documents), size):
+                end = min(start + size, len(documents))
+                slope = (alphas[1] - alphas[0]) / len(documents)
+                yield documents[start:end], alphas[0] + slope * start, alphas[0] + slope * end
+                on_progress(end)
 
         jobs = cut()
 
@@ -66,11 +67,11 @@ class Loop:
                 loss += stepper.run(*job, seed)
             return loss
 
-        if len(self._steppers) == 1:
-            return work(self._steppers[0]) / count
-        with ThreadPoolExecutor(len(self._steppers), "wsabie") as pool:
+        if threads == 1:
+            return work(self._steppers[0])
+        with ThreadPoolExecutor(threads, "wsabie") as pool:
             try:
                 futures = [pool.submit(work, stepper) for stepper in self._steppers]
-                return sum(future.result() for future in as_completed(futures)) / count
+                return sum(future.result() for future in as_completed(futures))
             finally:
                 stop.set()

@@ -30,6 +30,9 @@ class Recipe:
     bias_share: float
     margin: float = 1.0
     dropout: float = 0.0  # the share of a document's features that a step leaves out
+    # Features lighter than this share of a document's typical weight are left out more often,
+    # and weigh more when they are kept.
+    thinning: float = 0.0
     # A document's length in the embedding. Features and labels have the same bound, and a
     # margin of 1 is out of the reach of two vectors of length 1.
     gain: float = 10.0
@@ -43,6 +46,7 @@ class Recipe:
 
     # Pooled only.
     negatives: tuple[int, int, int] = (32, 16, 16)  # hard, by frequency, uniform
+    shared_by: int = 8  # documents in a row have the same sampled negatives
     importance: float = 1.0  # of a sampled negative, against a hard one
     least_push: float = 0.001
     labels_per_feature: int = 64
@@ -105,7 +109,7 @@ def _pooled(shape: Shape, adagrad: bool) -> dict[str, Any]:
         "alpha": alpha,
         "feature_share": (0.1 if adagrad else 0.01) * scarcity**0.5,
         "bias_share": 0.67 / scarcity**0.5,
-        "dropout": 0.05,
+        "thinning": 1.5,
         "first_length": 0.3,
         "first_squares": 0.1,
         # Rarer features have too few steps to learn a vector; the sparse term serves them.

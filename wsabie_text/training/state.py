@@ -68,6 +68,10 @@ class State:
         if self.sparse is not None:
             check_array("sparse.indptr", self.sparse.indptr, (features + 1,), np.int64)
 
+    def weights(self) -> dict[str, np.ndarray]:
+        """The arrays that a step writes to."""
+        return {name: array for name, array in self.dump()[1].items() if array.dtype == np.float32}
+
     def dump(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         arrays = {name: getattr(self, name) for name in _DENSE}
         if self.sparse is not None:

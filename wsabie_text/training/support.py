@@ -5,24 +5,19 @@ from functools import cached_property
 
 import numpy as np
 
-from wsabie_text._kernels.rows import add_to_labels, project
-from wsabie_text._kernels.support import (
-    feature_totals,
-    list_documents,
-    shared_weights,
-    strongest_labels,
-)
+from wsabie_text._kernels.rows import add_to_labels, project, unit_columns
+from wsabie_text._kernels.support import feature_totals, shared_weights
 from wsabie_text._kernels.tables import Rows
+from wsabie_text.parallel import in_order
 from wsabie_text.tagging.similarity import unit
-from wsabie_text.training.cache import scratch_array
-from wsabie_text.training.corpus import EncodedCorpus
+from wsabie_text.training.engine import Engine
 from wsabie_text.training.recipe import Recipe
 from wsabie_text.training.state import State
 
 _MOST_ENTRIES = 48_000_000
 # In choosing the support, a word that is a label's whole name counts like this many documents.
 _NAME_BONUS = 20
-_FEATURES_IN_BLOCK = 1 << 15
+_FEATURES_IN_BLOCK = 1 << 12
 
 
 @dataclass(frozen=True)
@@ -36,22 +31,21 @@ class Support:
     kept: np.ndarray | None = None  # after `without`: which entries of the whole these are
 
     @classmethod
-    def build(cls, corpus: EncodedCorpus, names: Rows, labels_per_feature: int) -> "Support":
+    def build(cls, engine: Engine, names: Rows, labels_per_feature: int) -> "Support":
         """`names` has the features of each label's name."""
         each_label = Rows(
             np.arange(len(names) + 1), np.arange(len(names), dtype=np.int32), None, len(names)
         )
-        totals, mentions = feature_totals(corpus.features, corpus.tags)
+        totals, mentions = engine.feature_totals()
         name_totals, name_mentions = feature_totals(names, each_label)
         room = np.minimum(mentions + name_mentions, labels_per_feature)
         while room.sum() > _MOST_ENTRIES and room.max() > 1:
             room = np.minimum(room, room.max() * 3 // 4)
-        by_label = list_documents(corpus.tags, scratch_array(len(corpus.tags.ids), np.int32))
         bonus = names.with_values(_NAME_BONUS * names.values**2)
-        shared = strongest_labels(corpus.features, by_label, bonus, room)
+        shared = engine.strongest_labels(bonus, room)
         named = shared_weights(shared, names, each_label)
         shared = shared.with_values(np.maximum(shared.values - _NAME_BONUS * named**2, 0) + named)
-        return cls(shared, named, totals + name_totals, corpus.label_counts)
+        return cls(shared, named, totals + name_totals, engine.counts.labels)
 
     def without(self, features: Rows, tags: Rows) -> "Support":
         """The support as if the corpus lacked these documents.
@@ -83,8 +77,7 @@ class Support:
         return np.repeat(by_feature.astype(np.float32), np.diff(self.shared.indptr))
 
     def _unit_columns(self, values: np.ndarray) -> np.ndarray:
-        lengths = np.sqrt(np.bincount(self.shared.ids, values**2, self.shared.width))
-        return values / np.maximum(lengths, 1e-9).astype(np.float32)[self.shared.ids]
+        return unit_columns(self.shared.with_values(values))
 
     @cached_property
     def share(self) -> np.ndarray:
@@ -99,7 +92,7 @@ class Support:
     def first_weights(self, recipe: Recipe) -> np.ndarray:
         return recipe.prior_weight * self.share + recipe.name_weight * self.named
 
-    def start(self, state: State, recipe: Recipe) -> None:
+    def start(self, state: State, recipe: Recipe, workers: int) -> None:
         """Give a new state its sparse term, and bring labels that share features together.
 
         Each random label vector becomes a mean of those of the labels it shares features with.
@@ -110,9 +103,13 @@ class Support:
             self.shared.values / self._for_entries((self.totals + 1) ** 0.5)
         )
         links, sums = self.shared.with_values(values), np.zeros_like(state.label_vectors)
-        for start in range(0, len(links), _FEATURES_IN_BLOCK):
+
+        def work(start: int) -> tuple[Rows, np.ndarray]:
             block = links.part(start, min(start + _FEATURES_IN_BLOCK, len(links)))
-            add_to_labels(block, project(block, state.label_vectors), sums)
+            return block, project(block, state.label_vectors)
+
+        for block, vectors in in_order(work, range(0, len(links), _FEATURES_IN_BLOCK), workers):
+            add_to_labels(block, vectors, sums)
         linked = sums.any(axis=1)
         if linked.sum() > recipe.vector_size:  # fewer are better off at right angles
             centred = unit(sums[linked] - sums[linked].mean(axis=0))

@@ -7,10 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from wsabie_text import metrics
-from wsabie_text._kernels.rows import fingerprints, weigh
+from wsabie_text._kernels.rows import weigh
 from wsabie_text._kernels.tables import Rows
 from wsabie_text.tagging.calibration import Calibration
-from wsabie_text.training.corpus import EncodedCorpus, count_ids
+from wsabie_text.training.corpus import count_ids
+from wsabie_text.training.engine import Engine
 from wsabie_text.training.state import State
 
 logger = logging.getLogger(__name__)
@@ -24,6 +25,11 @@ class Ranking(NamedTuple):
     ids: np.ndarray
     scores: np.ndarray
     hits: np.ndarray
+
+    @property
+    def quality(self) -> float:
+        """The sum of the true labels' reciprocal ranks, which is steadier than precision at 1."""
+        return float((self.hits / np.arange(1, self.hits.shape[1] + 1)).sum())
 
 
 @dataclass(frozen=True)
@@ -40,63 +46,49 @@ class Holdout:
         ids, scores = state.top(self.features, 2 * self.context)
         return Ranking(ids, scores, metrics.hits(ids, (self.tags.indptr, self.tags.ids)))
 
-    def quality(self, state: State) -> float:
-        """The sum of the true labels' reciprocal ranks, which is steadier than precision at 1."""
-        hits = self.ranking(state).hits
-        return float((hits / np.arange(1, hits.shape[1] + 1)).sum())
-
 
 class Slicer:
     """Cuts random slices from a corpus. Copies of one text always fall in the same slice."""
 
-    def __init__(self, corpus: EncodedCorpus, needed: np.ndarray, seed: int) -> None:
+    def __init__(self, engine: Engine, needed: np.ndarray, seed: int) -> None:
         """`needed` says in how many documents each feature must occur to be in the vocabulary."""
-        self._corpus, self._seed = corpus, seed
-        self._spare = count_ids(corpus.features) - needed
-        self._context = 10 * (1 + len(corpus.tags.ids) // (8 * len(corpus)))
+        self._engine, self._seed, counts = engine, seed, engine.counts
+        self._spare = counts.features - needed
+        self._context = 10 * (1 + int(counts.labels.sum()) // (8 * counts.documents))
 
     def slice(self, low: float, high: float) -> Holdout:
         """The share of the corpus between two fractions, as if the vocabulary had not seen it."""
-        corpus, chosen, prints, start = self._corpus, [], [], 0
-        for rows, _ in corpus.blocks():
-            places = fingerprints(rows, self._seed)
-            inside = np.flatnonzero((low <= places) & (places < high))
-            chosen.append(start + inside)
-            prints.append(places[inside])
-            start += len(rows)
-        documents = np.concatenate(chosen)
-        repeats = len(documents) - len(np.unique(np.concatenate(prints)))
+        documents, prints = self._engine.between(self._seed, low, high)
+        repeats, total = len(documents) - len(np.unique(prints)), self._engine.counts.documents
         if low == 0 and repeats >= max(20, 0.3 * len(documents)):
             logger.warning(
                 "about %.0f%% of the documents repeat another's words; if there is a row for each "
                 "tag, give each text one row with all its tags, or they count against each other",
                 100 * repeats / len(documents),
             )
-        if len(documents) > max(len(corpus) / 2, 1) or len(documents) == len(corpus):
+        if len(documents) > max(total / 2, 1) or len(documents) == total:
             documents = documents[:0]  # too little would be left to train on
-        rows, tags = corpus.features.take(documents), corpus.tags.take(documents)
-        rows = rows.where((count_ids(rows) <= self._spare)[rows.ids])
+        taken = self._engine.take(documents)
+        rows = taken.features.where((count_ids(taken.features) <= self._spare)[taken.features.ids])
         weigh(rows, None)
-        return self._taggable(documents, rows, tags)
+        return self._taggable(documents, rows, taken.tags)
 
     def as_seen(self, most: int) -> Holdout:
         """The first documents that can be tagged, just as training has them."""
-        corpus = self._corpus
-        documents = np.flatnonzero(np.diff(corpus.features.indptr))[:most]
-        rows, tags = corpus.features.take(documents), corpus.tags.take(documents)
-        return self._taggable(documents, rows, tags)
+        documents = self._engine.with_features(most)
+        taken = self._engine.take(documents)
+        return self._taggable(documents, taken.features, taken.tags)
 
     def _taggable(self, documents: np.ndarray, rows: Rows, tags: Rows) -> Holdout:
         kept = np.flatnonzero((np.diff(rows.indptr) > 0) & (np.diff(tags.indptr) > 0))
         return Holdout(documents, rows.take(kept), tags.take(kept), self._context)
 
 
-def calibrate(trials: list[tuple[State, Holdout]]) -> Calibration:
-    """Fit probabilities to states' scores on documents that they have not seen."""
-    rankings = [held.ranking(state) for state, held in trials]
+def calibrate(rankings: list[Ranking], holdouts: list[Holdout]) -> Calibration:
+    """Fit probabilities to the scores of documents that training has not seen."""
     scores, hits = (np.concatenate([r[part] for r in rankings]) for part in (1, 2))
-    n_true = sum(len(held.tags.ids) for _, held in trials)
-    return Calibration.fit(scores, hits, trials[0][1].context).judged(scores, hits, n_true)
+    n_true = sum(len(held.tags.ids) for held in holdouts)
+    return Calibration.fit(scores, hits, holdouts[0].context).judged(scores, hits, n_true)
 
 
 def recalibrate(old: Calibration, before: Ranking, state: State, held: Holdout) -> Calibration:
@@ -108,7 +100,7 @@ def recalibrate(old: Calibration, before: Ranking, state: State, held: Holdout) 
     """
     chance = np.sqrt(old.precision * (1 - old.precision) * (1 / len(held) + 1 / old.documents))
     if len(held) >= _FEWEST_TO_REFIT and before.hits[:, 0].mean() <= old.precision + 3 * chance:
-        return calibrate([(state, held)])
+        return calibrate([held.ranking(state)], [held])
     after = held.ranking(state).scores
     carried = Calibration.fit(after, old.probabilities(before.scores), held.context)
     return replace(old, weights=carried.weights, bends=carried.bends)

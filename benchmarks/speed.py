@@ -1,0 +1,240 @@
+"""Time training and tagging beside omikuji and fastText, and print Markdown tables.
+
+Each measurement has a process of its own with one thread, and starts after the imports. Both
+sides start from the same file or the same raw texts, so making features counts for both.
+"""
+
+import argparse
+import gzip
+import json
+import pickle
+import re
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from importlib import import_module
+from pathlib import Path
+from time import perf_counter
+from typing import Any
+
+import datasets
+import numpy as np
+from peers import isolated
+from sklearn.datasets import dump_svmlight_file
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.preprocessing import MultiLabelBinarizer
+
+from wsabie_text import Wsabie
+from wsabie_text.tagging.ranking import Ranker
+
+SETS = ("cooking", "tibkat", "yso")
+SINGLE_TEXTS = 2000
+LONG = 60  # seconds; a longer job is run once
+
+
+def read(path: Path) -> tuple[list[str], list[list[str]]]:
+    with gzip.open(path, "rt", encoding="utf-8") as lines:
+        records = [json.loads(line) for line in lines]
+    return [r["text"] for r in records], [r["tags"] for r in records]
+
+
+def timed(work: Callable[[], Any]) -> tuple[float, Any]:
+    start = perf_counter()
+    result = work()
+    return perf_counter() - start, result
+
+
+def train_ours(data: Path, model: Path, workers: int = 1, stem: bool = True) -> float:
+    import_module("nltk.stem.snowball")
+    options = {
+        "language": datasets.LANGUAGES[data.name] if stem else None,
+        "label_texts": data / "labels.tsv" if (data / "labels.tsv").exists() else None,
+        "corpus_file": data / "train.jsonl.gz",
+    }
+    return timed(lambda: Wsabie(workers=workers, **options).save(model))[0]
+
+
+def train_omikuji(data: Path, folder: Path) -> float:
+    from omikuji import Model
+
+    start = perf_counter()
+    texts, tags = read(data / "train.jsonl.gz")
+    vectorizer = TfidfVectorizer(sublinear_tf=True, token_pattern=r"\w+", dtype=np.float32)
+    binarizer = MultiLabelBinarizer(sparse_output=True)
+    features, labels = vectorizer.fit_transform(texts), binarizer.fit_transform(tags)
+    with open(folder / "train.txt", "wb") as file:
+        file.write(b"%d %d %d\n" % (*features.shape, labels.shape[1]))
+        dump_svmlight_file(features, labels, file, multilabel=True)
+    Model.train_on_data(str(folder / "train.txt"), n_threads=1).save(str(folder / "omikuji"))
+    (folder / "features.pickle").write_bytes(pickle.dumps((vectorizer, binarizer.classes_)))
+    return perf_counter() - start
+
+
+def tokens(text: str) -> str:
+    return " ".join(re.findall(r"\w+|[^\w\s]", text.lower()))
+
+
+def train_fasttext(data: Path, folder: Path) -> None:
+    from fasttext import train_supervised
+
+    with open(folder / "fasttext.txt", "w", encoding="utf-8") as file:
+        for text, tags in zip(*read(data / "train.jsonl.gz"), strict=True):
+            print(*(f"__label__{tag}" for tag in tags), tokens(text), file=file)
+    model = train_supervised(str(folder / "fasttext.txt"), lr=1, epoch=25, thread=1, verbose=0)
+    model.save_model(str(folder / "fasttext.bin"))
+
+
+Tag = Callable[[list[str]], list[list[str]]]
+
+
+def load_ours(model_path: Path, workers: int = 1) -> Tag:
+    import_module("nltk.stem.snowball")
+    model = Wsabie.load(model_path)
+    model.workers = workers
+
+    def tag(texts: list[str]) -> list[list[Any]]:
+        results = model.predict_many(texts) if len(texts) > 1 else [model.predict(texts[0])]
+        return [[label for label, _ in pairs] for pairs in results]
+
+    return tag
+
+
+def load_omikuji(folder: Path) -> Tag:
+    from omikuji import Model
+
+    vectorizer, names = pickle.loads((folder / "features.pickle").read_bytes())
+    model = Model.load(str(folder / "omikuji"))
+    model.densify_weights(0.05)
+
+    def tag(texts: list[str]) -> list[list[str]]:
+        rows = vectorizer.transform(texts)
+        pairs = list(zip(rows.indices.tolist(), rows.data.tolist(), strict=True))
+        bounds = zip(rows.indptr[:-1].tolist(), rows.indptr[1:].tolist(), strict=True)
+        return [[names[i] for i, _ in model.predict(pairs[a:b], top_k=5)] for a, b in bounds]
+
+    return tag
+
+
+def load_fasttext(folder: Path) -> Tag:
+    from fasttext import load_model
+
+    model = load_model(str(folder / "fasttext.bin"))
+    return lambda texts: [
+        [name.removeprefix("__label__") for name in names]
+        for names in model.predict(list(map(tokens, texts)), k=5)[0]
+    ]
+
+
+def tag_file(data: Path, load: Callable[..., Tag], *arguments: Any) -> tuple[float, float]:
+    """Documents a second and precision at 1, for a model that has tagged nothing before."""
+    (texts, tags), tag = read(data / "test.jsonl.gz"), load(*arguments)
+    seconds, results = timed(lambda: tag(texts))
+    hits = [bool(found) and found[0] in true for found, true in zip(results, tags, strict=True)]
+    return len(texts) / seconds, 100 * statistics.mean(hits)
+
+
+def tag_singly(data: Path, load: Callable[..., Tag], *arguments: Any) -> float:
+    """The median seconds for one text."""
+    texts, tag = read(data / "test.jsonl.gz")[0][:SINGLE_TEXTS], load(*arguments)
+    return statistics.median(timed(lambda text=text: tag([text]))[0] for text in texts)
+
+
+def score_many_labels(runs: int) -> tuple[float, float]:
+    """Documents a second over 100,000 random labels: our best 5, and NumPy's product alone."""
+    random = np.random.default_rng(1)
+    labels, documents = (random.standard_normal((n, 128), np.float32) for n in (100_000, 1024))
+    ranker = Ranker(labels, np.zeros(len(labels), np.float32))
+    out = np.zeros((len(documents), len(labels)), np.float32)
+    jobs = lambda: ranker.top(documents, None, 5), lambda: np.matmul(documents, labels.T, out=out)
+    seconds = np.median([[timed(job)[0] for job in jobs] for _ in range(runs + 1)][1:], axis=0)
+    return len(documents) / seconds[0], len(documents) / seconds[1]
+
+
+def alternated(runs: int, *jobs: Callable[[], Any]) -> list[Any]:
+    """Each job's median result. They take turns, so a slow spell of the machine hits them all."""
+    results: list[list[Any]] = [[] for _ in jobs]
+    long = set()
+    for _ in range(runs):
+        for i, job in enumerate(jobs):
+            if i not in long:
+                seconds, result = timed(job)
+                results[i].append(result)
+                long |= {i} if seconds > LONG else set()
+    return [np.median(figures, axis=0) for figures in results]
+
+
+def row(work: str, ours: str, other: str, ratio: float) -> None:
+    print(f"| {work} | {ours} | {other} | {ratio:.2f} |", flush=True)
+
+
+def compare(data: Path, folder: Path, runs: int) -> None:
+    name, model, threaded = data.name, folder / "one.wsabie", folder / "two.wsabie"
+
+    def train_peer() -> float:
+        shutil.rmtree(folder / "omikuji", ignore_errors=True)
+        return isolated(train_omikuji, data, folder)
+
+    ours, two, peer = alternated(
+        runs,
+        lambda: isolated(train_ours, data, model),
+        lambda: isolated(train_ours, data, threaded, 2),
+        train_peer,
+    )
+    row(f"train, {name}", f"{ours:.1f} s", f"omikuji {peer:.1f} s", peer / ours)
+    row(f"train, {name}, 2 workers", f"{two:.1f} s", f"1 worker {ours:.1f} s", ours / two)
+
+    loaders: dict[str, tuple[Any, ...]] = {
+        "1 worker": (load_ours, model),
+        "2 workers": (load_ours, threaded, 2),
+        "omikuji": (load_omikuji, folder),
+    }
+    if name == "cooking":
+        isolated(train_fasttext, data, folder)
+        loaders["fastText"] = load_fasttext, folder
+    jobs = [lambda given=given: isolated(tag_file, data, *given) for given in loaders.values()]
+    rates = dict(zip(loaders, alternated(runs, *jobs), strict=True))
+    shown = {who: f"{rate:,.0f}/s (P@1 {hits:.1f})" for who, (rate, hits) in rates.items()}
+    for who in list(loaders)[2:]:
+        ratio = rates["1 worker"][0] / rates[who][0]
+        row(f"tag, {name}", shown["1 worker"], f"{who} {shown[who]}", ratio)
+    ratio = rates["2 workers"][0] / rates["1 worker"][0]
+    row(f"tag, {name}, 2 workers", shown["2 workers"], f"1 worker {shown['1 worker']}", ratio)
+
+    if name == "yso":
+        ours, peer = (isolated(tag_singly, data, *loaders[who]) for who in ("1 worker", "omikuji"))
+        row("one text, yso", f"{ours * 1e3:.2f} ms", f"omikuji {peer * 1e3:.2f} ms", peer / ours)
+        compare_start(data, folder / "plain.wsabie")
+
+
+def compare_start(data: Path, model: Path) -> None:
+    isolated(train_ours, data, model, 2, False)
+
+    def process(*arguments: Any) -> Callable[[], float]:
+        options: Any = {"input": b"Bird migration\n", "capture_output": True, "check": True}
+        return lambda: timed(lambda: subprocess.run([sys.executable, *arguments], **options))[0]
+
+    ours, peer = alternated(
+        5, process("-m", "wsabie_text", "tag", model), process("-c", "import gensim")
+    )
+    row("`wsabie tag`, one line", f"{ours:.2f} s", f"`import gensim` {peer:.2f} s", peer / ours)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, default=datasets.DEFAULT_DATA)
+    parser.add_argument("--sets", nargs="*", default=SETS, choices=SETS)
+    parser.add_argument("--runs", type=int, default=3)
+    options = parser.parse_args()
+    print("| work | wsabie_text | beside | times as fast |\n| --- | --- | --- | --- |")
+    for name in options.sets:
+        with tempfile.TemporaryDirectory() as folder:
+            compare(options.data / name, Path(folder), options.runs)
+    ours, peer = isolated(score_many_labels, options.runs)
+    row("best 5 of 100,000 labels", f"{ours:,.0f}/s", f"bare product {peer:,.0f}/s", ours / peer)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,260 @@
+"""On a real cluster: separate processes that talk over loopback."""
+
+import functools
+import gc
+import http.server
+import json
+import logging
+import os
+import sys
+import threading
+import time
+from copy import deepcopy
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from generated import assert_same_model, topics, write_shards
+
+from wsabie_text import Wsabie, read_corpus
+from wsabie_text.cli import main
+from wsabie_text.training.recipe import Shape, recipe_for
+from wsabie_text.training.settings import Settings
+from wsabie_text.training.state import State
+
+distributed = pytest.importorskip("distributed")
+
+from wsabie_text.distributed.replica import Replica  # noqa: E402
+
+DOCUMENTS = topics(3000, labels=40, noise=0.2)
+TEST = topics(500, labels=40, seed=1)
+OPTIONS = {"vector_size": 16, "epochs": 2, "workers": 1}
+
+
+@pytest.fixture(scope="module")
+def running():
+    options = {"n_workers": 2, "threads_per_worker": 1, "silence_logs": logging.CRITICAL}
+    with (
+        distributed.LocalCluster(host="127.0.0.1", dashboard_address=None, **options) as cluster,
+        distributed.Client(cluster, set_as_default=False) as client,
+    ):
+        yield client
+
+
+@pytest.fixture
+def client(running):
+    running.wait_for_workers(2, timeout=60)
+    return running
+
+
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    return write_shards(tmp_path_factory.mktemp("shards"), DOCUMENTS, 4)
+
+
+@pytest.fixture(scope="module")
+def trained(running, files):
+    running.wait_for_workers(2, timeout=60)
+    return Wsabie(read_corpus(files), client=running, **OPTIONS)
+
+
+def kill_a_worker_in(client, method, call):
+    """One worker will die, without a word, at the end of its `call`th use of a shard's method."""
+
+    def arm():
+        from wsabie_text.distributed.shard import Shard
+        from wsabie_text.distributed.tagging import _FileTagger
+
+        owner = _FileTagger if method == "tag" else Shard
+        usual, calls = getattr(owner, method), iter(range(1, 10**6))
+
+        def deadly(*arguments):
+            result = usual(*arguments)
+            if next(calls) == call:
+                os._exit(1)
+            return result
+
+        setattr(owner, method, deadly)
+
+    client.run(arm, workers=[min(client.nthreads())])
+
+
+def test_the_cluster_learns_what_one_process_does(trained):
+    local = Wsabie(DOCUMENTS, **OPTIONS)
+
+    assert trained.corpus_count == 3000
+    assert sorted(trained.lv.index_to_key) == sorted(local.lv.index_to_key)
+    assert sorted(trained._encoder.idf) == sorted(local._encoder.idf)
+    assert sorted(trained.id2word.values()) == sorted(local.id2word.values())
+    assert trained.evaluate(TEST)["p@1"] > 0.97
+    scores = [np.mean([tags[0][1] for tags in m.predict_many(TEST)]) for m in (trained, local)]
+    assert scores[0] == pytest.approx(scores[1], abs=0.07)
+
+
+def test_cooking_is_as_accurate_as_in_one_process(client, cooking, tmp_path):
+    files = write_shards(tmp_path, cooking[0], 2)
+
+    spread, local = Wsabie(read_corpus(files), client=client), Wsabie(cooking[0], workers=1)
+
+    for metric in ("p@1", "p@5", "micro_f1"):
+        assert spread.evaluate(cooking[1])[metric] > local.evaluate(cooking[1])[metric] - 0.01
+
+
+def test_classic_learns_from_vectors_in_rounds_alone(client, tmp_path):
+    paths = [tmp_path / "a.xc", tmp_path / "b.xc"]
+    for half, path in enumerate(paths):  # each file has labels and features of its own
+        labels = [10 * half + i % 10 for i in range(1200)]
+        path.write_text("".join(f"{n} {n}:1 {100 + i}:1\n" for i, n in enumerate(labels)))
+
+    model = Wsabie(read_corpus(paths), client=client, algorithm="classic", **OPTIONS)
+
+    assert [model.predict([(n, 1)])[0][0] for n in range(20)] == [*range(20)]
+
+
+@pytest.mark.parametrize(("method", "call"), [("survey", 1), ("ask", 2), ("train", 5)])
+def test_a_killed_worker_changes_nothing(client, files, trained, caplog, method, call):
+    kill_a_worker_in(client, method, call)
+
+    model = Wsabie(read_corpus(files), client=client, **OPTIONS)
+
+    assert "lost the worker" in caplog.text
+    assert_same_model(model, trained)
+
+
+def test_workers_tag_files_in_order_even_if_one_is_killed(client, files, trained, caplog):
+    expected = list(trained.predict_many(read_corpus(files), None, 0.05))
+    kill_a_worker_in(client, "tag", 2)
+
+    tags = list(trained.predict_many(read_corpus(files), None, 0.05, client=client))
+
+    assert "lost the worker" in caplog.text
+    assert tags == expected
+
+
+def test_workers_read_urls_and_a_saved_model_trains_on(client, files, tmp_path):
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=files[0].parent)
+    Wsabie([(text, [39 - tag]) for text, (tag,) in DOCUMENTS], **OPTIONS).save(tmp_path / "model")
+    model = Wsabie.load(tmp_path / "model")
+    assert model.evaluate(TEST)["p@1"] < 0.05
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        urls = [f"http://127.0.0.1:{server.server_port}/{file.name}" for file in files]
+        model.train(read_corpus(urls), epochs=10, client=client)
+        server.shutdown()
+
+    assert model.evaluate(TEST)["p@1"] > 0.5
+
+
+def test_a_cluster_resumes_from_a_checkpoint(client, files, trained, tmp_path, caplog):
+    class Stop:
+        on_train_begin = on_epoch_begin = lambda self, model: None
+
+        def on_epoch_end(self, model):
+            raise KeyboardInterrupt
+
+    options = OPTIONS | {"client": client, "checkpoint": tmp_path / "run", "checkpoint_every": 0}
+    with pytest.raises(KeyboardInterrupt):
+        Wsabie(read_corpus(files), callbacks=[Stop()], **options)
+
+    with caplog.at_level(logging.INFO):
+        resumed = Wsabie(read_corpus(files), **options)
+
+    assert "resuming from" in caplog.text
+    assert_same_model(resumed, trained)
+
+
+def test_a_bad_row_is_reported_with_its_file_and_line(client, files, tmp_path):
+    (tmp_path / "bad.jsonl").write_text('{"text": "a", "tags": [1]}\n{"text": \n')
+
+    with pytest.raises(ValueError, match=r"bad.jsonl, line 2: invalid JSON"):
+        Wsabie(read_corpus([files[0], tmp_path / "bad.jsonl"]), client=client)
+
+
+def test_a_shard_without_tags_is_counted_and_left_out(client, files, tmp_path, caplog):
+    (tmp_path / "none.jsonl").write_text('{"text": "a", "tags": []}\n' * 3)
+
+    model = Wsabie(read_corpus([tmp_path / "none.jsonl", files[0]]), client=client, **OPTIONS)
+
+    assert "skipped 3 documents without tags" in caplog.text
+    assert model.corpus_count == 753
+
+
+def test_what_workers_cannot_read_is_refused(client, files, root):
+    with pytest.raises(TypeError, match="read_corpus"):
+        Wsabie(DOCUMENTS, client=client)
+    with pytest.raises(ValueError, match="standard input: workers cannot read a stream"):
+        Wsabie(read_corpus("-"), client=client)
+    with pytest.raises(ValueError, match=r"holds text, but .*shapes.xc holds vectors"):
+        Wsabie(read_corpus([files[0], root / "corpora" / "shapes.xc"]), client=client)
+    with pytest.raises(TypeError, match="client must be"):
+        Wsabie(read_corpus(files), client="tcp://127.0.0.1:8786")
+
+
+def test_workers_forget_a_finished_job(client, files):
+    def members():
+        from wsabie_text.distributed import team
+
+        return len(team._members)
+
+    def wait_for(expected):
+        deadline = time.monotonic() + 30
+        while (found := [*client.run(members).values()]) != expected:
+            assert time.monotonic() < deadline, found
+            gc.collect()
+            time.sleep(0.1)
+
+    model = Wsabie(**OPTIONS)
+    model.build_vocab(read_corpus(files), client=client)
+    wait_for([1, 1])
+
+    model.train()
+
+    wait_for([0, 0])
+
+
+def test_the_commands(client, files, trained, tmp_path):
+    def run(*arguments):
+        result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+        assert result.exit_code == 0, result.stderr
+        return result.stdout
+
+    cluster, path = ["--scheduler", client.scheduler.address], tmp_path / "model"
+    run("train", *files, "-o", path, "--vector-size=16", "--epochs=2", "--workers=1", *cluster)
+    lines = run("tag", path, *files, *cluster).splitlines()
+
+    assert_same_model(Wsabie.load(path), trained)
+    assert lines == run("tag", path, *files).splitlines()
+    assert [json.loads(line)["id"] for line in lines] == [*range(1, 751)] * 4
+
+
+def test_without_dask_the_error_names_the_extra(monkeypatch, files, tmp_path):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    monkeypatch.delitem(sys.modules, "wsabie_text.distributed")
+    arguments = ["train", str(files[0]), "-o", str(tmp_path / "model"), "--scheduler=inproc://x"]
+
+    assert 'the extra "dask"' in CliRunner().invoke(main, arguments).stderr
+
+
+def test_only_touched_rows_travel_and_replicas_stay_equal():
+    state = State.initial(recipe_for(Settings(), Shape(50, 1000)), 1000, 50, seed=1)
+    master, *shards = (Replica(deepcopy(state), bound=1) for _ in range(3))
+    step = np.linspace(-0.01, 0.01, 128)
+    shards[0].state.feature_vectors[[3, 7]] += step
+    shards[1].state.feature_vectors[[7, 9]] += [step, 100 * step]
+    for shard in shards:
+        shard.state.label_squares[5] += 2
+
+    merged = master.merge([shard.take() for shard in shards])
+    for shard in shards:
+        shard.accept(merged)
+
+    vectors = master.state.feature_vectors
+    assert list(merged.vectors["feature_vectors"][0]) == [3, 7, 9]
+    assert merged.nbytes < 1000
+    np.testing.assert_allclose(vectors[[3, 7]], [step, 2**0.5 * step], atol=2e-4)
+    assert np.linalg.norm(vectors[9]) == pytest.approx(1)
+    assert master.state.label_squares[5] == pytest.approx(state.label_squares[5] + 4)
+    for shard in shards:
+        for name, array in shard.state.weights().items():
+            np.testing.assert_array_equal(array, master.state.weights()[name])

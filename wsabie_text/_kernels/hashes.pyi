@@ -1,0 +1,2 @@
+class Table:
+    size: int

@@ -1,0 +1,11 @@
+import numpy as np
+
+from wsabie_text._kernels.tables import Rows
+
+def can_screen(width: int) -> bool: ...
+
+class Screen:
+    def __init__(self, label_vectors: np.ndarray, biases: np.ndarray) -> None: ...
+    def top(
+        self, vectors: np.ndarray, rows: Rows | None, sparse: Rows | None, k: int
+    ) -> tuple[np.ndarray, np.ndarray]: ...

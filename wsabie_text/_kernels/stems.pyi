@@ -1,0 +1,8 @@
+from collections.abc import Callable
+
+import numpy as np
+
+class Stems:
+    size: int
+    def __init__(self, stem: Callable[[bytes], bytes], most: int) -> None: ...
+    def replace(self, stream: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]: ...

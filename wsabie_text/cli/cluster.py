@@ -1,0 +1,29 @@
+"""The option `--scheduler`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from typing import Any
+
+import click
+
+scheduler_option = click.option(
+    "--scheduler",
+    metavar="ADDRESS",
+    help="Let the workers of this Dask cluster do it.",
+)
+
+
+@contextmanager
+def connected(address: str | None) -> Iterator[Any]:
+    """A client of the scheduler, or None without one."""
+    if address is None:
+        yield None
+        return
+    if not address.strip():  # Dask would start a cluster of its own
+        raise ValueError("--scheduler is empty; give an address such as tcp://127.0.0.1:8786")
+    import_module("wsabie_text.distributed")  # says what to install
+    from distributed import Client
+
+    with Client(address, set_as_default=False) as client:
+        yield client

@@ -1,0 +1,38 @@
+"""`wsabie compress`."""
+
+import os
+
+import click
+
+from wsabie_text.cli.checks import same_file
+from wsabie_text.cli.output import printable
+from wsabie_text.cli.progress import reporting
+from wsabie_text.streams import check_writable, local_path, source_name
+
+
+@click.command()
+@click.argument("model_path", metavar="MODEL")
+@click.option("-o", "--output", metavar="SMALL", required=True, help="Where to save the copy.")
+def compress(model_path: str, output: str) -> None:
+    """Write a much smaller copy of a model.
+
+    The copy tags almost as well, but cannot be trained further.
+    """
+    from wsabie_text import Wsabie
+
+    check_writable(output)
+    if same_file(model_path, output):
+        raise ValueError(
+            f"{source_name(output)} is the model itself, and a compressed copy cannot be trained; "
+            "give --output another path"
+        )
+    with reporting():
+        Wsabie.load(model_path).compress().save(output)
+    before, after = _size(model_path), _size(output)
+    sizes = f": {after / 1e6:.3g} MB, from {before / 1e6:.4g} MB" if before and after else ""
+    click.echo(f"Saved {printable(source_name(output))}{sizes}.", err=True)
+
+
+def _size(location: str) -> int:
+    path = local_path(location)
+    return os.path.getsize(path) if path else 0

@@ -1,0 +1,167 @@
+"""A training `Engine` whose documents are on a cluster's workers."""
+
+import logging
+import operator
+import zlib
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+from distributed import Client
+
+from wsabie_text._kernels.support import strongest_of
+from wsabie_text._kernels.tables import Rows
+from wsabie_text.distributed.files import checked_files, grouped
+from wsabie_text.distributed.replica import Changes, Replica
+from wsabie_text.distributed.shard import Master, Shard
+from wsabie_text.distributed.team import Team, worker_addresses
+from wsabie_text.features.encoder import Encoder, dump_encoder, restore_encoder
+from wsabie_text.features.labels import Labels
+from wsabie_text.training import reading
+from wsabie_text.training.cache import Folder
+from wsabie_text.training.corpus import EncodedCorpus, fewest_parts, stacked
+from wsabie_text.training.engine import Part, Scanned, Trainer
+from wsabie_text.training.recipe import Recipe
+from wsabie_text.training.settings import Settings
+from wsabie_text.training.state import State
+
+logger = logging.getLogger(__name__)
+
+# Replicas drift apart during a round, and each round costs an exchange of most of the model.
+_FEWEST_ROUNDS = 3  # in an epoch
+
+
+class ClusterEngine:
+    """Documents are numbered through the shards in turn. An epoch's parts are rounds."""
+
+    def __init__(
+        self, team: Team, encoder: Encoder, labels: Labels, workers: int, untagged: int = 0
+    ) -> None:
+        """Have the shards encode their files. `untagged` documents were in shards now dropped."""
+        known = dump_encoder(encoder), labels.names
+        counts, checksums = zip(*team.call_all("encode", *known, None), strict=True)
+        for member, checksum in enumerate(checksums):
+            team.brief(member, "encode", *known, checksum, known=True)
+        sizes = [shard.documents for shard in counts]
+        team.keep([member for member, size in enumerate(sizes) if size])
+        self._team, self._starts = team, np.cumsum([0, *filter(None, sizes)])
+        self.workers, self.checksum = workers, zlib.crc32(repr(checksums).encode())
+        self.counts = reduce(operator.add, counts)
+        self.counts = replace(self.counts, untagged=self.counts.untagged + untagged)
+        self.parts = max(_FEWEST_ROUNDS, fewest_parts(max(sizes)))
+
+    def _ask(self, method: str, *arguments: Any) -> list[Any]:
+        return self._team.call_all("ask", method, *arguments)
+
+    def _split(self, documents: np.ndarray) -> list[np.ndarray]:
+        """Sorted numbers, as each shard knows its own."""
+        parts = np.split(documents, np.searchsorted(documents, self._starts[1:-1]))
+        return [part - start for part, start in zip(parts, self._starts, strict=False)]
+
+    def _joined(self, parts: Any) -> np.ndarray:
+        return np.concatenate([p + start for p, start in zip(parts, self._starts, strict=False)])
+
+    def take(self, documents: np.ndarray) -> EncodedCorpus:
+        parts = self._team.call_each("ask", [("take", part) for part in self._split(documents)])
+        return EncodedCorpus(stacked([p.features for p in parts]), stacked([p.tags for p in parts]))
+
+    def between(self, seed: int, low: float, high: float) -> tuple[np.ndarray, np.ndarray]:
+        documents, prints = zip(*self._ask("between", seed, low, high), strict=True)
+        return self._joined(documents), np.concatenate(prints)
+
+    def with_features(self, most: int) -> np.ndarray:
+        return self._joined(self._ask("with_features", most))[:most]
+
+    def feature_totals(self) -> tuple[np.ndarray, np.ndarray]:
+        return _sums(self._ask("feature_totals"))
+
+    def strongest_labels(self, bonus: Rows, room: np.ndarray) -> Rows:
+        """Close to the local result: a label lacks the weight of shards that did not keep it."""
+        bonus = bonus.with_values(bonus.values / len(self._team))
+        return strongest_of(self._ask("strongest_labels", bonus, room), room)
+
+    def trainer(self, state: State, recipe: Recipe, left_out: np.ndarray) -> Trainer:
+        team, master, replica = self._team, Master(state), Replica(state, recipe.max_norm)
+        for member, documents in enumerate(self._split(left_out)):
+            team.brief(member, "join", master, recipe, documents)
+        merged: Changes | None = None
+
+        def train(part: Part, on_progress: Callable[[int], None]) -> float:
+            nonlocal merged
+            # Each shard has a seed of its own, since all number their documents from 0.
+            parts = [part._replace(seed=part.seed ^ (i << 40)) for i in range(len(team))]
+            replies = team.call_each("train", [(master.rounds, merged, own) for own in parts])
+            changes, losses = zip(*replies, strict=True)
+            merged, master.rounds = replica.merge(list(changes)), master.rounds + 1
+            moved = sum(shard.nbytes for shard in changes), merged.nbytes * len(team)
+            figures = master.rounds, moved[0] / 1e6, moved[1] / 1e6
+            message = "round %d: %.1f MB from the workers, %.1f MB to them"
+            logger.info(message, *figures, extra={"moved": moved})
+            on_progress(self.counts.documents // part.of)
+            return sum(losses)
+
+        return train
+
+    def directions(self, state: State) -> tuple[np.ndarray, np.ndarray]:
+        return _sums(self._ask("directions", replace(state, sparse=None)))
+
+
+def _sums(pairs: list[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
+    firsts, seconds = zip(*pairs, strict=True)
+    return reduce(operator.add, firsts), reduce(operator.add, seconds)
+
+
+def _team(
+    client: Client, documents: Any, settings: Settings, id2word: Any, folder: Folder
+) -> tuple[Team, list[str]]:
+    """A shard for each worker, and the name of each one's first file."""
+    files, workers = checked_files(documents), len(worker_addresses(client))
+    groups = grouped(files, workers)
+    if len(groups) < workers:
+        logger.warning(
+            "only %d of the %d workers have a file to read; split the corpus into more files",
+            *(len(groups), workers),
+        )
+    id2word = None if id2word is None else dict(id2word.items())
+    builders: list[Any] = [partial(Shard, group, settings, id2word, folder) for group in groups]
+    return Team(client, builders), [group._names[0] for group in groups]
+
+
+def scan(
+    client: Client,
+    documents: Any,
+    settings: Settings,
+    id2word: Mapping[int, str] | None,
+    label_texts: Mapping[str, str] | None,
+    folder: Folder,
+) -> Scanned:
+    """As `training.engine.scan`."""
+    team, files = _team(client, documents, settings, id2word, folder)
+    sizes, untagged, dumped, names = zip(*team.call_all("read"), strict=True)
+    reading.check_tagged(sum(sizes), sum(untagged))
+    team.keep(members := [member for member, size in enumerate(sizes) if size])
+    kinds = {dumped[member][0]["kind"]: files[member] for member in members}
+    if len(kinds) > 1:
+        raise ValueError(f"{kinds['text']} holds text, but {kinds['vectors']} holds vectors")
+    encoder, labels = restore_encoder(*dumped[members[0]]), Labels()
+    labels.add(names)
+    survey = partial(team.call_all, "survey")
+    described = reading.learn_vocabulary(encoder, survey, labels, settings, label_texts)
+    dropped = sum(untagged) - sum(untagged[member] for member in members)
+    engine = ClusterEngine(team, encoder, labels, settings.threads, dropped)
+    return encoder, labels, described, engine
+
+
+def encode(
+    client: Client,
+    documents: Any,
+    settings: Settings,
+    encoder: Encoder,
+    labels: Labels,
+    folder: Folder,
+) -> ClusterEngine:
+    """An engine for features and labels that are already fixed."""
+    team, _ = _team(client, documents, settings, None, folder)
+    return ClusterEngine(team, encoder, labels, settings.threads)

@@ -1,0 +1,84 @@
+"""What a worker holds of a training job: some files, encoded, and a replica of the model."""
+
+from collections.abc import Callable, Iterable, Mapping
+from copy import deepcopy
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from distributed import get_worker
+
+from wsabie_text.distributed.replica import Changes, Replica
+from wsabie_text.features.encoder import dump_encoder, restore_encoder
+from wsabie_text.features.inputs import tagged_batches
+from wsabie_text.features.labels import Label, Labels
+from wsabie_text.formats import Corpus
+from wsabie_text.training import reading
+from wsabie_text.training.cache import Folder
+from wsabie_text.training.corpus import Counts
+from wsabie_text.training.engine import LocalEngine, Part
+from wsabie_text.training.recipe import Recipe
+from wsabie_text.training.settings import Settings
+from wsabie_text.training.state import State
+
+
+@dataclass
+class Master:
+    """The client's state, after so many rounds."""
+
+    state: State
+    rounds: int = 0
+
+
+@dataclass
+class Shard:
+    files: Corpus
+    settings: Settings
+    id2word: Mapping[int, str] | None
+    folder: Folder
+    _parsed: reading.Parsed | None = field(default=None, init=False)
+
+    def _read(self) -> reading.Parsed:
+        if self._parsed is None:
+            batches = tagged_batches(self.files)
+            self._parsed = reading.Parsed(batches, self.settings, self.id2word, self.folder)
+        return self._parsed
+
+    def read(self) -> tuple[int, int, Any, list[Label]]:
+        """The numbers of tagged and untagged documents, an unfitted encoder, and the labels."""
+        parsed = self._read()
+        return parsed.documents, parsed.untagged, dump_encoder(parsed.encoder), parsed.labels.names
+
+    def survey(self, count: Callable[[Iterable[Any]], Any]) -> Any:
+        return count(self._read().spool)
+
+    def encode(self, dumped: Any, names: list[Label], checksum: int | None) -> tuple[Counts, int]:
+        """A successor is given the `checksum` that the first encoding returned."""
+        encoder, labels = restore_encoder(*dumped), Labels(names)
+        threads = get_worker().state.nthreads
+        if self._parsed is None:
+            corpus = reading.encode(tagged_batches(self.files), encoder, labels, self.folder)
+        else:
+            corpus, self._parsed = self._parsed.encoded(encoder, labels, threads), None
+        self._engine, found = LocalEngine(corpus, threads, self.folder), corpus.checksum
+        if checksum not in (None, found):
+            files = ", ".join(self.files._names)
+            raise ValueError(f"{files}: the documents changed during training; start it again")
+        return corpus.counts, found
+
+    def ask(self, method: str, *arguments: Any) -> Any:
+        return getattr(self._engine, method)(*arguments)
+
+    def join(self, master: Master, recipe: Recipe, left_out: np.ndarray) -> None:
+        # A copy, because what Dask delivers may be read-only, or even the client's own arrays.
+        state, self._rounds = deepcopy(master.state), master.rounds
+        self._replica = Replica(state, recipe.max_norm)
+        self._train = self._engine.trainer(state, recipe, left_out)
+
+    def train(self, rounds: int, merged: Changes | None, part: Part) -> tuple[Changes, float]:
+        """Step on a part. `merged` is the outcome of the last of the `rounds` so far."""
+        if merged is not None and self._rounds < rounds:
+            self._replica.accept(merged)
+            self._rounds = rounds
+        loss = self._train(part, lambda done: None)
+        return self._replica.take(), loss

@@ -1,0 +1,216 @@
+"""Objects that live on Dask workers, and are built again elsewhere when a worker dies.
+
+Dask could rebuild a lost result from the tasks that made it, but for a model in training those
+are all the rounds so far. So the client keeps what a member must know, and tells its successor.
+"""
+
+import asyncio
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from distributed import Client, Future, KilledWorker, get_worker
+
+from wsabie_text.parallel import in_order
+
+logger = logging.getLogger(__name__)
+
+_MOST_DEATHS = 3  # in one call; more mean that the call itself kills its worker
+_POLL = 0.5  # seconds
+_WAIT_FOR_IDLE = 10  # seconds; a supervisor usually restarts a dead worker in less
+_WAIT_FOR_ANY = 300
+
+_members: dict[str, Any] = {}  # on a worker, by the key of their lease
+
+Call = tuple[str, tuple[Any, ...]]  # a method's name and its arguments
+
+
+@dataclass
+class _Order:
+    build: Callable[[], Any] | None  # for a new member
+    calls: list[Call]
+
+
+@dataclass
+class _Reply:
+    result: Any = None
+    error: Exception | None = None  # the member's own, as opposed to Dask's
+    warnings: list[str] = field(default_factory=list)
+
+
+@dataclass
+class _Seat:
+    """Where one member lives. It lives as long as the client holds its lease."""
+
+    build: Callable[[], Any]
+    address: str | None = None
+    lease: Future | None = None
+    briefed: set[str] = field(default_factory=set)
+    calls: dict[str, Call] = field(default_factory=dict)
+
+
+def worker_addresses(client: Client) -> list[str]:
+    """The cluster's workers, once it has any."""
+    if not isinstance(client, Client) or client.asynchronous:
+        raise TypeError(f"client must be a synchronous dask.distributed.Client, not {client!r:.60}")
+    if client.status != "running":
+        raise ConnectionError(f"the Dask client is {client.status}; make a new one")
+    if not client.nthreads():
+        logger.warning("waiting for the cluster to have a worker")
+        client.wait_for_workers(1, timeout=_WAIT_FOR_ANY)
+    return sorted(client.nthreads())
+
+
+class Team:
+    """One member for each of `builders`, which are called on the workers."""
+
+    def __init__(self, client: Client, builders: list[Callable[[], Any]]) -> None:
+        self._client, self._lock = client, threading.Lock()
+        self._seats = [_Seat(build) for build in builders]
+        self._warned: set[str] = set()
+
+    def __len__(self) -> int:
+        return len(self._seats)
+
+    def keep(self, members: list[int]) -> None:
+        self._seats = [self._seats[member] for member in members]
+
+    def brief(self, member: int, method: str, *arguments: Any, known: bool = False) -> None:
+        """Have a member run a method before its next call, unless that is `known` to it already.
+
+        A successor runs the latest briefing of each method, with the arguments as they are then.
+        """
+        seat = self._seats[member]
+        seat.calls[method] = method, arguments
+        seat.briefed = seat.briefed | {method} if known else seat.briefed - {method}
+
+    def call_all(self, method: str, *arguments: Any) -> list[Any]:
+        return self.call_each(method, [arguments] * len(self))
+
+    def call_each(self, method: str, arguments: list[tuple[Any, ...]]) -> list[Any]:
+        with self.calling() as call:
+            members = range(len(self))
+            return list(in_order(lambda i: call(i, method, *arguments[i]), members, len(self)))
+
+    @contextmanager
+    def calling(self) -> Iterator[Callable[..., Any]]:
+        """A function of a member, a method and arguments, for threads. Leaving ends their waits."""
+        left = threading.Event()
+        turns = [threading.Lock() for _ in self._seats]
+
+        def call(member: int, method: str, *arguments: Any) -> Any:
+            with turns[member]:
+                return self._call(self._seats[member], (method, arguments), left)
+
+        try:
+            yield call
+        finally:
+            left.set()
+
+    def _call(self, seat: _Seat, call: Call, left: threading.Event) -> Any:
+        for _ in range(_MOST_DEATHS):
+            try:
+                reply = self._attempt(seat, call, left)
+            except (CancelledError, KilledWorker, OSError, asyncio.TimeoutError) as error:
+                if left.is_set():
+                    raise
+                worker_addresses(self._client)  # raises if it is the cluster that has gone
+                logger.warning("lost the worker %s; another will redo its work", seat.address)
+                seat.address, seat.lease, failure = "", None, repr(error)
+                continue
+            for warning in reply.warnings:
+                if warning not in self._warned:  # a successor repeats them
+                    self._warned.add(warning)
+                    logger.warning("%s", warning)
+            if reply.error is not None:
+                raise reply.error
+            return reply.result
+        raise ConnectionError(
+            f"{_MOST_DEATHS} workers in a row were lost on one task ({failure}); "
+            "see their logs, and check that they have enough memory"
+        )
+
+    def _attempt(self, seat: _Seat, call: Call, left: threading.Event) -> _Reply:
+        client, build = self._client, None
+        if seat.lease is None:
+            self._place(seat)
+            build, seat.briefed = seat.build, set()
+            seat.lease = client.scatter(_Reply(), workers=[seat.address], hash=False)
+        lease, pinned = seat.lease, [seat.address]
+        self._check(seat)
+        calls = [*(c for method, c in seat.calls.items() if method not in seat.briefed), call]
+        order = client.scatter(_Order(build, calls), workers=pinned, hash=False)
+        # Not the lease's bare key, which Dask would take for a reference to its value.
+        future = client.submit(_serve, f"{lease.key}/", order, workers=pinned, pure=False)
+        while not left.is_set():
+            with suppress(asyncio.TimeoutError):
+                future.exception(timeout=_POLL)
+                reply = future.result()
+                if reply.error is None:
+                    seat.briefed = set(seat.calls)
+                else:  # it may have stopped halfway through a change
+                    seat.lease = None
+                return reply
+            self._check(seat)
+        seat.lease = None
+        raise CancelledError
+
+    def _check(self, seat: _Seat) -> None:
+        if seat.address not in self._client.nthreads():
+            raise ConnectionError(f"{seat.address} has left the cluster")
+
+    def _place(self, seat: _Seat) -> None:
+        """Choose the worker with the fewest members."""
+        patience = time.monotonic() + (_WAIT_FOR_IDLE if seat.address == "" else 0)
+        while True:
+            with self._lock:
+                taken = [other.address for other in self._seats if other is not seat]
+                address = min(worker_addresses(self._client), key=taken.count)
+                if address not in taken or time.monotonic() >= patience:
+                    seat.address = address
+                    return
+            time.sleep(_POLL)
+
+
+def _serve(name: str, order: _Order) -> _Reply:
+    """On a worker: carry out an order."""
+    lease, reply = name.removesuffix("/"), _Reply()
+    if order.build is not None:
+        _members[lease] = order.build()
+        threading.Thread(target=_expire, args=(get_worker(), lease), daemon=True).start()
+    if (member := _members.get(lease)) is None:
+        raise ConnectionError("the worker has been restarted or is closing")
+    library, collector = logging.getLogger("wsabie_text"), _Collector(reply.warnings)
+    library.addHandler(collector)
+    try:
+        for method, arguments in order.calls:
+            reply.result = getattr(member, method)(*arguments)
+    except Exception as error:
+        reply.result, reply.error = None, error
+    finally:
+        library.removeHandler(collector)
+    return reply
+
+
+def _expire(worker: Any, lease: str) -> None:
+    """Free a member's memory and files once its client has finished, failed or been killed."""
+    while lease in worker.data and worker.status.name != "closed":
+        time.sleep(_POLL)
+    del _members[lease]
+
+
+class _Collector(logging.Handler):
+    """Keeps the warnings of the thread that made it."""
+
+    def __init__(self, warnings: list[str]) -> None:
+        super().__init__(logging.WARNING)
+        self._warnings, self._thread = warnings, threading.get_ident()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.thread == self._thread:
+            self._warnings.append(record.getMessage())

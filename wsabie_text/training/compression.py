@@ -1,0 +1,112 @@
+"""A model's arrays, rounded and deflated for a small file. docs/model-file.md gives the layout."""
+
+import math
+import zlib
+from typing import Any, NamedTuple
+
+import numpy as np
+
+Arrays = dict[str, np.ndarray]
+
+# The grid that a vector is rounded to, as a share of its root mean square. Errors in the many
+# feature vectors of a document cancel out, which those in one label vector cannot.
+_VECTOR_STEPS = {
+    "state.feature_vectors": 0.5,
+    "state.label_vectors": 0.15,
+    "descriptions.vectors": 0.2,
+}
+_SPARSE_STEP = 0.15  # as a share of the root mean square of all entries
+_LEAST_SPARSE = 1.0  # in steps; lighter entries are dropped
+_RISING = ("encoder.offsets", "state.sparse.indptr", "state.sparse.ids")  # stored as differences
+_ROWS_AT_ONCE = 1 << 14
+_SQUARES = {  # what only training needs, and an array with as many rows
+    "state.feature_squares": "state.feature_vectors",
+    "state.label_squares": "state.biases",
+    "state.bias_squares": "state.biases",
+}
+_DTYPES = ("int8", "uint8", "int16", "int32", "int64", "float32")
+
+
+class Packed(NamedTuple):
+    layout: dict[str, Any]  # each array's dtype and shape
+    arrays: Arrays  # of bytes
+
+
+def pack(arrays: Arrays) -> Packed:
+    """Compress the arrays of `Learned.dump`."""
+    arrays = {name: array for name, array in arrays.items() if name not in _SQUARES}
+    for name, share in _VECTOR_STEPS.items():
+        if name in arrays:
+            arrays[name], arrays[f"{name}.steps"] = _rounded_vectors(arrays[name], share)
+    if "state.sparse.ids" in arrays:
+        arrays |= _rounded_sparse(
+            *(arrays[f"state.sparse.{n}"] for n in ("indptr", "ids", "values"))
+        )
+    for name in arrays.keys() & _RISING:
+        arrays[name] = np.diff(arrays[name], prepend=np.zeros(1, arrays[name].dtype))
+    return Packed(
+        {name: [array.dtype.name, list(array.shape)] for name, array in arrays.items()},
+        {name: _deflated(array) for name, array in arrays.items()},
+    )
+
+
+def unpack(packed: Packed) -> Arrays:
+    """The arrays for `Learned.restore`."""
+    arrays = {name: _inflated(packed.arrays[name], *form) for name, form in packed.layout.items()}
+    for name in arrays.keys() & _RISING:
+        arrays[name] = np.cumsum(arrays[name], dtype=arrays[name].dtype)
+    for name in [name for name in arrays if f"{name}.steps" in arrays]:
+        arrays[name] = np.multiply(arrays[name], arrays.pop(f"{name}.steps"), dtype=np.float32)
+    return arrays | {
+        name: np.zeros(len(arrays[like]), np.float32) for name, like in _SQUARES.items()
+    }
+
+
+def _rounded_vectors(vectors: np.ndarray, share: float) -> tuple[np.ndarray, np.ndarray]:
+    codes, steps = np.empty(vectors.shape, np.int8), np.empty((len(vectors), 1), np.float32)
+    for start in range(0, len(vectors), _ROWS_AT_ONCE):
+        block = vectors[(rows := slice(start, start + _ROWS_AT_ONCE))]
+        step = share * np.sqrt((block**2).mean(axis=1, keepdims=True))
+        step = np.maximum(step, np.abs(block).max(axis=1, keepdims=True) / 127)
+        codes[rows] = whole = np.rint(block / np.maximum(step, 1e-30))
+        # Rounding adds length, which would break the norm bound.
+        lengths = np.linalg.norm(whole, axis=1, keepdims=True)
+        steps[rows] = np.linalg.norm(block, axis=1, keepdims=True) / np.maximum(lengths, 1)
+    return codes, steps
+
+
+def _rounded_sparse(indptr: np.ndarray, ids: np.ndarray, values: np.ndarray) -> Arrays:
+    squares = np.einsum("i,i->", values, values, dtype=np.float64) / max(len(values), 1)
+    step = max(_SPARSE_STEP * math.sqrt(squares), np.abs(values).max(initial=1e-20) / 32767)
+    kept = np.flatnonzero(np.abs(values) >= _LEAST_SPARSE * step)
+    indptr = np.searchsorted(kept, indptr).astype(np.int64)
+    rows = np.repeat(np.arange(len(indptr) - 1, dtype=np.int64), np.diff(indptr))
+    kept = kept[np.argsort(rows << 32 | ids[kept], kind="stable")]
+    return {
+        "state.sparse.indptr": indptr,
+        "state.sparse.ids": ids[kept],
+        "state.sparse.values": np.rint(values[kept] / step).astype(np.int16),
+        "state.sparse.values.steps": np.array([step], np.float32),
+    }
+
+
+def _deflated(array: np.ndarray) -> np.ndarray:
+    """The first byte of every number, then the second, and so on: like bytes deflate better."""
+    numbers = np.ascontiguousarray(array, array.dtype.newbyteorder("<")).reshape(-1, 1)
+    # Only text has long repeats to search for.
+    strategy = zlib.Z_DEFAULT_STRATEGY if array.dtype == np.uint8 else zlib.Z_RLE
+    deflater = zlib.compressobj(strategy=strategy)
+    data = deflater.compress(numbers.view(np.uint8).T.tobytes()) + deflater.flush()
+    return np.frombuffer(data, np.uint8)
+
+
+def _inflated(data: np.ndarray, dtype: str, shape: list[int]) -> np.ndarray:
+    if dtype not in _DTYPES or not 0 <= math.prod(shape) < 1 << 56:
+        raise ValueError(f"an array cannot be {dtype} of shape {shape}")
+    stored = np.dtype(dtype).newbyteorder("<")
+    try:
+        raw = zlib.decompressobj().decompress(data.data, math.prod(shape) * stored.itemsize + 1)
+    except zlib.error as error:
+        raise ValueError(f"an array does not inflate: {error}") from error
+    planes = np.frombuffer(raw, np.uint8).reshape(stored.itemsize, math.prod(shape))
+    return np.stack(list(planes), axis=1).view(stored).astype(dtype, copy=False).reshape(shape)

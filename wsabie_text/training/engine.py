@@ -1,0 +1,170 @@
+"""Every pass that training makes over the documents. `fit` decides; an engine does.
+
+`LocalEngine` has the documents in this process. A cluster has one on each worker.
+"""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from wsabie_text._kernels.rows import add_to_labels, fingerprints
+from wsabie_text._kernels.support import feature_totals, list_documents, strongest_labels
+from wsabie_text._kernels.tables import Rows
+from wsabie_text.features.encoder import Encoder
+from wsabie_text.features.inputs import Batch
+from wsabie_text.features.labels import Labels
+from wsabie_text.parallel import in_order
+from wsabie_text.tagging.similarity import unit
+from wsabie_text.training import reading
+from wsabie_text.training.cache import Folder, scratch_array
+from wsabie_text.training.corpus import Counts, EncodedCorpus, fewest_parts, stacked
+from wsabie_text.training.loop import Alphas, Loop
+from wsabie_text.training.recipe import Recipe
+from wsabie_text.training.settings import Settings
+from wsabie_text.training.state import State
+
+
+class Part(NamedTuple):
+    """A part of an epoch."""
+
+    seed: int  # of the epoch
+    number: int
+    of: int
+    alphas: Alphas
+
+
+# Steps on the documents of a part, reports how many are done, and returns their summed loss.
+Trainer = Callable[[Part, Callable[[int], None]], float]
+
+
+class Engine(Protocol):
+    """Documents are known by their numbers, from 0."""
+
+    workers: int  # the threads of this process
+
+    @property
+    def counts(self) -> Counts: ...
+
+    @property
+    def checksum(self) -> int: ...
+
+    @property
+    def parts(self) -> int:
+        """Of an epoch."""
+
+    def take(self, documents: np.ndarray) -> EncodedCorpus:
+        """The documents with these sorted numbers."""
+
+    def between(self, seed: int, low: float, high: float) -> tuple[np.ndarray, np.ndarray]:
+        """The documents whose `fingerprints` lie between two fractions, and those."""
+
+    def with_features(self, most: int) -> np.ndarray:
+        """The first documents that have any."""
+
+    def feature_totals(self) -> tuple[np.ndarray, np.ndarray]:
+        """As the kernel of this name."""
+
+    def strongest_labels(self, bonus: Rows, room: np.ndarray) -> Rows:
+        """As the kernel of this name."""
+
+    def trainer(self, state: State, recipe: Recipe, left_out: np.ndarray) -> Trainer:
+        """It changes `state` in place. Nothing else may, while it is in use."""
+
+    def directions(self, state: State) -> tuple[np.ndarray, np.ndarray]:
+        """The sum of the documents' unit vectors: for each label, and of all."""
+
+
+Scanned = tuple[Encoder, Labels, dict[str, str] | None, Engine]
+
+
+@dataclass
+class LocalEngine:
+    corpus: EncodedCorpus
+    workers: int = 1
+    folder: Folder = None
+
+    @property
+    def counts(self) -> Counts:
+        return self.corpus.counts
+
+    @property
+    def checksum(self) -> int:
+        return self.corpus.checksum
+
+    @property
+    def parts(self) -> int:
+        return fewest_parts(len(self.corpus))
+
+    def take(self, documents: np.ndarray) -> EncodedCorpus:
+        return self.corpus.take(documents)
+
+    def between(self, seed: int, low: float, high: float) -> tuple[np.ndarray, np.ndarray]:
+        chosen, prints, start = [], [], 0
+        for rows, _ in self.corpus.blocks():
+            places = fingerprints(rows, seed)
+            inside = np.flatnonzero((low <= places) & (places < high))
+            chosen.append(start + inside)
+            prints.append(places[inside])
+            start += len(rows)
+        return np.concatenate(chosen), np.concatenate(prints)
+
+    def with_features(self, most: int) -> np.ndarray:
+        return np.flatnonzero(np.diff(self.corpus.features.indptr))[:most]
+
+    def feature_totals(self) -> tuple[np.ndarray, np.ndarray]:
+        return feature_totals(self.corpus.features, self.corpus.tags)
+
+    def strongest_labels(self, bonus: Rows, room: np.ndarray) -> Rows:
+        features, tags = self.corpus.features, self.corpus.tags
+        by_label = list_documents(tags, scratch_array(len(tags.ids), np.int32, self.folder))
+        # Each thread takes a range of the features, with about the same number of occurrences.
+        occurrences = np.cumsum(np.sqrt(self.counts.features))
+        cuts = np.searchsorted(occurrences, np.linspace(0, occurrences[-1], self.workers + 1))
+        cuts[-1] = len(room)
+
+        def work(i: int) -> Rows:
+            return strongest_labels(features, by_label, bonus, room[cuts[i] : cuts[i + 1]], cuts[i])
+
+        parts = list(in_order(work, range(self.workers), self.workers))
+        return parts[0] if len(parts) == 1 else stacked(parts)
+
+    def trainer(self, state: State, recipe: Recipe, left_out: np.ndarray) -> Trainer:
+        loop = Loop(state, recipe, self.corpus, self.workers)
+
+        def train(part: Part, on_progress: Callable[[int], None]) -> float:
+            documents = self.corpus.shuffled(part.seed, part.number, part.of)
+            documents = documents[~np.isin(documents, left_out)]
+            return loop.run(documents, part.alphas, part.seed, on_progress)
+
+        return train
+
+    def directions(self, state: State) -> tuple[np.ndarray, np.ndarray]:
+        sums, total = np.zeros_like(state.label_vectors), np.zeros(state.label_vectors.shape[1])
+
+        def work(block: tuple[Rows, Rows]) -> tuple[np.ndarray, Rows]:
+            return unit(state.embed(block[0])), block[1]
+
+        for directions, tags in in_order(work, self.corpus.blocks(), self.workers):
+            add_to_labels(tags, directions, sums)
+            total += directions.sum(axis=0)
+        return sums, total
+
+
+def scan(
+    batches: Iterable[Batch],
+    settings: Settings,
+    id2word: Mapping[int, str] | None,
+    label_texts: Mapping[str, str] | None,
+    folder: Folder,
+) -> Scanned:
+    """Learn the features and labels of a corpus and the labels' texts, and encode it."""
+    parsed = reading.Parsed(batches, settings, id2word, folder)
+    reading.check_tagged(parsed.documents, parsed.untagged)
+    encoder, labels = parsed.encoder, parsed.labels
+    described = reading.learn_vocabulary(
+        encoder, lambda count: [count(parsed.spool)], labels, settings, label_texts
+    )
+    corpus = parsed.encoded(encoder, labels, settings.threads)
+    return encoder, labels, described, LocalEngine(corpus, settings.threads, folder)

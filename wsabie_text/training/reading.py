@@ -1,0 +1,161 @@
+"""Reading a corpus, once: learning its vocabulary and labels, and encoding it."""
+
+import logging
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import chain
+
+import numpy as np
+
+from wsabie_text.features.analyzer import Analyzer
+from wsabie_text.features.encoder import Encoder
+from wsabie_text.features.inputs import Batch, is_blank, is_text
+from wsabie_text.features.labels import Labels
+from wsabie_text.features.names import descriptions_of, texts_of
+from wsabie_text.features.text import CHOOSE, TextEncoder
+from wsabie_text.features.vectors import VectorEncoder
+from wsabie_text.features.weighting import Survey
+from wsabie_text.parallel import in_order
+from wsabie_text.progress import report_progress
+from wsabie_text.training.cache import Folder, RowWriter, Spool
+from wsabie_text.training.corpus import Counts, EncodedCorpus
+from wsabie_text.training.settings import Settings
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass
+class _Tagged:
+    """The documents of a corpus that have tags, and a count of all."""
+
+    batches: Iterable[Batch]
+    kept: int = 0
+    untagged: int = 0
+
+    def __iter__(self) -> Iterator[Batch]:
+        for batch in self.batches:
+            total = self.kept + self.untagged + len(batch.items)
+            report_progress("reading", total, None)
+            if not all(batch.tags):
+                batch = batch.select([i for i, tags in enumerate(batch.tags) if tags])
+            self.kept += len(batch.items)
+            self.untagged = total - self.kept
+            if batch.items:
+                yield batch
+
+
+def _encoder_for(
+    batches: Iterator[Batch], settings: Settings, id2word: Mapping[int, str] | None
+) -> tuple[Encoder, Iterator[Batch]]:
+    """An unfitted encoder that suits the first document that is not empty."""
+    seen = []
+    for batch in batches:
+        seen.append(batch)
+        for item in batch.items:
+            if is_blank(item):
+                continue
+            if is_text(item) and id2word is None:
+                analyzer = Analyzer(settings.language, whole_tokens=not isinstance(item, str))
+                rich = settings.algorithm == "pooled"
+                encoder = TextEncoder(analyzer, pairs=rich, ngram=CHOOSE if rich else 0)
+                return encoder, chain(seen, batches)
+            return VectorEncoder(id2word, settings.language), chain(seen, batches)
+    if seen:
+        raise ValueError("every document that has tags is empty")
+    return VectorEncoder(id2word, settings.language), batches
+
+
+class Parsed:
+    """Documents that wait on disk, because their weights need counts from the whole corpus."""
+
+    def __init__(
+        self,
+        batches: Iterable[Batch],
+        settings: Settings,
+        id2word: Mapping[int, str] | None,
+        folder: Folder,
+    ) -> None:
+        self.spool, self._tags, self._folder = Spool(folder), Spool(folder), folder
+        self.labels, source = Labels(), _Tagged(batches)
+        self.encoder, tagged = _encoder_for(iter(source), settings, id2word)
+        for batch in tagged:
+            self.spool.append(self.encoder.parse(batch))
+            self._tags.append(self.labels.add(batch.tags))
+        self.documents, self.untagged = source.kept, source.untagged
+
+    def encoded(self, encoder: Encoder, labels: Labels, workers: int) -> EncodedCorpus:
+        """`labels` includes these documents' own, perhaps in another order."""
+        features = RowWriter(self._folder, has_values=True)
+        tags, done = RowWriter(self._folder, has_values=False), 0
+        for rows in in_order(encoder.transform, self.spool, workers):
+            features.append(rows.indptr, rows.ids, rows.values)
+            done += len(rows)
+            report_progress("encoding", done, self.documents)
+        new_ids = np.array([labels.ids[name] for name in self.labels.names], np.int32)
+        for indptr, ids in self._tags:
+            tags.append(indptr, new_ids[ids])
+        return EncodedCorpus(features.finish(encoder.size), tags.finish(len(labels)), self.untagged)
+
+
+def learn_vocabulary(
+    encoder: Encoder,
+    survey: Survey,
+    labels: Labels,
+    settings: Settings,
+    label_texts: Mapping[str, str] | None,
+) -> dict[str, str] | None:
+    """Fit `encoder`, and return the texts of `labels` if they will serve as evidence."""
+    encoder.fit(survey, min_count=settings.min_count, weighting=settings.weighting)
+    if not encoder.size:
+        raise ValueError(
+            f"no word or feature occurs in {settings.min_count} or more documents (min_count)"
+        )
+    described = None
+    if label_texts and settings.algorithm != "pooled":
+        logger.warning("the labels' texts are ignored: only the pooled algorithm uses them")
+    elif label_texts and not encoder.reads_text:
+        logger.warning("the labels' texts are ignored: the documents are not words")
+    elif label_texts is not None and encoder.reads_text and settings.algorithm == "pooled":
+        described = descriptions_of(labels.names, label_texts)
+        if isinstance(encoder, TextEncoder):
+            encoder.include(texts_of(labels.names, described))
+    return described
+
+
+def encode(
+    batches: Iterable[Batch], encoder: Encoder, labels: Labels, folder: Folder
+) -> EncodedCorpus:
+    """Encode a corpus with features and labels that are already fixed."""
+    source, unknown = _Tagged(batches), 0
+    features, tags = RowWriter(folder, has_values=True), RowWriter(folder, has_values=False)
+    for batch in source:
+        rows = encoder.encode(batch)
+        features.append(rows.indptr, rows.ids, rows.values)
+        indptr, ids = labels.encode(batch.tags)
+        tags.append(indptr, ids)
+        unknown += sum(map(len, batch.tags)) - len(ids)
+    finished = features.finish(encoder.size), tags.finish(len(labels))
+    return EncodedCorpus(*finished, source.untagged, unknown)
+
+
+def check_tagged(documents: int, untagged: int) -> None:
+    if not documents + untagged:
+        raise ValueError("the corpus is empty, or is an iterator that was used up earlier")
+    if not documents:
+        raise ValueError(f"none of the {untagged} documents has a tag")
+
+
+def check_counts(counts: Counts) -> None:
+    """Refuse a corpus that can teach nothing, and report what training will skip."""
+    check_tagged(counts.documents, counts.untagged)
+    if not counts.labels.any():
+        raise ValueError("none of the corpus's labels is one that build_vocab saw")
+    if counts.featureless == counts.documents:
+        raise ValueError("no document has a word or feature that the model knows")
+    for number, what in (
+        (counts.untagged, "documents without tags"),
+        (counts.unknown_tags, "tags whose labels build_vocab did not see"),
+        (counts.featureless, "documents without a known word or feature"),
+    ):
+        if number:
+            logger.warning("skipped %d %s", number, what)
