@@ -147,15 +147,23 @@ class Team:
         order = client.scatter(_Order(build, calls), workers=pinned, hash=False)
         # Not the lease's bare key, which Dask would take for a reference to its value.
         future = client.submit(_serve, f"{lease.key}/", order, workers=pinned, pure=False)
+        try:
+            reply = self._wait(seat, future, left)
+        finally:
+            # Dask keeps a failed future's exception, and through its traceback the whole team.
+            future.release()
+            order.release()
+        if reply.error is None:
+            seat.briefed = set(seat.calls)
+        else:  # it may have stopped halfway through a change
+            seat.lease = None
+        return reply
+
+    def _wait(self, seat: _Seat, future: Future, left: threading.Event) -> _Reply:
         while not left.is_set():
             with suppress(asyncio.TimeoutError):
-                future.exception(timeout=_POLL)
-                reply = future.result()
-                if reply.error is None:
-                    seat.briefed = set(seat.calls)
-                else:  # it may have stopped halfway through a change
-                    seat.lease = None
-                return reply
+                future.exception(timeout=_POLL)  # a timeout on `result` would cut its transfer
+                return future.result()
             self._check(seat)
         seat.lease = None
         raise CancelledError

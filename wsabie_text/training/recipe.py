@@ -15,6 +15,8 @@ class Shape:
     labels: int
     entries: int  # the features of all documents
     is_text: bool = True
+    documents: int = 1
+    tags: int = 0  # of all documents
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,7 @@ class Recipe:
 
     # Pooled only.
     negatives: tuple[int, int, int] = (32, 16, 16)  # hard, by frequency, uniform
-    shared_by: int = 8  # documents in a row have the same sampled negatives
+    shared_by: int = 1  # documents in a row have the same sampled negatives
     importance: float = 1.0  # of a sampled negative, against a hard one
     least_push: float = 0.001
     labels_per_feature: int = 64
@@ -103,13 +105,15 @@ def _pooled(shape: Shape, adagrad: bool) -> dict[str, Any]:
     # With more labels each has fewer steps to learn from, so counts and steps must say more.
     scarcity = _between(1, (shape.labels / 1000) ** 0.6, 6)
     alpha = 0.15 if adagrad else 0.1
-    return {
-        # More data teaches more in one pass.
-        "epochs": round(_between(4, 8 * (1e6 / shape.entries) ** (1 / 3), 10)),
+    # More data teaches more in one pass.
+    epochs = 8 * (1e6 / shape.entries) ** (1 / 3)
+    chosen = {
+        "epochs": round(_between(4, epochs, 10)),
+        "margin": scarcity**-0.16,
         "alpha": alpha,
         "feature_share": (0.1 if adagrad else 0.01) * scarcity**0.5,
         "bias_share": 0.67 / scarcity**0.5,
-        "thinning": 1.5,
+        "dropout": 0.05,
         "first_length": 0.3,
         "first_squares": 0.1,
         # Rarer features have too few steps to learn a vector; the sparse term serves them.
@@ -121,6 +125,16 @@ def _pooled(shape: Shape, adagrad: bool) -> dict[str, Any]:
         "prior_weight": scarcity**0.4,
         "name_weight": 0.7 * scarcity**0.2,
     }
+    # Text says most things several times over, in words, pairs and n-grams, so shortcuts cost no
+    # accuracy there. They do with few labels, and small corpora are quick without them.
+    if shape.is_text and shape.labels >= 200 and shape.entries >= 200_000:
+        chosen |= {
+            "epochs": round(_between(3 if shape.tags >= 40 * shape.labels else 4, epochs, 6)),
+            "dropout": 0.0,
+            "thinning": min(shape.entries / shape.documents / 25, 1.5),
+            "shared_by": 8,
+        }
+    return chosen
 
 
 def _between(least: float, value: float, most: float) -> float:
