@@ -32,7 +32,7 @@ from wsabie_text.tagging.ranking import Ranker
 
 SETS = ("cooking", "tibkat", "yso")
 SINGLE_TEXTS = 2000
-LONG = 60  # seconds; a longer job is run once
+LONG = 150  # seconds; a longer job is run once
 
 
 def read(path: Path) -> tuple[list[str], list[list[str]]]:
@@ -47,14 +47,31 @@ def timed(work: Callable[[], Any]) -> tuple[float, Any]:
     return perf_counter() - start, result
 
 
-def train_ours(data: Path, model: Path, workers: int = 1, stem: bool = True) -> float:
+class EpochClock:
+    """A callback that adds up the time of the epochs, rehearsals aside."""
+
+    seconds = 0.0
+
+    def on_epoch_begin(self, model: Wsabie) -> None:
+        self.seconds -= perf_counter()
+
+    def on_epoch_end(self, model: Wsabie) -> None:
+        self.seconds += perf_counter()
+
+    on_train_begin = on_train_end = lambda self, model: None
+
+
+def train_ours(data: Path, model: Path, workers: int = 1, stem: bool = True) -> list[float]:
+    """Seconds in all, and in the epochs."""
     import_module("nltk.stem.snowball")
     options = {
         "language": datasets.LANGUAGES[data.name] if stem else None,
         "label_texts": data / "labels.tsv" if (data / "labels.tsv").exists() else None,
         "corpus_file": data / "train.jsonl.gz",
     }
-    return timed(lambda: Wsabie(workers=workers, **options).save(model))[0]
+    clock = EpochClock()
+    seconds, _ = timed(lambda: Wsabie(workers=workers, callbacks=[clock], **options).save(model))
+    return [seconds, clock.seconds]
 
 
 def train_omikuji(data: Path, folder: Path) -> float:
@@ -177,7 +194,7 @@ def compare(data: Path, folder: Path, runs: int) -> None:
         shutil.rmtree(folder / "omikuji", ignore_errors=True)
         return isolated(train_omikuji, data, folder)
 
-    ours, two, peer = alternated(
+    (ours, epochs), (two, two_epochs), peer = alternated(
         runs,
         lambda: isolated(train_ours, data, model),
         lambda: isolated(train_ours, data, threaded, 2),
@@ -185,6 +202,8 @@ def compare(data: Path, folder: Path, runs: int) -> None:
     )
     row(f"train, {name}", f"{ours:.1f} s", f"omikuji {peer:.1f} s", peer / ours)
     row(f"train, {name}, 2 workers", f"{two:.1f} s", f"1 worker {ours:.1f} s", ours / two)
+    shown = f"{two_epochs:.1f} s", f"1 worker {epochs:.1f} s"
+    row("the same, epochs alone", *shown, epochs / two_epochs)
 
     loaders: dict[str, tuple[Any, ...]] = {
         "1 worker": (load_ours, model),
@@ -196,12 +215,12 @@ def compare(data: Path, folder: Path, runs: int) -> None:
         loaders["fastText"] = load_fasttext, folder
     jobs = [lambda given=given: isolated(tag_file, data, *given) for given in loaders.values()]
     rates = dict(zip(loaders, alternated(runs, *jobs), strict=True))
-    shown = {who: f"{rate:,.0f}/s (P@1 {hits:.1f})" for who, (rate, hits) in rates.items()}
+    cells = {who: f"{rate:,.0f}/s (P@1 {hits:.1f})" for who, (rate, hits) in rates.items()}
     for who in list(loaders)[2:]:
         ratio = rates["1 worker"][0] / rates[who][0]
-        row(f"tag, {name}", shown["1 worker"], f"{who} {shown[who]}", ratio)
+        row(f"tag, {name}", cells["1 worker"], f"{who} {cells[who]}", ratio)
     ratio = rates["2 workers"][0] / rates["1 worker"][0]
-    row(f"tag, {name}, 2 workers", shown["2 workers"], f"1 worker {shown['1 worker']}", ratio)
+    row(f"tag, {name}, 2 workers", cells["2 workers"], f"1 worker {cells['1 worker']}", ratio)
 
     if name == "yso":
         ours, peer = (isolated(tag_singly, data, *loaders[who]) for who in ("1 worker", "omikuji"))

@@ -2,8 +2,9 @@
 
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from functools import cache
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ _LANGUAGES = {
     "pt": "portuguese", "ro": "romanian", "ru": "russian", "es": "spanish", "sv": "swedish",
 }  # fmt: skip
 _MOST_CACHED_STEMS = 1_000_000
+_MOST_KEPT_STEMS = 100_000
 
 
 def checked_language(language: Any) -> str:
@@ -48,8 +50,35 @@ def _stemmer(language: str) -> Callable[[str], str]:
     return SnowballStemmer(language).stem
 
 
-def _stems(language: str) -> Stems:
-    return Stems(lambda token: _stemmer(language)(token.decode()).encode(), _MOST_CACHED_STEMS)
+class StemTable:
+    """The stems of a corpus's first different words, which a model keeps.
+
+    NLTK takes longer over one word than tagging takes over a title, and seconds to import.
+    """
+
+    def __init__(self, language: str) -> None:
+        self._language, self._open = language, True
+        self._known: dict[bytes, bytes] = {}
+
+    def stem(self, token: bytes) -> bytes:
+        if (stem := self._known.get(token)) is None:
+            stem = _stemmer(self._language)(token.decode()).encode() or token
+            if self._open and len(self._known) < _MOST_KEPT_STEMS:
+                self._known[token] = stem
+        return stem
+
+    def close(self, stems: Container[str] | None) -> None:
+        """Take no more words, and keep only those with these stems, if any are given."""
+        self._open = False
+        if stems is not None:
+            self._known = {word: s for word, s in self._known.items() if s.decode() in stems}
+
+    def dump(self) -> np.ndarray:
+        return np.frombuffer(b"\xff".join(chain.from_iterable(self._known.items())), np.uint8)
+
+    def restore(self, data: np.ndarray | None) -> None:
+        parts = [] if data is None else data.tobytes().split(b"\xff")
+        self._known, self._open = dict(zip(parts[::2], parts[1::2], strict=False)), False
 
 
 class Analyzer:
@@ -61,7 +90,8 @@ class Analyzer:
 
     def __init__(self, language: str | None, whole_tokens: bool) -> None:
         self.language, self.whole_tokens = language, whole_tokens
-        self._stems = _stems(checked_language(language)) if language else None
+        self.table = StemTable(checked_language(language)) if language else None
+        self._stems = Stems(self.table.stem, _MOST_CACHED_STEMS) if self.table else None
 
     def prepare(self, item: Any) -> str | list[bytes]:
         """Check and normalise one document, for `stream`."""

@@ -61,6 +61,9 @@ class TextEncoder:
             features, documents = self._counted(survey)
         self.text, self.offsets, self.kinds, counts = _commonest(features, min_count, _MOST_KEPT)
         self._index = Index(self.text, self.offsets, self.kinds)
+        if self.analyzer.table:  # a word that `min_count` dropped must not stay in the model
+            words = np.flatnonzero(self.kinds == Kind.WORD)
+            self.analyzer.table.close(set(self._strings(words)) if min_count > 1 else None)
         if weighting != "none":
             self.idf = inverse_frequencies(counts, documents) * _KIND_WEIGHTS[self.kinds]
 
@@ -161,11 +164,15 @@ class TextEncoder:
             "offsets": self.offsets,
             "kinds": self.kinds,
         }
+        if self.analyzer.table:
+            arrays["stems"] = self.analyzer.table.dump()
         return meta, arrays | ({} if self.idf is None else {"idf": self.idf})
 
     @classmethod
     def restore(cls, meta: dict[str, Any], arrays: dict[str, np.ndarray]) -> "TextEncoder":
         analyzer = Analyzer(meta["language"], meta["whole_tokens"])
+        if analyzer.table:
+            analyzer.table.restore(arrays.get("stems"))
         encoder = cls(analyzer, pairs=meta["pairs"], ngram=meta["ngram"])
         encoder.text, encoder.offsets = arrays["text"], arrays["offsets"]
         encoder.kinds, encoder.idf = arrays["kinds"], arrays.get("idf")

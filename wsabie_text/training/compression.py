@@ -11,12 +11,12 @@ Arrays = dict[str, np.ndarray]
 # The grid that a vector is rounded to, as a share of its root mean square. Errors in the many
 # feature vectors of a document cancel out, which those in one label vector cannot.
 _VECTOR_STEPS = {
-    "state.feature_vectors": 0.5,
+    "state.feature_vectors": 0.7,
     "state.label_vectors": 0.15,
     "descriptions.vectors": 0.2,
 }
-_SPARSE_STEP = 0.15  # as a share of the root mean square of all entries
-_LEAST_SPARSE = 1.0  # in steps; lighter entries are dropped
+_SPARSE_STEP = 0.2  # as a share of the root mean square of all entries
+_LEAST_SPARSE = 1.25  # in steps; lighter entries are dropped
 _RISING = ("encoder.offsets", "state.sparse.indptr", "state.sparse.ids")  # stored as differences
 _ROWS_AT_ONCE = 1 << 14
 _SQUARES = {  # what only training needs, and an array with as many rows
