@@ -23,7 +23,7 @@ def models(dataset: datasets.Dataset, documents: int) -> Iterator[tuple[str, Wsa
         return model
 
     words = built(algorithm="classic")
-    classic, shape = words._built.recipe, words._waiting[2].counts.shape(is_text=True)
+    classic, shape = words._built.recipe, words._waiting[1].counts.shape(is_text=True)
     pooled = asdict(recipe_for(Settings(), shape)) | {"blend": False}
     # Tiny counts still choose the hard negatives, and add nothing to a score.
     embedding = {"sparse_share": 0, "prior_weight": 1e-6, "solo": 0, "epochs": classic.epochs}

@@ -6,10 +6,12 @@ import time
 from dataclasses import replace
 
 import pytest
+from click.testing import CliRunner
 from generated import assert_same_model, topics, write_shards
 
 from wsabie_text import Wsabie, storage
 from wsabie_text import model as face
+from wsabie_text.cli import main
 
 DOCUMENTS = topics(1500, noise=0.3)
 OPTIONS = {"workers": 1, "vector_size": 8}
@@ -143,6 +145,29 @@ def test_a_full_disk_costs_the_checkpoint_and_not_the_run(monkeypatch, tmp_path,
 
     assert "could not write the checkpoint" in caplog.text
     assert_same_model(model, Wsabie(DOCUMENTS, **OPTIONS))
+
+
+def test_the_command_keeps_the_checkpoint_until_the_model_is_saved(monkeypatch, tmp_path):
+    def fail(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    (file,) = write_shards(tmp_path, DOCUMENTS[:100], 1)
+    arguments = ["train", str(file), "-o", str(tmp_path / "model"), "--checkpoint-every=0"]
+    with monkeypatch.context() as patch:
+        patch.setattr(Wsabie, "save", fail)
+        assert CliRunner().invoke(main, arguments).exit_code == 1
+
+    assert "with 10 of 10 epochs done" in CliRunner().invoke(main, arguments).stderr
+
+
+def test_the_command_trains_beside_a_file_that_has_the_checkpoints_name(tmp_path):
+    (file,), other = write_shards(tmp_path, DOCUMENTS[:100], 1), tmp_path / "model.checkpoint"
+    other.write_text("notes")
+
+    result = CliRunner().invoke(main, ["train", str(file), "-o", str(tmp_path / "model")])
+
+    assert (result.exit_code, other.read_text()) == (0, "notes")
+    assert "writing no checkpoints" in result.stderr
 
 
 def test_the_same_command_resumes_after_a_kill(tmp_path):

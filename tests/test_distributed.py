@@ -111,7 +111,9 @@ def test_classic_learns_from_vectors_in_rounds_alone(client, tmp_path):
     assert [model.predict([(n, 1)])[0][0] for n in range(20)] == [*range(20)]
 
 
-@pytest.mark.parametrize(("method", "call"), [("survey", 1), ("ask", 2), ("train", 5)])
+@pytest.mark.parametrize(
+    ("method", "call"), [("read", 1), ("survey", 1), ("encode", 1), ("ask", 2), ("train", 5)]
+)
 def test_a_killed_worker_changes_nothing(client, files, trained, caplog, method, call):
     kill_a_worker_in(client, method, call)
 

@@ -298,6 +298,17 @@ def test_top_labels_match_a_full_sort(instruction_set, k, with_sparse, monkeypat
     np.testing.assert_array_equal(scores, np.take_along_axis(everything, ids, axis=1))
 
 
+@pytest.mark.parametrize("value", [np.nan, -np.inf, -1e30])
+def test_one_ruined_label_leaves_the_order_of_the_others(value):
+    random = np.random.default_rng(0)
+    vectors, table = random.random((5, 8), "f"), random.standard_normal((100, 8), "f")
+    table[50] = -9
+    expected = Ranker(table, np.zeros(100, "f")).top(vectors, None, 3)[0]
+    table[50] = value
+
+    assert (Ranker(table, np.zeros(100, "f")).top(vectors, None, 3)[0] == expected).all()
+
+
 SHAPES = {
     "normal": lambda v: v,
     "nearly alike": lambda v: 1 + v / 300,  # bytes cannot tell these apart, and their sums are huge
@@ -307,7 +318,7 @@ SHAPES = {
 }
 
 
-@pytest.mark.skipif(not can_screen(1), reason="needs AVX2")
+@pytest.mark.skipif(not can_screen(np.ones((1, 1)), np.ones(1)), reason="needs AVX2")
 @pytest.mark.parametrize("width", [*WIDTHS, 512])
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize("offsets", [0, 1, 1e4])

@@ -13,6 +13,9 @@ from generated import topics
 from wsabie_text import Wsabie, tune
 from wsabie_text._kernels.stems import Stems
 from wsabie_text._kernels.tokens import tokenize
+from wsabie_text.features.analyzer import Analyzer
+from wsabie_text.features.inputs import Batch
+from wsabie_text.features.text import TextEncoder
 from wsabie_text.parallel import in_order
 
 
@@ -56,7 +59,6 @@ def test_a_missing_cache_folder_is_named_before_reading(recipes, tmp_path):
 
 
 def test_ever_new_words_stay_within_the_budgets(monkeypatch):
-    monkeypatch.setattr("wsabie_text.features.text._MOST_COUNTED", 5000)
     monkeypatch.setattr("wsabie_text.features.text._MOST_KEPT", 500)
     monkeypatch.setattr("wsabie_text.training.support._MOST_ENTRIES", 2000)
     documents = [(f"{text} new{i}a new{i}b", tags) for i, (text, tags) in enumerate(topics(9000))]
@@ -66,6 +68,23 @@ def test_ever_new_words_stay_within_the_budgets(monkeypatch):
     assert model._encoder.size == 500
     assert len(model._built.state.sparse.ids) <= 2000
     assert model.evaluate(topics(300, seed=1))["p@1"] > 0.95
+
+
+@pytest.mark.parametrize("shards", [1, 30])
+def test_counting_ever_new_words_stays_within_its_budget(monkeypatch, shards):
+    monkeypatch.setattr("wsabie_text.features.text._MOST_COUNTED", 500)
+    encoder = TextEncoder(Analyzer(None, whole_tokens=False))
+    batches = [Batch.of(f"usual new{i}x{j}" for j in range(100)) for i in range(30)]
+    parsed = list(map(encoder.parse, batches))
+
+    encoder.fit(
+        lambda count: [count(parsed[i::shards]) for i in range(shards)],
+        min_count=1,
+        weighting="auto",
+    )
+
+    assert encoder.size <= 500
+    assert (encoder.words()[0], encoder.idf[0]) == ("usual", 1)
 
 
 def test_ever_new_feature_ids_stay_within_the_budget(monkeypatch, caplog):
@@ -94,13 +113,33 @@ def test_the_stem_cache_is_bounded_and_right():
     assert stems.size <= 20
 
 
+def test_threads_share_a_stem_cache_that_keeps_filling_up():
+    stems = Stems(lambda token: token[::-1], 20_000)
+
+    def right(seed):
+        words = [b"w%d" % i for i in np.random.default_rng(seed).integers(10**6, size=20_000)]
+        expected = tokenize([[word[::-1] for word in words]])[0]
+        return np.array_equal(stems.replace(*tokenize([words]))[0], expected)
+
+    assert all(in_order(right, range(60), 4))
+
+
+def test_a_generator_is_read_no_further_than_the_batch_in_hand(recipes):
+    model, texts = Wsabie(recipes, workers=4), iter(["bread"] * 5000)
+
+    next(model.predict_many(texts))
+
+    assert len(list(texts)) == 5000 - 1024
+
+
+@pytest.mark.parametrize("form", [list, iter])
 @pytest.mark.parametrize("limits", [{}, {"topn": None, "threshold": 0.1}, {"topn": None}], ids=str)
-def test_threads_tag_as_one_does(recipes, limits):
+def test_threads_tag_as_one_does(recipes, limits, form):
     model = Wsabie(recipes, language="english", workers=1)
     texts = [f"{text} word{i}ing" for i, (text, _) in enumerate(recipes * 40)]
     model.workers = 4
 
-    threaded = list(model.predict_many(texts, **limits))
+    threaded = list(model.predict_many(form(texts), **limits))
 
     model.workers = 1
     assert threaded == list(model.predict_many(texts, **limits))

@@ -19,12 +19,11 @@ from wsabie_text import __version__, storage
 from wsabie_text.features import inputs, names
 from wsabie_text.features.labels import Label, Labels
 from wsabie_text.features.text import TextEncoder
+from wsabie_text.sources import Source
 from wsabie_text.tagging import similarity
 from wsabie_text.tagging.tagger import Tagger
-from wsabie_text.training import engine as engines
-from wsabie_text.training import reading
-from wsabie_text.training.checkpoint import EVERY, Checkpoint
-from wsabie_text.training.engine import Engine, LocalEngine
+from wsabie_text.training.checkpoint import EVERY, opened
+from wsabie_text.training.engine import Engine
 from wsabie_text.training.fit import Run
 from wsabie_text.training.learned import Learned
 from wsabie_text.training.recipe import recipe_for
@@ -58,16 +57,6 @@ def _versions() -> dict[str, str]:
         "python": sys.version,
         "platform": platform.platform(),
     }
-
-
-def _source(documents: Any, corpus_file: Location | None, tags: Any, client: Any) -> Any:
-    """The documents to train on: in batches, or as they are for a cluster to share out."""
-    source = inputs.training_source(documents, corpus_file)
-    if client is None:
-        return inputs.tagged_batches(source, tags)
-    if tags is not None:
-        raise TypeError("on a cluster the tags must be in the files; leave tags= out")
-    return source
 
 
 class Wsabie:
@@ -191,7 +180,7 @@ class Wsabie:
             reads: dict[str, Any] = {"cache_dir": cache_dir, "client": client}
             saves: dict[str, Any] = {}
             if checkpoint is not None:
-                Checkpoint(checkpoint, checkpoint_every)  # refuse a bad one before reading
+                opened(checkpoint, checkpoint_every)  # refuse a bad one before reading
                 saves = {"checkpoint": checkpoint, "checkpoint_every": checkpoint_every}
             reads = {name: value for name, value in reads.items() if value is not None}
             self.build_vocab(documents, tags=tags, corpus_file=corpus_file, **reads)
@@ -207,7 +196,7 @@ class Wsabie:
     ) -> None:
         self._settings, self._learned, self.lifecycle_events = settings, learned, events
         self._given_words = None
-        self._waiting: tuple[Any, Any, Engine] | None = None  # from build_vocab
+        self._waiting: tuple[Source, Engine] | None = None  # from build_vocab
         self._in_training: Engine | None = None
         self._views: dict[str, Any] = {}  # what is derived from the weights, until they change
 
@@ -225,21 +214,16 @@ class Wsabie:
         The encoded corpus waits on disk for the next call of `train`: in `cache_dir`, and with
         a `client` on the cluster's workers.
         """
-        source = _source(corpus_iterable, corpus_file, tags, client)
-        known = self._settings, self._given_words, self._given_texts, cache_dir
-        if client is None:
-            encoder, labels, texts, engine = engines.scan(source, *known)
-        else:
-            from wsabie_text.distributed.engine import scan
-
-            encoder, labels, texts, engine = scan(client, source, *known)
-        reading.check_counts(counts := engine.counts)
+        source = Source(corpus_iterable, corpus_file, tags, cache_dir, client)
+        given = self._given_words, self._given_texts
+        encoder, labels, texts, engine = source.scan(self._settings, *given)
+        counts = engine.counts
         total = counts.documents + counts.untagged
         logger.info("read %d documents: %d features, %d labels", total, encoder.size, len(labels))
         recipe = recipe_for(self._settings, counts.shape(is_text=isinstance(encoder, TextEncoder)))
         state = State.initial(recipe, encoder.size, len(labels), self._settings.seed)
         self._learned = Learned(encoder, labels, counts.labels, total, recipe, state, texts)
-        self._waiting, self._views = (corpus_iterable, tags, engine), {}
+        self._waiting, self._views = (source, engine), {}
         self.add_lifecycle_event("build_vocab", msg=f"{total} documents give {self}")
 
     def train(
@@ -276,8 +260,12 @@ class Wsabie:
         first = self.alpha if start_alpha is None else checked_number("start_alpha", start_alpha, 0)
         last = 0 if end_alpha is None else checked_number("end_alpha", end_alpha, 0)
         callbacks = list(callbacks)
-        saver = None if checkpoint is None else Checkpoint(checkpoint, checkpoint_every)
-        engine = self._engine_for(corpus_iterable, corpus_file, tags, cache_dir, client)
+        saver = opened(checkpoint, checkpoint_every)
+        source = Source(corpus_iterable, corpus_file, tags, cache_dir, client)
+        if self._waiting is not None and source.repeats(self._waiting[0]):
+            engine = self._waiting[1]
+        else:
+            engine = source.encode(self._settings, learned)
         engine.workers = self.workers
 
         def notify(hook: str) -> None:
@@ -303,37 +291,13 @@ class Wsabie:
         finally:
             self._in_training, self._views = None, {}
         self._waiting = None
-        if saver is not None:
-            saver.remove()
         seconds = time.perf_counter() - started
         self.add_lifecycle_event(
             "train", msg=f"{engine.counts.documents} documents in {seconds:.1f} s"
         )
         notify("on_train_end")
-
-    def _engine_for(
-        self, documents: Any, corpus_file: Location | None, tags: Any, folder: Any, client: Any
-    ) -> Engine:
-        engine: Engine
-        if self._waiting is not None and corpus_file is None:
-            read, read_tags, engine = self._waiting
-            used_up = isinstance(read, Iterator) or isinstance(read_tags, Iterator)
-            # What can be read again is, for it may have changed since.
-            same = documents is read and (used_up if tags is read_tags else tags is None)
-            if same or (documents is None and tags is None):
-                if client is not None and isinstance(engine, LocalEngine):
-                    raise TypeError("the corpus is not on the cluster; give build_vocab the client")
-                return engine
-        source, known = _source(documents, corpus_file, tags, client), self._built
-        if client is None:
-            corpus = reading.encode(source, known.encoder, known.labels, folder)
-            engine = LocalEngine(corpus, folder=folder)
-        else:
-            from wsabie_text.distributed.engine import encode
-
-            engine = encode(client, source, self._settings, known.encoder, known.labels, folder)
-        reading.check_counts(engine.counts)
-        return engine
+        if saver is not None and saver is not checkpoint:
+            saver.remove()
 
     def predict(
         self, doc: Any, topn: int | None = 5, threshold: Threshold = None
@@ -354,9 +318,7 @@ class Wsabie:
             Best first; empty if no word is known. Each score is that label's own probability,
             so they need not sum to 1.
         """
-        (batch,) = inputs.plain_batches([doc])
-        ((ids, probabilities),) = self._tagger.suggest(batch, *self._limits(topn, threshold))
-        return list(zip(map(self._labels.names.__getitem__, ids), probabilities, strict=True))
+        return next(self.predict_many([doc], topn, threshold))
 
     def predict_many(
         self,
@@ -373,7 +335,8 @@ class Wsabie:
         if client is not None:
             return (tags for _, tags in self._tag_files(client, docs, topn, threshold))
         tagger, limits, labels = self._tagger, self._limits(topn, threshold), self._labels.names
-        suggestions = tagger.suggest_all(inputs.plain_batches(docs), *limits, self.workers)
+        batches, ahead = inputs.plain_batches(docs), inputs.is_worth_reading_ahead(docs)
+        suggestions = tagger.suggest_all(batches, *limits, self.workers, ahead=ahead)
         return (
             list(zip(map(labels.__getitem__, ids), probabilities, strict=True))
             for ids, probabilities in suggestions

@@ -100,6 +100,8 @@ def tune(
 
     logger.info("training on all %d documents", split.tagged)
     model = whole._variant(**search.best)
+    # Optuna keeps the tracebacks of its optional imports, which hold this frame and so the caches.
+    whole._waiting = part._waiting = None
     model.train(callbacks=callbacks)
     model.add_lifecycle_event(
         "tune",

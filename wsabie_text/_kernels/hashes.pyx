@@ -14,15 +14,19 @@ cdef class Table:
         self.reserve(8)
 
     cdef reserve(self, int64_t keys):
-        cdef uint64_t old_capacity = self.mask + 1 if self.slots else 0, capacity = 16, i
-        if 2 * <uint64_t> keys <= old_capacity:
+        cdef uint64_t capacity = 16, i
+        if self.slots and 2 * <uint64_t> keys <= self.mask + 1:
             return
         while capacity < 2 * <uint64_t> keys:
             capacity *= 2
+        # Another thread may run during this line, and grow the table itself.
         cdef uint8_t[::1] memory = np.zeros(capacity * sizeof(Slot), np.uint8)
+        cdef object owner = memory
+        cdef uint64_t old_capacity = self.mask + 1 if self.slots else 0
         cdef Slot *old = self.slots
-        self.slots, self.mask = <Slot *> &memory[0], capacity - 1
-        for i in range(old_capacity):
-            if old[i].hash:
-                find(self, old[i].hash)[0] = old[i]
-        self.memory = memory
+        if capacity > old_capacity:
+            self.slots, self.mask = <Slot *> &memory[0], capacity - 1
+            for i in range(old_capacity):
+                if old[i].hash:
+                    find(self, old[i].hash)[0] = old[i]
+            self.memory = owner

@@ -29,12 +29,19 @@ cdef struct Rounded:  # a document
     int16_t shift  # what the labels' offset of 128 adds to each sum
 
 
-def can_screen(int width):
-    return width <= WIDEST and current_ops().byte_products != NULL
+def can_screen(label_vectors, biases):
+    """Whether this processor can, and the bound holds: it does not for NaN or an overflow."""
+    if label_vectors.shape[1] > WIDEST or current_ops().byte_products == NULL:
+        return False
+    return bool(max_size(label_vectors) < 1e15 and max_size(biases) < 1e15)
+
+
+cdef max_size(array):
+    return np.maximum(array.max(initial=0), -array.min(initial=0))
 
 
 cdef class Screen:
-    """A snapshot of the labels as bytes. Safe to share between threads."""
+    """A snapshot of the labels as bytes, if `can_screen`. Safe to share between threads."""
 
     cdef const Ops *ops
     cdef object label_vectors
@@ -52,14 +59,14 @@ cdef class Screen:
         cdef const float *row
         cdef uint8_t *out
         self.n, self.width = label_vectors.shape
-        if not can_screen(self.width) or np.shape(biases) != (self.n,):
+        if current_ops().byte_products == NULL or np.shape(biases) != (self.n,):
             raise ValueError("these labels cannot be screened")
         self.ops, self.label_vectors = current_ops(), label_vectors
         self.table = <float *> address(label_vectors, np.float32, (self.n, self.width), False)
         self.pairs, self.n_panels = (self.width + 1) // 2, (self.n + PANEL - 1) // PANEL
         self.panels = np.full(self.n_panels * PANEL * 2 * self.pairs + 1, 128, np.uint8)
         self.biases = np.concatenate([biases, np.zeros(16)], dtype=np.float32)
-        largest = max(label_vectors.max(initial=0), -label_vectors.min(initial=0))
+        largest = max_size(label_vectors)
         with nogil:
             for label in range(self.n):
                 row = self.table + label * self.width

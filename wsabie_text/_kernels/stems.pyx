@@ -3,7 +3,7 @@
 import numpy as np
 
 from libc.stdint cimport int64_t, uint8_t, uint64_t
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 from wsabie_text._kernels.hashes cimport Slot, Table, find, hash_of, home
 from wsabie_text._kernels.simd cimport PREFETCH
@@ -32,7 +32,7 @@ cdef class Stems(Table):
     cdef Slot *learn(self, uint64_t key, bytes token) except NULL:
         cdef bytes stem = self.stem(token) or token  # other threads may run meanwhile
         if self.size >= self.most:
-            np.asarray(self.memory).fill(0)
+            memset(self.slots, 0, (self.mask + 1) * sizeof(Slot))  # NumPy would let go of the GIL
             self.size, self.text = 0, bytearray()
         self.reserve(self.size + 1)
         cdef Slot *slot = find(self, key)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import shutil
 import sys
 from collections import deque
@@ -88,8 +87,6 @@ def tag(
         model = Wsabie.load(model_path)
         if workers is not None:
             model.workers = workers
-        elif not all(map(os.path.isfile, files)):
-            model.workers = 1  # threads read ahead, and a pipe may be waiting for these results
         if typed and reading["format"] in (None, "lines"):
             # Not read_corpus: a terminal has its own encoding, and reports its end only once.
             lines = enumerate(sys.stdin, 1)

@@ -16,6 +16,7 @@ from wsabie_text.streams import check_writable, local_path, source_name
 
 if TYPE_CHECKING:
     from wsabie_text import Wsabie
+    from wsabie_text.training.checkpoint import Checkpoint
 
 
 def _rank_weights(_ctx: object, _param: object, value: str | None) -> str | list[float] | None:
@@ -70,7 +71,9 @@ def training_options(command: Callable[..., None]) -> Callable[..., None]:
 @click.option("--checkpoint", metavar="FILE", help="For resuming (default MODEL.checkpoint).")
 @click.option("--checkpoint-every", type=float, metavar="SECONDS", help="How often (default 60).")
 @scheduler_option
-def train(scheduler: str | None, checkpoint: str | None, **options: Any) -> None:
+def train(
+    scheduler: str | None, checkpoint: str | None, checkpoint_every: float | None, **options: Any
+) -> None:
     """Train a model on tagged documents.
 
     Each FILE is a path, a URL, or - for standard input, and may be compressed.
@@ -78,24 +81,31 @@ def train(scheduler: str | None, checkpoint: str | None, **options: Any) -> None
     """
     from wsabie_text import Wsabie
 
-    check_writable(output := options["output"])
-    if checkpoint is None:
-        checkpoint = _checkpoint_beside(output)
-    elif os.path.realpath(checkpoint) == os.path.realpath(output):
-        raise ValueError("--checkpoint and --output are one file; give each its own")
+    check_writable(options["output"])
+    saver = _checkpoint(checkpoint, checkpoint_every, options["output"])
     with connected(scheduler) as client:
-        train_and_save(Wsabie, checkpoint=checkpoint, client=client, **options)
+        train_and_save(Wsabie, checkpoint=saver, client=client, **options)
+    if saver is not None:  # only now that the model is safe
+        saver.remove()
 
 
-def _checkpoint_beside(output: str) -> str | None:
-    """None for a URL, a device, or wherever else no file can be made beside the model."""
+def _checkpoint(path: str | None, every: float | None, output: str) -> "Checkpoint | None":
+    """The one asked for; or else one beside the model, if a file can go there."""
+    from wsabie_text.training.checkpoint import EVERY, Checkpoint
+    from wsabie_text.training.settings import checked_number
+
+    every = checked_number("checkpoint_every", EVERY if every is None else every, 0)
+    if path is not None:
+        if os.path.realpath(path) == os.path.realpath(output):
+            raise ValueError("--checkpoint and --output are one file; give each its own")
+        return Checkpoint(path, every)
     if local_path(output) is None or (os.path.exists(output) and not os.path.isfile(output)):
         return None
     try:
-        check_writable(path := f"{output}.checkpoint")
-    except OSError:
+        return Checkpoint(f"{output}.checkpoint", every)
+    except (OSError, ValueError) as error:
+        click.echo(f"Warning: writing no checkpoints: {printable(str(error))}", err=True)
         return None
-    return path
 
 
 def train_and_save(

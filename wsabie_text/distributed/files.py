@@ -24,6 +24,9 @@ def grouped(corpus: Corpus, most: int) -> list[Corpus]:
     paths = list(map(streams.local_path, corpus._locations))
     sizes = [1] * len(paths) if None in paths else [os.path.getsize(str(path)) for path in paths]
     groups: list[list[int]] = [[] for _ in range(min(most, len(sizes)))]
+    loads = [0] * len(groups)
     for file in sorted(range(len(sizes)), key=lambda file: -sizes[file]):
-        min(groups, key=lambda group: sum(sizes[i] + 1 for i in group)).append(file)
+        lightest = loads.index(min(loads))
+        groups[lightest].append(file)
+        loads[lightest] += sizes[file] + 1
     return [corpus._part(group) for group in sorted(map(sorted, groups))]

@@ -34,7 +34,8 @@ class _FileTagger:
                 yield batch
 
         threads = get_worker().state.nthreads
-        for ids, scores in self._tagger.suggest_all(batches(), topn, threshold, threads):
+        found = self._tagger.suggest_all(batches(), topn, threshold, threads, ahead=True)
+        for ids, scores in found:
             counts.append(len(ids))
             labels.extend(ids)
             probabilities.extend(scores)

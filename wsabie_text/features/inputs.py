@@ -11,6 +11,7 @@ import numpy as np
 
 from wsabie_text.features.labels import Label, checked_tags
 from wsabie_text.formats import Corpus, read_corpus
+from wsabie_text.formats.corpus import is_one_shot
 
 T = TypeVar("T")
 
@@ -95,6 +96,15 @@ def is_corpus(value: Any) -> bool:
     if not value or not isinstance(value[0], (list, tuple, np.ndarray)):
         return False
     return not (len(value[0]) == 2 and isinstance(value[0][0], (int, float, np.number)))
+
+
+def is_worth_reading_ahead(documents: Any) -> bool:
+    """Whether there may be several batches, and none can be waiting for an earlier one's tags."""
+    if isinstance(documents, Corpus):
+        return not any(map(is_one_shot, documents._locations))
+    if is_sparse(documents):
+        return documents.shape[0] > _BATCH_DOCUMENTS
+    return isinstance(documents, (list, tuple, np.ndarray)) and len(documents) > _BATCH_DOCUMENTS
 
 
 def _is_pair(document: Any) -> bool:

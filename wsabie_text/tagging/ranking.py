@@ -23,7 +23,7 @@ class Ranker:
 
     @cached_property
     def _screen(self) -> Screen | None:
-        fits = can_screen(self.label_vectors.shape[1])
+        fits = can_screen(self.label_vectors, self.biases)
         return Screen(self.label_vectors, self.biases) if fits else None
 
     def top(self, vectors: np.ndarray, rows: Rows | None, k: int) -> tuple[np.ndarray, np.ndarray]:

@@ -20,7 +20,8 @@ from wsabie_text.tagging.ranking import Ranker
 logger = logging.getLogger(__name__)
 
 _FIRST_DEPTH = 20
-_LONGEST_AHEAD = 100  # threads keep whole batches of results, so longer lists are made by one
+_FEWEST_FOR_THREAD = 48  # documents
+_LONGEST_THREADED = 100  # threads keep whole batches of results, so one makes longer lists
 _MOST_SUGGESTIONS = 1 << 21  # in memory at once, if every label passes
 
 Suggestions = tuple[list[int], list[float]]  # label ids and probabilities, best first
@@ -49,14 +50,35 @@ class Tagger:
             yield from self._suggest(part, most, threshold, at_least, _FIRST_DEPTH)
 
     def suggest_all(
-        self, batches: Iterable[Batch], topn: int | None, threshold: float | None, workers: int
+        self,
+        batches: Iterable[Batch],
+        topn: int | None,
+        threshold: float | None,
+        workers: int,
+        *,
+        ahead: bool,
     ) -> Iterator[Suggestions]:
-        """`suggest` for each batch in turn, on several threads."""
+        """`suggest` for each batch in turn, on several threads.
+
+        They take whole batches if they may read `ahead`, which is quicker, and else share each.
+        """
+
+        def listed(batch: Batch) -> list[Suggestions]:
+            return list(self.suggest(batch, topn, threshold))
+
+        def shared(batch: Batch) -> Iterable[Suggestions]:
+            size = len(batch.items)
+            if (threads := min(workers, size // _FEWEST_FOR_THREAD)) < 2:
+                return self.suggest(batch, topn, threshold)
+            pieces = (batch.select(part.tolist()) for part in np.array_split(range(size), threads))
+            return chain.from_iterable(list(in_order(listed, pieces, threads)))
+
         most = len(self.ranker.biases) if topn is None else topn
-        if workers == 1 or (most > _LONGEST_AHEAD and (threshold or 0) < 1 / _LONGEST_AHEAD):
-            return chain.from_iterable(self.suggest(batch, topn, threshold) for batch in batches)
-        results = in_order(lambda b: list(self.suggest(b, topn, threshold)), batches, workers)
-        return chain.from_iterable(results)
+        if most > _LONGEST_THREADED and (threshold or 0) < 1 / _LONGEST_THREADED:
+            workers = 1
+        if ahead and workers > 1:
+            return chain.from_iterable(in_order(listed, batches, workers))
+        return chain.from_iterable(map(shared, batches))
 
     def _suggest(
         self, rows: Rows, most: int, threshold: float | None, at_least: int, depth: int

@@ -109,3 +109,10 @@ class Checkpoint:
     def remove(self) -> None:
         with suppress(FileNotFoundError):
             os.unlink(self._path)
+
+
+def opened(checkpoint: Any, every: float) -> Checkpoint | None:
+    """The option as an object. A caller that passes its own is the one to `remove` it."""
+    if checkpoint is None or isinstance(checkpoint, Checkpoint):
+        return checkpoint
+    return Checkpoint(checkpoint, every)

@@ -61,7 +61,10 @@ class Run:
         support = None
         if recipe.algorithm == "pooled":
             support = Support.build(self.engine, self._names, recipe.labels_per_feature)
-        self._open_checkpoint([] if support is None else [support.shared.ids, self._names.values])
+        names = self._names
+        self._open_checkpoint(
+            [] if support is None else [support.shared.ids, names.ids, names.values]
+        )
         if self._size < recipe.rehearse_below:
             judged = self._rehearse(support)
             if support is not None:
