@@ -173,6 +173,15 @@ def test_a_bad_row_is_reported_with_its_file_and_line(client, files, tmp_path):
         Wsabie(read_corpus([files[0], tmp_path / "bad.jsonl"]), client=client)
 
 
+def test_a_relative_cache_folder_starts_from_the_clients(client, files, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    with pytest.raises(FileNotFoundError) as raised:
+        Wsabie(read_corpus(files), client=client, cache_dir="absent")
+
+    assert raised.value.filename == str(tmp_path / "absent")
+
+
 def test_a_shard_without_tags_is_counted_and_left_out(client, files, tmp_path, caplog):
     (tmp_path / "none.jsonl").write_text('{"text": "a", "tags": []}\n' * 3)
 
@@ -233,9 +242,16 @@ def test_the_commands(client, files, trained, tmp_path):
 def test_without_dask_the_error_names_the_extra(monkeypatch, files, tmp_path):
     monkeypatch.setitem(sys.modules, "distributed", None)
     monkeypatch.delitem(sys.modules, "wsabie_text.distributed")
-    arguments = ["train", str(files[0]), "-o", str(tmp_path / "model"), "--scheduler=inproc://x"]
+    arguments = ["train", str(files[0]), "-o", str(tmp_path / "model"), "--scheduler=127.0.0.1:1"]
 
     assert 'the extra "dask"' in CliRunner().invoke(main, arguments).stderr
+
+
+@pytest.mark.parametrize("address", ["", "127.0.0.1", "127.0.0.1:abc"])
+def test_a_malformed_address_is_refused_at_once(files, tmp_path, address):
+    arguments = ["train", str(files[0]), "-o", str(tmp_path / "model"), "--scheduler", address]
+
+    assert "--scheduler must be like" in CliRunner().invoke(main, arguments).stderr
 
 
 def test_only_touched_rows_travel_and_replicas_stay_equal():

@@ -1,11 +1,14 @@
 """The option `--scheduler`."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
 import click
+
+_ADDRESS = re.compile(r"(\w+://)?([\w.-]+|\[[\da-fA-F:]+\]):\d{1,5}")
 
 scheduler_option = click.option(
     "--scheduler",
@@ -20,8 +23,8 @@ def connected(address: str | None) -> Iterator[Any]:
     if address is None:
         yield None
         return
-    if not address.strip():  # Dask would start a cluster of its own
-        raise ValueError("--scheduler is empty; give an address such as tcp://127.0.0.1:8786")
+    if not _ADDRESS.fullmatch(address):
+        raise ValueError(f"--scheduler must be like tcp://127.0.0.1:8786, not {address!r}")
     import_module("wsabie_text.distributed")  # says what to install
     from distributed import Client
 

@@ -82,6 +82,8 @@ def train(
     from wsabie_text import Wsabie
 
     check_writable(options["output"])
+    if checkpoint is not None and any(same_file(file, checkpoint) for file in options["files"]):
+        raise ValueError(f"{checkpoint} is a training file; give --checkpoint another path")
     saver = _checkpoint(checkpoint, checkpoint_every, options["output"])
     with connected(scheduler) as client:
         train_and_save(Wsabie, checkpoint=saver, client=client, **options)

@@ -2,6 +2,7 @@
 
 import logging
 import operator
+import os
 import zlib
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -124,6 +125,7 @@ def _team(
             "only %d of the %d workers have a file to read; split the corpus into more files",
             *(len(groups), workers),
         )
+    folder = folder and os.path.abspath(os.path.expanduser(folder))  # as the files are
     id2word = None if id2word is None else dict(id2word.items())
     builders: list[Any] = [partial(Shard, group, settings, id2word, folder) for group in groups]
     return Team(client, builders), [group._names[0] for group in groups]

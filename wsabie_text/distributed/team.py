@@ -59,7 +59,10 @@ def worker_addresses(client: Client) -> list[str]:
     if not isinstance(client, Client) or client.asynchronous:
         raise TypeError(f"client must be a synchronous dask.distributed.Client, not {client!r:.60}")
     if client.status != "running":
-        raise ConnectionError(f"the Dask client is {client.status}; make a new one")
+        raise ConnectionError(
+            "the connection to the Dask scheduler is lost or closed; once it is back, start again, "
+            "which resumes from the checkpoint if there is one"
+        )
     if not client.nthreads():
         logger.warning("waiting for the cluster to have a worker")
         client.wait_for_workers(1, timeout=_WAIT_FOR_ANY)

@@ -69,8 +69,8 @@ class Checkpoint:
         self._identity = identity
         if self._found and self._found["checkpoint"] != identity:
             logger.warning(
-                "%s is from other documents or settings, so training starts from the beginning "
-                "and will replace it",
+                "%s is from other documents or settings, or another number of Dask workers, so "
+                "training starts from the beginning and will replace it",
                 self._name,
             )
             self._found, self._arrays = {}, {}

@@ -114,6 +114,7 @@ class Run:
             if sum(len(held) for _, _, held in trials) >= _MOST_HELD_OUT // 2:
                 break
             if len(held := self._slicer.slice(fold / folds, (fold + 1) / folds)):
+                logger.info("rehearsing without %d documents, to calibrate on them", len(held))
                 state = self._new_state()
                 trials.append((state, self._start_without(state, support, held), held))
                 self.epochs = len(self._train(state, held, rehearsal=True))
