@@ -18,6 +18,7 @@ _VECTOR_STEPS = {
 _SPARSE_STEP = 0.2  # as a share of the root mean square of all entries
 _LEAST_SPARSE = 1.25  # in steps; lighter entries are dropped
 _RISING = ("encoder.offsets", "state.sparse.indptr", "state.sparse.ids")  # stored as differences
+_SMALL = 50_000  # numbers; a finer grid costs such a table little, and its errors cancel less
 _ROWS_AT_ONCE = 1 << 14
 _SQUARES = {  # what only training needs, and an array with as many rows
     "state.feature_squares": "state.feature_vectors",
@@ -63,6 +64,7 @@ def unpack(packed: Packed) -> Arrays:
 
 
 def _rounded_vectors(vectors: np.ndarray, share: float) -> tuple[np.ndarray, np.ndarray]:
+    share /= 5 if vectors.size < _SMALL else 1
     codes, steps = np.empty(vectors.shape, np.int8), np.empty((len(vectors), 1), np.float32)
     for start in range(0, len(vectors), _ROWS_AT_ONCE):
         block = vectors[(rows := slice(start, start + _ROWS_AT_ONCE))]
@@ -77,7 +79,8 @@ def _rounded_vectors(vectors: np.ndarray, share: float) -> tuple[np.ndarray, np.
 
 def _rounded_sparse(indptr: np.ndarray, ids: np.ndarray, values: np.ndarray) -> Arrays:
     squares = np.einsum("i,i->", values, values, dtype=np.float64) / max(len(values), 1)
-    step = max(_SPARSE_STEP * math.sqrt(squares), np.abs(values).max(initial=1e-20) / 32767)
+    share = _SPARSE_STEP / (5 if len(values) < _SMALL else 1)
+    step = max(share * math.sqrt(squares), np.abs(values).max(initial=1e-20) / 32767)
     kept = np.flatnonzero(np.abs(values) >= _LEAST_SPARSE * step)
     indptr = np.searchsorted(kept, indptr).astype(np.int64)
     rows = np.repeat(np.arange(len(indptr) - 1, dtype=np.int64), np.diff(indptr))
