@@ -110,7 +110,8 @@ def test_integer_labels_are_names_and_not_rows():
 
 
 def test_both_matrices_reach_the_norm_bound_and_stay_inside(recipes, algorithm):
-    state = Wsabie(recipes, algorithm=algorithm, max_norm=0.2, alpha=5)._learned.state
+    model = Wsabie(recipes, algorithm=algorithm, max_norm=0.2, alpha=5, workers=1)
+    state = model._learned.state
 
     for vectors in state.feature_vectors, state.label_vectors:
         assert np.linalg.norm(vectors, axis=1).max() == pytest.approx(0.2, rel=1e-4)
