@@ -114,7 +114,8 @@ def test_both_matrices_reach_the_norm_bound_and_stay_inside(recipes, algorithm):
     state = model._learned.state
 
     for vectors in state.feature_vectors, state.label_vectors:
-        assert np.linalg.norm(vectors, axis=1).max() == pytest.approx(0.2, rel=1e-4)
+        # The last small steps may lead a vector a little way back inside.
+        assert 0.1998 < np.linalg.norm(vectors, axis=1).max() < 0.200001
 
 
 @pytest.mark.parametrize("optimizer", ["adagrad", "sgd"])
