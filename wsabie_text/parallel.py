@@ -1,39 +1,78 @@
 """Threads for work that spends most of its time without the GIL."""
 
+import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import TypeVar
+
+import numpy as np
+
+from wsabie_text._kernels.stopping import give_way, obey
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
+@contextmanager
+def thread_pool(workers: int, *, join: bool = True) -> Iterator[ThreadPoolExecutor]:
+    """A pool whose unfinished work ends with the block, at its next `give_way`."""
+    stop, owner, process = threading.Event(), threading.get_ident(), os.getpid()
+    pool = ThreadPoolExecutor(workers, "wsabie", obey, (stop,))
+    try:
+        yield pool
+    finally:
+        if os.getpid() == process:
+            stop.set()
+            # The garbage collector may close a generator on any thread, even one of the pool's.
+            pool.shutdown(wait=join and threading.get_ident() == owner, cancel_futures=True)
+
+
 def in_order(
-    function: Callable[[Item], Result], items: Iterable[Item], workers: int
+    function: Callable[[Item], Result], items: Iterable[Item], workers: int, *, join: bool = True
 ) -> Iterator[Result]:
     """`map` on several threads, a few items ahead. Only the calling thread touches `items`.
 
-    If `items` fails, the results of its earlier items come first.
+    If `items` fails, the results of its earlier items come first. No thread outlives the
+    iterator, unless `join` is False, which is for a function that may block and not `give_way`.
     """
     if workers == 1:
         yield from map(function, items)
         return
-    waiting: deque[Future[Result]] = deque()
-    pool, source = ThreadPoolExecutor(workers, "wsabie"), iter(items)
-    try:
+    waiting: deque[tuple[Item, Future[Result]]] = deque()
+    source, process = iter(items), os.getpid()
+
+    def oldest() -> Result:
+        item, future = waiting.popleft()
+        # A forked child may go on with this iterator, but it has none of the threads.
+        return future.result() if os.getpid() == process else function(item)
+
+    with thread_pool(workers, join=join) as pool:
         while True:
             try:
                 item = next(source)
             except StopIteration:
                 break
             except Exception:
-                yield from (future.result() for future in waiting)
+                while waiting:
+                    yield oldest()
                 raise
-            waiting.append(pool.submit(function, item))
-            while waiting and (len(waiting) > 2 * workers or waiting[0].done()):
-                yield waiting.popleft().result()
+            waiting.append((item, pool.submit(function, item)))
+            while waiting and (
+                len(waiting) > 2 * workers or os.getpid() != process or waiting[0][1].done()
+            ):
+                yield oldest()
         while waiting:
-            yield waiting.popleft().result()
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+            yield oldest()
+
+
+def runs(offsets: np.ndarray, most: int) -> Iterator[tuple[int, int]]:
+    """Cut rows into runs that are one row, or span at most `most` of their rising `offsets`."""
+    start = 0
+    while start < len(offsets) - 1:
+        give_way()
+        end = max(int(np.searchsorted(offsets, offsets[start] + most, "right")) - 1, start + 1)
+        yield start, end
+        start = end

@@ -1,19 +1,33 @@
 """The WARP step of the WSABIE paper: draw negatives uniformly until one violates the margin."""
 
+import numpy as np
+
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from wsabie_text._kernels.stepper cimport Stepper, draw, mix
 
 cdef enum:
     BURST = 4  # negatives drawn and scored together; those after a violator are wasted
+    CROWDED = 16  # with under one negative in this many labels, they are listed and not sought
 
 
 cdef class ClassicStepper(Stepper):
     cdef int32_t max_draws
+    cdef bint crowded
+    cdef int32_t *negatives  # if crowded
 
     def __init__(self, state, recipe, features, tags, rank_loss):
         super().__init__(state, recipe, features, tags, rank_loss)
         self.max_draws = recipe.max_draws
+        self.negatives = <int32_t *> self.scratch(self.n_labels // CROWDED, np.int32)
+
+    cdef void list_negatives(self) noexcept nogil:
+        """Drawing until a label is not true would take time in the square of the tags."""
+        cdef int32_t label, count = 0
+        self.crowded = self.n_labels - self.n_true < self.n_labels // CROWDED
+        for label in range(self.n_labels if self.crowded else 0):
+            self.negatives[count] = label
+            count += self.place[label] == 0
 
     # Return a label that is not true and scores above `floor`, or -1 when the draws are spent.
     # `rank` receives the estimated number of such labels, and `excess` how far above it scored.
@@ -25,11 +39,15 @@ cdef class ClassicStepper(Stepper):
         cdef uint64_t random = self.random
         while draws < limit:
             for i in range(BURST):
+                if self.crowded:
+                    labels[i] = self.negatives[draw(&random, negatives)]
+                    continue
                 label = draw(&random, self.n_labels)
                 while 0 < self.place[label] <= self.n_true:
                     label = draw(&random, self.n_labels)
                 labels[i] = label
             self.random = random
+            self.worked += BURST * self.width
             self.ops.dots(self.label_vectors, labels, BURST, self.vector, self.width, scores)
             for i in range(min(BURST, limit - draws)):
                 draws += 1
@@ -47,7 +65,10 @@ cdef class ClassicStepper(Stepper):
         cdef int32_t i, violator, rank = 0
         cdef float excess = 0, loss = 0
         self.embed()
+        self.list_negatives()
         for i in range(self.n_true):
+            if self.must_stop(1):
+                return 0
             violator = self.find_violator(self.floor_of(self.active[i]), &rank, &excess)
             if violator >= 0:
                 self.push[i] += self.rank_loss[rank]
@@ -68,6 +89,7 @@ cdef class ClassicStepper(Stepper):
         self.foresee(document, seed)
         self.begin(document)
         self.embed()
+        self.list_negatives()
         if self.n_true:
             self.find_violator(self.floor_of(self.active[0]), &rank, &excess)
         self.finish()

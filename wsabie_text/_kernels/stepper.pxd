@@ -23,6 +23,9 @@ cdef class Stepper:
     cdef uint64_t random
     cdef int64_t position  # of the document in hand among those of this run
     cdef Ahead ahead  # what the next document will need
+    cdef int64_t worked  # floats touched since the last `give_way`
+    cdef bint stopped
+    cdef object reason  # what `give_way` raised
 
     # The model, shared with the other threads.
     cdef int width
@@ -63,6 +66,8 @@ cdef class Stepper:
 
     cdef void *hold(self, object array, object dtype, tuple shape, bint writable) except? NULL
     cdef void *scratch(self, int64_t count, object dtype) except NULL
+    cdef bint must_stop(self, int64_t rows) noexcept nogil
+    cdef void listen(self) noexcept
     cdef void foresee(self, int64_t document, uint64_t seed) noexcept nogil
     cdef void begin(self, int64_t document) noexcept nogil
     cdef void embed(self) noexcept nogil

@@ -6,10 +6,15 @@ one slightly wrong step, which is cheaper than waiting.
 
 import numpy as np
 
+from wsabie_text._kernels.stopping import give_way
+
 from libc.math cimport fabsf, sqrtf
 
 from wsabie_text._kernels.simd cimport GROUPS, PREFETCH, current_ops, fetch_later, fetch_rest
 from wsabie_text._kernels.tables cimport address
+
+cdef enum:
+    WORK_BETWEEN_PAUSES = 1 << 27  # floats
 
 
 cdef class Stepper:
@@ -73,6 +78,7 @@ cdef class Stepper:
         for i in range(count):
             if not 0 <= documents[i] < self.features.count:
                 raise IndexError(f"no document {documents[i]}")
+        self.worked, self.stopped = 0, False
         with nogil:
             if count:
                 self.foresee(documents[0], seed)
@@ -92,8 +98,32 @@ cdef class Stepper:
                     self.foresee(documents[i + 1], seed)
                 if self.n_kept and 0 < self.n_true < self.n_labels:
                     loss += self.learn(first_alpha + (last_alpha - first_alpha) * i / count)
+                size = 3 * (self.n_kept + self.n_active)
                 self.finish()
+                if self.must_stop(size):
+                    break
+        if self.stopped:
+            try:
+                raise self.reason
+            finally:
+                self.reason = None
         return loss
+
+    cdef bint must_stop(self, int64_t rows) noexcept nogil:
+        """Count so many rows as touched, and now and then ask whether to go on."""
+        self.worked += rows * (self.width + 16)
+        if self.worked > WORK_BETWEEN_PAUSES and not self.stopped:
+            self.worked = 0
+            with gil:
+                self.listen()
+        return self.stopped
+
+    cdef void listen(self) noexcept:
+        # The exception waits for `run`, so that the scratch space is left in order.
+        try:
+            give_way()
+        except BaseException as error:
+            self.reason, self.stopped = error, True
 
     cdef void foresee(self, int64_t document, uint64_t seed) noexcept nogil:
         """Choose the next document's features, and note in `ahead` the memory that it needs."""

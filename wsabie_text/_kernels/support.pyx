@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from cpython.exc cimport PyErr_CheckSignals
+from wsabie_text._kernels.stopping import give_way
+
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from wsabie_text._kernels.heap cimport heapify, sink
@@ -12,12 +13,29 @@ from wsabie_text._kernels.tables cimport Rows, address
 
 cdef enum:
     AHEAD = 8
-    WORK_BETWEEN_SIGNALS = 1 << 20
+    WORK_BETWEEN_PAUSES = 1 << 20  # entries
 
 cdef struct Feature:  # all that is read of a feature for each label, on one cache line
     float shared  # weight shared with the label in hand
     float least  # the lightest kept, once the row is full
     int32_t size
+
+
+cdef inline int spend(int64_t *worked, int64_t entries) except -1 nogil:
+    worked[0] += entries
+    if worked[0] > WORK_BETWEEN_PAUSES:
+        worked[0] = 0
+        pause()
+    return 0
+
+
+cdef int pause() except -1 with gil:
+    give_way()
+    return 0
+
+
+cdef inline int64_t length(Rows rows, int64_t row) noexcept nogil:
+    return rows.starts[row + 1] - rows.starts[row]
 
 
 def feature_totals(Rows features not None, Rows tags not None):
@@ -26,9 +44,10 @@ def feature_totals(Rows features not None, Rows tags not None):
     result = np.zeros(features.width, np.float64), np.zeros(features.width, np.int64)
     cdef double[::1] weights = result[0]
     cdef int64_t[::1] counts = result[1]
-    cdef int64_t document, i
+    cdef int64_t document, i, worked = 0
     with nogil:
         for document in range(features.count):
+            spend(&worked, length(features, document))
             for i in range(features.starts[document], features.starts[document + 1]):
                 weights[features.columns[i]] += max(features.entries[i], 0)
                 counts[features.columns[i]] += tags.starts[document + 1] - tags.starts[document]
@@ -40,7 +59,7 @@ def list_documents(Rows tags not None, documents):
     cdef int32_t *out = <int32_t *> address(documents, np.int32, (len(tags.ids),), True)
     indptr = np.zeros(tags.width + 2, np.int64)
     cdef int64_t[::1] ends = indptr
-    cdef int64_t document, i
+    cdef int64_t document, i, worked = 0
     if tags.count >= 1LL << 31:
         raise ValueError("a corpus can have at most 2**31 - 1 documents")
     with nogil:
@@ -49,6 +68,7 @@ def list_documents(Rows tags not None, documents):
         for i in range(tags.width):
             ends[i + 2] += ends[i + 1]
         for document in range(tags.count):
+            spend(&worked, length(tags, document))
             for i in range(tags.starts[document], tags.starts[document + 1]):
                 out[ends[tags.columns[i] + 1]] = document
                 ends[tags.columns[i] + 1] += 1
@@ -89,7 +109,8 @@ def strongest_labels(
                     PREFETCH(features.starts + by_label.columns[d + 4])
                     prefetch_entries(features, by_label.columns[d + 2])
                 touched = gather(features, by_label.columns[d], first, n, table, &seen[0], touched)
-            worked += touched
+                spend(&worked, length(features, by_label.columns[d]))
+            spend(&worked, touched)
             d = 0
             for i in range(touched):  # first find those that it joins, to fetch their rows early
                 feature, seen[d] = table + seen[i], seen[i]
@@ -105,12 +126,9 @@ def strongest_labels(
                     offer(table + j, label, &weights[starts[j]], &labels[starts[j]],
                           starts[j + 1] - starts[j])
                 table[j].shared = 0
-            if worked > WORK_BETWEEN_SIGNALS:
-                worked = 0
-                with gil:
-                    PyErr_CheckSignals()
         d = 0
         for j in range(n):  # close the gaps
+            spend(&worked, table[j].size)
             for i in range(table[j].size):
                 labels[d + i], weights[d + i] = labels[starts[j] + i], weights[starts[j] + i]
             starts[j] = d
@@ -183,13 +201,14 @@ def shared_weights(Rows support not None, Rows features not None, Rows tags not 
     result = np.zeros(len(support.ids), np.float32)
     cdef float[::1] sums = result
     cdef unsigned char[::1] is_true = np.zeros(tags.width, np.uint8)
-    cdef int64_t document, i, entry, j
+    cdef int64_t document, i, entry, j, worked = 0
     with nogil:
         for document in range(features.count):
             for i in range(tags.starts[document], tags.starts[document + 1]):
                 is_true[tags.columns[i]] = 1
             for i in range(features.starts[document], features.starts[document + 1]):
                 j = features.columns[i]
+                spend(&worked, 1 + length(support, j))
                 for entry in range(support.starts[j], support.starts[j + 1]):
                     if is_true[support.columns[entry]] and features.entries[i] > 0:
                         sums[entry] += features.entries[i]

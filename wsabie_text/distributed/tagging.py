@@ -58,7 +58,9 @@ def tag_files(
             def tag(file: int) -> Any:
                 return call(file % len(team), "tag", files._part([file]), topn, threshold)
 
-            for names, counts, ids, probabilities in in_order(tag, range(count), len(team)):
+            for names, counts, ids, probabilities in in_order(
+                tag, range(count), len(team), join=False
+            ):
                 tags = zip(map(learned.labels.names.__getitem__, ids), probabilities, strict=True)
                 for name, length in zip(names, counts, strict=True):
                     yield name, list(islice(tags, length))

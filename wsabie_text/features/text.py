@@ -1,7 +1,7 @@
 """The encoder for text: a vocabulary of words, pairs and n-grams, weighted by tf-idf."""
 
 from collections.abc import Iterable
-from functools import cached_property, partial
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -14,6 +14,7 @@ from wsabie_text.features.analyzer import Analyzer, Stream
 from wsabie_text.features.inputs import Batch, is_blank, is_text
 from wsabie_text.features.vectors import as_row, checked_entries
 from wsabie_text.features.weighting import Survey, inverse_frequencies
+from wsabie_text.forking import lazy
 from wsabie_text.progress import report_progress
 
 Counted = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]  # as `Counter.features`
@@ -127,7 +128,7 @@ class TextEncoder:
         weigh(rows, self.idf)
         return rows
 
-    @cached_property
+    @lazy
     def _word_rows(self) -> np.ndarray:
         return np.flatnonzero(self.kinds == Kind.WORD)
 

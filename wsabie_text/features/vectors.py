@@ -3,7 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from wsabie_text._kernels.tables import Rows
 from wsabie_text.features.analyzer import Analyzer
 from wsabie_text.features.inputs import Batch, MatrixRow, is_sparse, is_text
 from wsabie_text.features.weighting import Survey, inverse_frequencies
+from wsabie_text.forking import lazy
 
 logger = logging.getLogger(__name__)
 
@@ -61,12 +62,13 @@ def checked_entries(rows: list[MatrixRow], batch: Batch) -> Entries:
     owners = np.repeat(np.arange(len(rows)), lengths)
     ids = np.concatenate([_NOTHING.ids, *(row.ids for row in rows)])
     values = np.concatenate([_NOTHING.values, *(row.values for row in rows)])
-    bad_ids = ~((ids >= 0) & (ids < _LARGEST_ID) & (ids == np.floor(ids)))
+    ends = np.repeat([row.width or _LARGEST_ID for row in rows], lengths)
+    bad_ids = ~((ids >= 0) & (ids < ends) & (ids == np.floor(ids)))
     bad = bad_ids | ~(np.abs(values) <= _LARGEST_WEIGHT)
     if bad.any():
         at = int(bad.argmax())
         cause = (
-            "an id must be a whole number from 0 to 2**53"
+            f"an id must be a whole number from 0 to {ends[at] - 1}"
             if bad_ids[at]
             else f"its weight is {values[at]}, and must be finite and at most {_LARGEST_WEIGHT}"
         )
@@ -130,6 +132,7 @@ class VectorEncoder:
         self.idf: np.ndarray | None = None
         self.width = 0  # of the matrix or arrays trained on, if any
         self.counted = True  # whether the documents are counts of words
+        self._warned = False
 
     @property
     def size(self) -> int:
@@ -140,7 +143,32 @@ class VectorEncoder:
         return self.id2word is not None and self.counted
 
     def parse(self, batch: Batch) -> Entries:
-        return checked_entries(batch.map(self._row), batch)
+        indptr, ids, _ = entries = checked_entries(batch.map(self._row), batch)
+        if self.id2word is not None:
+            named = self._named_ids
+            self._report(batch, indptr, ids, named[np.searchsorted(named, ids)] != ids, "id2word")
+        elif self.width and self.size:
+            self._report(batch, indptr, ids, ids >= self.width, f"the model's {self.width} columns")
+        return entries
+
+    @lazy
+    def _named_ids(self) -> np.ndarray:
+        usable = (i for i in self.id2word or () if 0 <= i < _LARGEST_ID)
+        return np.array([*sorted(usable), _LARGEST_ID], np.int64)
+
+    def _report(
+        self, batch: Batch, indptr: np.ndarray, ids: np.ndarray, strays: np.ndarray, known: str
+    ) -> None:
+        """Ids out of range spoil a vocabulary. Later they may be of a dictionary that has grown."""
+        if self._warned or not strays.any():
+            return
+        at = int(strays.argmax())
+        document = batch.name(int(np.searchsorted(indptr, at, "right")) - 1)
+        message = f"{document}: feature {ids[at]} is not in {known}"
+        if not self.size:
+            raise ValueError(f"{message}; pass the dictionary that made these vectors")
+        self._warned = True
+        logger.warning("%s; such features are ignored", message)
 
     def _row(self, item: Any) -> MatrixRow:
         row = as_row(self._bag_of_words(item) if is_text(item) else item)
@@ -164,7 +192,7 @@ class VectorEncoder:
             words = [w for t in item for w in ([t] if t in known else self.analyzer.tokens([t]))]
         return sorted(Counter(known[word] for word in words if word in known).items())
 
-    @cached_property
+    @lazy
     def _word_ids(self) -> dict[str, int]:
         exact = {word: i for i, word in (self.id2word or {}).items()}
         return {word.lower(): i for word, i in exact.items()} | exact
@@ -177,10 +205,6 @@ class VectorEncoder:
         if len(ids) > _MOST_KEPT:
             logger.warning("kept only the commonest %d features", _MOST_KEPT)
             ids, counts = _commonest(ids, counts)
-        if self.id2word is not None:
-            for i in ids.tolist():
-                if i not in self.id2word:
-                    raise ValueError(f"feature {i} of the corpus is not in id2word")
         self.ids = ids[counts >= min_count]
         if weighting == "tfidf" or (weighting == "auto" and self.counted):
             self.idf = inverse_frequencies(counts[counts >= min_count], documents)
@@ -189,7 +213,7 @@ class VectorEncoder:
         """In how many documents each feature had to occur to be kept."""
         return np.full(self.size, min_count)
 
-    @cached_property
+    @lazy
     def _order(self) -> np.ndarray:
         return np.argsort(self.ids)
 

@@ -1,15 +1,17 @@
 """Scoring labels against document vectors, whatever made those vectors."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from wsabie_text._kernels.screen import Screen, can_screen
+from wsabie_text._kernels.stopping import give_way
 from wsabie_text._kernels.tables import Rows
 from wsabie_text._kernels.topk import top_labels
+from wsabie_text.forking import lazy, without_fork
 
 _SCORES_IN_BLOCK = 1 << 22
+_PRODUCTS_IN_BLOCK = 1 << 32  # a tenth of a second's work, so that Ctrl-C is heard
 _FEWEST_IN_BLOCK = 64  # documents; with fewer, the product waits for the label vectors
 
 
@@ -21,7 +23,7 @@ class Ranker:
     biases: np.ndarray
     sparse: Rows | None = None  # for each feature, its weights on a few labels
 
-    @cached_property
+    @lazy
     def _screen(self) -> Screen | None:
         fits = can_screen(self.label_vectors, self.biases)
         return Screen(self.label_vectors, self.biases) if fits else None
@@ -32,20 +34,25 @@ class Ranker:
         `rows`, the documents' features, are needed only with a sparse term.
         """
         k = min(k, len(self.biases))
-        if self._screen is not None:
-            return self._screen.top(vectors, rows, self.sparse, k)
+        step = _PRODUCTS_IN_BLOCK // self.label_vectors.size
+        if self._screen is None:
+            step = min(step, _SCORES_IN_BLOCK // len(self.biases))
+        if len(vectors) <= (step := max(step, _FEWEST_IN_BLOCK)):
+            return self._block(vectors, rows, k)
         ids = np.empty((len(vectors), k), np.int32)
         scores = np.empty((len(vectors), k), np.float32)
-        step = max(_SCORES_IN_BLOCK // len(self.biases), _FEWEST_IN_BLOCK)
         for start in range(0, len(vectors), step):
+            give_way()
             end = min(start + step, len(vectors))
-            ids[start:end], scores[start:end] = top_labels(
-                vectors[start:end] @ self.label_vectors.T,
-                vectors[start:end],
-                self.label_vectors,
-                self.biases,
-                None if rows is None else rows.part(start, end),
-                self.sparse,
-                k,
-            )
+            part = None if rows is None else rows.part(start, end)
+            ids[start:end], scores[start:end] = self._block(vectors[start:end], part, k)
         return ids, scores
+
+    def _block(
+        self, vectors: np.ndarray, rows: Rows | None, k: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        if self._screen is not None:
+            return self._screen.top(vectors, rows, self.sparse, k)
+        with without_fork():  # OpenBLAS ends its threads at a fork, even in mid-product
+            products = vectors @ self.label_vectors.T
+        return top_labels(products, vectors, self.label_vectors, self.biases, rows, self.sparse, k)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from wsabie_text.features.labels import Label, Labels
+from wsabie_text.forking import without_fork
 
 if TYPE_CHECKING:
     from gensim.corpora import Dictionary
@@ -45,7 +46,9 @@ def most_similar(
     if not query.any():  # such as the vector of a text without a known word
         return []
     lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
-    cosines = np.clip(vectors @ unit(query) / np.maximum(lengths, 1e-30), -1, 1)
+    with without_fork():
+        products = vectors @ unit(query)
+    cosines = np.clip(products / np.maximum(lengths, 1e-30), -1, 1)
     order = np.argsort(-cosines, kind="stable")[: None if topn is None else topn + len(asked)]
     return [(labels.names[i], float(cosines[i])) for i in order if i not in asked][:topn]
 

@@ -63,10 +63,13 @@ def _terms(trial: Trial, ranking: Ranking) -> np.ndarray:
     """For the best labels of each document: the score and its parts."""
     (state, support, held), (ids, scores, _) = trial, ranking
     assert state.sparse is not None
-    sparse, share, centroid, name = (
-        sparse_scores(held.features, support.shared.with_values(values), ids)
-        for values in (state.sparse.values, support.share, support.centroid, support.named)
-    )
+
+    def part(values: np.ndarray) -> np.ndarray:
+        table = support.shared.with_values(values)
+        return np.concatenate([sparse_scores(rows, table, ids[at]) for at, rows in held.blocks()])
+
+    weights = state.sparse.values, support.share, support.centroid, support.named
+    sparse, share, centroid, name = map(part, weights)
     bias, frequency = state.biases[ids], _frequencies(support)[ids]
     parts = np.stack([scores, scores - sparse - bias, bias, frequency, share, centroid, name], -1)
     return np.concatenate([parts, context_terms(scores, held.context)], axis=-1)

@@ -8,12 +8,15 @@ from functools import cached_property
 import numpy as np
 
 from wsabie_text._kernels.tables import Rows
+from wsabie_text.parallel import runs
 from wsabie_text.training.recipe import Shape
 
 # An epoch reads runs of neighbouring documents, which a disk serves quickly, from many places
 # at once, which mixes a file that is sorted by label.
 _RUN = 64
 _RUNS_IN_PART = 4096
+_DOCUMENTS_IN_BLOCK = 4096
+_FLOATS_IN_BLOCK = 1 << 28  # a tenth of a second's work, so that Ctrl-C is heard
 
 
 def count_ids(rows: Rows) -> np.ndarray:
@@ -89,8 +92,12 @@ class EncodedCorpus:
     def take(self, documents: np.ndarray) -> "EncodedCorpus":
         return EncodedCorpus(self.features.take(documents), self.tags.take(documents))
 
-    def blocks(self, size: int = 4096) -> Iterator[tuple[Rows, Rows]]:
-        """The features and tags of all documents, in order."""
-        for start in range(0, len(self), size):
-            end = min(start + size, len(self))
-            yield self.features.part(start, end), self.tags.part(start, end)
+    def blocks(self, width: int = 64) -> Iterator[tuple[Rows, Rows]]:
+        """The features and tags of all documents, in order, for work of `width` floats on each."""
+        for first in range(0, len(self), _DOCUMENTS_IN_BLOCK):
+            span = slice(first, first + _DOCUMENTS_IN_BLOCK + 1)
+            entries = self.features.indptr[span] + self.tags.indptr[span]
+            entries += 16 * np.arange(len(entries))  # a document's own vector is new memory
+            for start, end in runs(entries, _FLOATS_IN_BLOCK // width):
+                bounds = first + start, first + end
+                yield self.features.part(*bounds), self.tags.part(*bounds)

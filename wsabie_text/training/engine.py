@@ -25,6 +25,8 @@ from wsabie_text.training.recipe import Recipe
 from wsabie_text.training.settings import Settings
 from wsabie_text.training.state import State
 
+_MOST_PAIRS = 1 << 27  # of a feature and a tag, that one document offers to the sparse term
+
 
 class Part(NamedTuple):
     """A part of an epoch."""
@@ -117,7 +119,7 @@ class LocalEngine:
         return feature_totals(self.corpus.features, self.corpus.tags)
 
     def strongest_labels(self, bonus: Rows, room: np.ndarray) -> Rows:
-        features, tags = self.corpus.features, self.corpus.tags
+        features, tags = self.corpus.features, _affordable_tags(self.corpus)
         by_label = list_documents(tags, scratch_array(len(tags.ids), np.int32, self.folder))
         # Each thread takes a range of the features, with about the same number of occurrences.
         occurrences = np.cumsum(np.sqrt(self.counts.features))
@@ -146,10 +148,24 @@ class LocalEngine:
         def work(block: tuple[Rows, Rows]) -> tuple[np.ndarray, Rows]:
             return unit(state.embed(block[0])), block[1]
 
-        for directions, tags in in_order(work, self.corpus.blocks(), self.workers):
+        for directions, tags in in_order(work, self.corpus.blocks(len(total)), self.workers):
             add_to_labels(tags, directions, sums)
             total += directions.sum(axis=0)
         return sums, total
+
+
+def _affordable_tags(corpus: EncodedCorpus) -> Rows:
+    """The tags, less the last of a document that is both very long and very heavily tagged.
+
+    Pairing all its features with all its tags could take hours, and each feature keeps few.
+    """
+    tags = corpus.tags
+    if corpus.features.longest * tags.longest <= _MOST_PAIRS:
+        return tags
+    lengths = np.diff(tags.indptr)
+    kept = np.minimum(lengths, _MOST_PAIRS // np.maximum(np.diff(corpus.features.indptr), 1))
+    marks = np.repeat(np.tile([True, False], len(tags)), np.c_[kept, lengths - kept].ravel())
+    return Rows(np.concatenate([[0], np.cumsum(kept)]), tags.ids[marks], None, tags.width)
 
 
 def scan(

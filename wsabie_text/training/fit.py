@@ -24,7 +24,7 @@ from wsabie_text.training.learned import Learned
 from wsabie_text.training.loop import Alphas, Loop
 from wsabie_text.training.state import State
 from wsabie_text.training.support import Support
-from wsabie_text.training.validation import Holdout, Slicer, calibrate, recalibrate
+from wsabie_text.training.validation import MOST_SCORES, Holdout, Slicer, calibrate, recalibrate
 
 logger = logging.getLogger(__name__)
 
@@ -33,6 +33,10 @@ _MOST_HELD_OUT = 2000
 _FEWEST_TO_STOP = 200  # held-out documents; with fewer, their score is mostly chance
 _FOLDS = 5
 _PATIENCE = 3  # epochs without a new best
+
+
+def _blocks(state: State) -> list[np.ndarray]:
+    return np.array_split(state.feature_vectors, 1 + state.feature_vectors.size // (1 << 24))
 
 
 @dataclass
@@ -58,6 +62,8 @@ class Run:
         if learned.state.epochs_done:  # it has seen documents that would have to be held out
             logger.warning("the model's first training did not finish, so it starts again")
             learned.state = self._new_state()
+        elif learned.state.sparse is not None or any(map(np.any, _blocks(learned.state))):
+            learned.state = self._new_state()  # it was stopped within its first epoch
         support = None
         if recipe.algorithm == "pooled":
             support = Support.build(self.engine, self._names, recipe.labels_per_feature)
@@ -112,6 +118,8 @@ class Run:
         trials: list[tuple[State, Support | None, Holdout]] = []
         for fold in range(folds):
             if sum(len(held) for _, _, held in trials) >= _MOST_HELD_OUT // 2:
+                break
+            if sum(held.n_scores for _, _, held in trials) >= MOST_SCORES // 2:
                 break
             if len(held := self._slicer.slice(fold / folds, (fold + 1) / folds)):
                 logger.info("rehearsing without %d documents, to calibrate on them", len(held))

@@ -2,13 +2,15 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import as_completed
 
 import numpy as np
 
 from wsabie_text._kernels.classic import ClassicStepper
 from wsabie_text._kernels.pooled import PooledStepper
 from wsabie_text._kernels.stepper import Stepper
+from wsabie_text._kernels.stopping import give_way
+from wsabie_text.parallel import thread_pool
 from wsabie_text.training.corpus import EncodedCorpus
 from wsabie_text.training.recipe import Recipe
 from wsabie_text.training.state import State
@@ -43,7 +45,7 @@ class Loop:
 
         The learning rate moves evenly between the two `alphas`.
         """
-        lock, stop = threading.Lock(), threading.Event()
+        lock = threading.Lock()
         # Small enough that no thread waits long for the others at the end.
         threads = len(self._steppers)
         size = min(self._batch, max(len(documents) // (16 * threads), 64))
@@ -59,19 +61,16 @@ class Loop:
 
         def work(stepper: Stepper) -> float:
             loss = 0.0
-            while not stop.is_set():
+            while True:
+                give_way()
                 with lock:
                     job = next(jobs, None)
                 if job is None:
-                    break
+                    return loss
                 loss += stepper.run(*job, seed)
-            return loss
 
         if threads == 1:
             return work(self._steppers[0])
-        with ThreadPoolExecutor(threads, "wsabie") as pool:
-            try:
-                futures = [pool.submit(work, stepper) for stepper in self._steppers]
-                return sum(future.result() for future in as_completed(futures))
-            finally:
-                stop.set()
+        with thread_pool(threads) as pool:
+            futures = [pool.submit(work, stepper) for stepper in self._steppers]
+            return sum(future.result() for future in as_completed(futures))

@@ -34,7 +34,9 @@ class State:
     def initial(cls, recipe: Recipe, features: int, labels: int, seed: int) -> "State":
         features = min(features, recipe.most_vectors or features)
         vectors = _aligned_zeros(labels, recipe.vector_size)
-        np.random.default_rng(seed).standard_normal(dtype=np.float32, out=vectors)
+        random = np.random.default_rng(seed)
+        for block in np.array_split(vectors, 1 + vectors.size // (1 << 22)):  # to hear Ctrl-C
+            random.standard_normal(dtype=np.float32, out=block)
         lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
         vectors *= (recipe.first_length * recipe.max_norm / np.maximum(lengths, 1e-9))[:, None]
         return cls(
@@ -81,7 +83,7 @@ class State:
     @classmethod
     def restore(cls, meta: dict[str, Any], arrays: dict[str, np.ndarray]) -> "State":
         dense: dict[str, Any] = {name: arrays[name] for name in _DENSE}
-        state = cls(**dense, **meta)
+        state = cls(**dense, **meta, sparse=None)
         if "sparse.ids" in arrays:
             parts = arrays["sparse.indptr"], arrays["sparse.ids"], arrays["sparse.values"]
             state.sparse = Rows(*parts, len(state.biases))

@@ -17,7 +17,7 @@ from wsabie_text.training.state import State
 _MOST_ENTRIES = 48_000_000
 # In choosing the support, a word that is a label's whole name counts like this many documents.
 _NAME_BONUS = 20
-_FEATURES_IN_BLOCK = 1 << 12
+_FLOATS_IN_BLOCK = 1 << 19  # of the features' vectors
 
 
 @dataclass(frozen=True)
@@ -103,12 +103,13 @@ class Support:
             self.shared.values / self._for_entries((self.totals + 1) ** 0.5)
         )
         links, sums = self.shared.with_values(values), np.zeros_like(state.label_vectors)
+        step = _FLOATS_IN_BLOCK // max(recipe.vector_size, 128)
 
         def work(start: int) -> tuple[Rows, np.ndarray]:
-            block = links.part(start, min(start + _FEATURES_IN_BLOCK, len(links)))
+            block = links.part(start, min(start + step, len(links)))
             return block, project(block, state.label_vectors)
 
-        for block, vectors in in_order(work, range(0, len(links), _FEATURES_IN_BLOCK), workers):
+        for block, vectors in in_order(work, range(0, len(links), step), workers):
             add_to_labels(block, vectors, sums)
         linked = sums.any(axis=1)
         if linked.sum() > recipe.vector_size:  # fewer are better off at right angles

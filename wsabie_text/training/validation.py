@@ -1,6 +1,7 @@
 """Documents held out of training, and what they say about a model."""
 
 import logging
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ import numpy as np
 from wsabie_text import metrics
 from wsabie_text._kernels.rows import weigh
 from wsabie_text._kernels.tables import Rows
+from wsabie_text.parallel import runs
 from wsabie_text.tagging.calibration import Calibration
 from wsabie_text.training.corpus import count_ids
 from wsabie_text.training.engine import Engine
@@ -17,6 +19,8 @@ from wsabie_text.training.state import State
 logger = logging.getLogger(__name__)
 
 _FEWEST_TO_REFIT = 100
+_ENTRIES_IN_BLOCK = 1 << 18
+MOST_SCORES = 1 << 20  # to calibrate on; reached only where documents have hundreds of tags each
 
 
 class Ranking(NamedTuple):
@@ -42,8 +46,20 @@ class Holdout:
     def __len__(self) -> int:
         return len(self.features)
 
+    @property
+    def n_scores(self) -> int:
+        """The size of a `ranking`."""
+        return len(self) * min(2 * self.context, self.tags.width)
+
+    def blocks(self) -> Iterator[tuple[slice, Rows]]:
+        """The features in parts, one at least, between which Ctrl-C is heard."""
+        for start, end in list(runs(self.features.indptr, _ENTRIES_IN_BLOCK)) or [(0, 0)]:
+            yield slice(start, end), self.features.part(start, end)
+
     def ranking(self, state: State) -> Ranking:
-        ids, scores = state.top(self.features, 2 * self.context)
+        ranker = state.ranker
+        parts = [ranker.top(state.embed(rows), rows, 2 * self.context) for _, rows in self.blocks()]
+        ids, scores = map(np.concatenate, zip(*parts, strict=True))
         return Ranking(ids, scores, metrics.hits(ids, (self.tags.indptr, self.tags.ids)))
 
 
@@ -81,6 +97,8 @@ class Slicer:
 
     def _taggable(self, documents: np.ndarray, rows: Rows, tags: Rows) -> Holdout:
         kept = np.flatnonzero((np.diff(rows.indptr) > 0) & (np.diff(tags.indptr) > 0))
+        scores = len(kept) * min(2 * self._context, tags.width)
+        kept = kept[:: 1 + scores // MOST_SCORES].copy()
         return Holdout(documents, rows.take(kept), tags.take(kept), self._context)
 
 
