@@ -17,6 +17,7 @@ from wsabie_text.formats import Document
 from wsabie_text.formats.vocabulary import read_vocabulary
 from wsabie_text.model import Location, Wsabie
 from wsabie_text.progress import report_progress
+from wsabie_text.spelling import check_options, options_of
 from wsabie_text.training.cache import temporary_file
 from wsabie_text.training.settings import Settings, checked_number
 
@@ -70,6 +71,7 @@ def tune(
         Trained. Its lifecycle event "tune" has the scores and the chosen settings.
     """
     deadline = monotonic() + _seconds(time)
+    check_options("tune", options, dict.fromkeys(options_of(tune) + options_of(Wsabie)))
     if metric not in METRICS:
         raise ValueError(f"unknown metric {metric!r}; choose one of {', '.join(METRICS)}")
     optuna = _import_optuna()

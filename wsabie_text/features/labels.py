@@ -1,13 +1,18 @@
 """Labels and their ids."""
 
+import re
 from collections.abc import Iterable, Mapping
-from difflib import get_close_matches
 from itertools import accumulate, chain, repeat
 from typing import Any
 
 import numpy as np
 
+from wsabie_text.spelling import did_you_mean
+
 Label = str | int
+Aliases = Mapping[Label, Label | None]  # other names of labels; None for a tag to leave out
+
+_HALVES = re.compile("[\ud800-\udbff][\udc00-\udfff]")
 
 
 def checked_label(label: Any) -> Label:
@@ -45,6 +50,16 @@ def checked_tags(tags: Any) -> list[Label]:
     return labels
 
 
+def _savable(label: Label) -> Label:
+    # JSON would join the two, and the model would come back with another label, or one twice.
+    if isinstance(label, str) and not label.isascii() and _HALVES.search(label):
+        raise ValueError(
+            f"the label {label!r:.60} has a character as two UTF-16 halves; join them with "
+            "label.encode('utf-16', 'surrogatepass').decode('utf-16')"
+        )
+    return label
+
+
 class Labels:
     """The model's labels in the order of their ids. Ids only grow."""
 
@@ -64,7 +79,7 @@ class Labels:
             for place in new.tolist():
                 ids[place] = number = self.ids.setdefault(tags[place], len(self.names))
                 if number == len(self.names):
-                    self.names.append(tags[place])
+                    self.names.append(_savable(tags[place]))
         return indptr, ids
 
     def encode(self, tag_lists: Iterable[list[Label]]) -> tuple[np.ndarray, np.ndarray]:
@@ -81,7 +96,4 @@ class Labels:
         label = checked_label(label)
         if label in self.ids:
             return self.ids[label]
-        spellings = {str(name).lower(): name for name in self.names}
-        close = [repr(spellings[s]) for s in get_close_matches(str(label).lower(), spellings)]
-        hint = f"; did you mean {' or '.join(close)}?" if close else ""
-        raise KeyError(f"the model has no label {label!r}{hint}")
+        raise KeyError(f"the model has no label {label!r}{did_you_mean(label, self.names)}")
