@@ -11,12 +11,13 @@ import os
 import struct
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager, suppress
 from typing import IO, Any, NamedTuple
 
 import numpy as np
 
 from wsabie_text import streams
+from wsabie_text.leftovers import open_swept
 from wsabie_text.streams import source_name
 
 __all__ = ["FORMAT_VERSION", "ModelFileError", "read_model", "source_name", "write_model"]
@@ -40,6 +41,10 @@ _MAX_DIMENSIONS = 32
 
 class ModelFileError(ValueError):
     """A file cannot be loaded as a model."""
+
+
+class _TooLargeError(ModelFileError, MemoryError):
+    """The file may be sound, so a caller that waits for a MemoryError still gets one."""
 
 
 class _Entry(NamedTuple):
@@ -66,7 +71,7 @@ def write_model(
     header = json.dumps({"meta": meta, "arrays": table}, separators=(",", ":")).encode("ascii")
     preamble = _PREAMBLE.pack(_MAGIC, FORMAT_VERSION, len(header))
 
-    with streams.open_target(target) as stream:
+    with open_swept(target, _MAGIC) as stream:
         _write(stream, preamble + _CRC.pack(zlib.crc32(preamble)))
         _write_section(stream, [header], _HEADER_START)
         for name in sorted(arrays):
@@ -87,6 +92,39 @@ def read_model(
         raise ModelFileError(f"{source_name(source)}: {error}") from None
     except streams.DamagedStreamError as error:
         raise ModelFileError(f"{source_name(source)}: {error}; copy the file again") from error
+    except MemoryError as error:
+        raise _too_large(source) from error
+
+
+@contextmanager
+def interpreting(source: object, what: str = "model") -> Iterator[None]:
+    """Turn a complaint about the contents of a file into a `ModelFileError` that names it."""
+    try:
+        yield
+    except MemoryError as error:
+        raise _too_large(source) from error
+    except (KeyError, TypeError, ValueError, OverflowError, RecursionError) as error:
+        cause = f"{error} is missing" if isinstance(error, KeyError) else error
+        raise ModelFileError(
+            f"{source_name(source)}: not a usable {what}: {cause}; "
+            "use another copy of the file, or delete it and train again"
+        ) from error
+
+
+def scan(array: np.ndarray) -> Iterator[np.ndarray]:
+    """Yield a loaded array's numbers in blocks, without leaving a mapped one resident."""
+    numbers, whole, step = array.reshape(-1), array, _CHUNK // array.itemsize
+    while isinstance(whole.base, np.ndarray):
+        whole = whole.base
+    memory = getattr(whole.base, "obj", None)
+    for start in range(0, len(numbers), step):
+        yield (block := numbers[start : start + step])
+        if isinstance(memory, mapping.mmap) and hasattr(mapping, "MADV_DONTNEED"):
+            end = block.ctypes.data + block.nbytes - whole.ctypes.data
+            # The system maps neighbouring pages too, so some of the last block's have come back.
+            first = max(end - 4 * _CHUNK, 0) // mapping.PAGESIZE * mapping.PAGESIZE
+            with suppress(OSError):  # the process has locked its memory
+                memory.madvise(mapping.MADV_DONTNEED, first, end - first)
 
 
 def _tail_size(end: int) -> int:
@@ -199,6 +237,8 @@ def _read_header(reader: streams.Reader) -> tuple[dict, list[_Entry], int]:
             f"the file has the newer format version {version}, and this release reads up to "
             f"{FORMAT_VERSION}; upgrade wsabie_text"
         )
+    if version < 1:
+        raise _damaged("there is no format version 0")
     if reader.size is not None and length > reader.size:
         raise _truncated()
     section = _read_section(reader, length, _HEADER_START)
@@ -216,6 +256,7 @@ def _read_header(reader: streams.Reader) -> tuple[dict, list[_Entry], int]:
 def _entry(name: str, dtype: str, shape: list[int]) -> _Entry:
     if (
         not isinstance(name, str)
+        or not isinstance(shape, list)
         or len(shape) > _MAX_DIMENSIONS
         or any(type(length) is not int or length < 0 for length in shape)
         # NumPy refuses such a shape even for an empty array.
@@ -277,6 +318,13 @@ def _truncated(detail: str = "") -> ModelFileError:
 
 def _damaged(cause: str) -> ModelFileError:
     return ModelFileError(f"the file is damaged: {cause}; save or copy the model again")
+
+
+def _too_large(source: object) -> ModelFileError:
+    return _TooLargeError(
+        f"{source_name(source)}: there is not enough memory to load it; free some, or load an "
+        'uncompressed model with mmap="r"'
+    )
 
 
 def _unmappable(cause: str) -> ModelFileError:

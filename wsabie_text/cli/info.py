@@ -9,13 +9,28 @@ from wsabie_text.cli.progress import reporting
 @click.command()
 @click.argument("model_path", metavar="MODEL")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object, not a table.")
-def info(model_path: str, as_json: bool) -> None:
+@click.option(
+    "--verify",
+    is_flag=True,
+    help="Also run the checks that are too slow for every load, and say that the file is sound.",
+)
+def info(model_path: str, as_json: bool, verify: bool) -> None:
     """Show a model's size and settings."""
-    from wsabie_text import Wsabie
+    from wsabie_text import Wsabie, storage
+    from wsabie_text.training import soundness
 
     with reporting():
-        summary = Wsabie.load(model_path)._summary()
+        model = Wsabie.load(model_path)
+        if model._learned is None:
+            name = storage.source_name(model_path)
+            raise ValueError(f"{name}: the model was saved before it had read a corpus; train it")
+        summary = model._summary()
+        if verify:
+            with storage.interpreting(model_path):
+                soundness.verify(model._learned)
     if as_json:
-        output.write_json(summary)
+        output.write_json(summary | ({"verified": True} if verify else {}))
     else:
         output.write_table(summary.items())
+        if verify:
+            output.write("\nThe file is sound.")

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Container
+from copy import copy
 from functools import cache
 from itertools import chain
 from typing import Any
@@ -11,6 +12,7 @@ import numpy as np
 
 from wsabie_text._kernels.stems import Stems
 from wsabie_text._kernels.tokens import tokenize
+from wsabie_text.forking import without_fork
 
 Stream = tuple[np.ndarray, np.ndarray]  # tokens as bytes, and where each document starts
 
@@ -22,6 +24,8 @@ _LANGUAGES = {
 }  # fmt: skip
 _MOST_CACHED_STEMS = 1_000_000
 _MOST_KEPT_STEMS = 100_000
+_LONGEST_STEM = 400  # bytes; words of more than 100 are not stemmed
+MOST_STEM_BYTES = 2 * _MOST_KEPT_STEMS * (_LONGEST_STEM + 1)  # of a saved table
 
 
 def checked_language(language: Any) -> str:
@@ -45,9 +49,13 @@ def normalize(text: str) -> str:
 
 @cache
 def _stemmer(language: str) -> Callable[[str], str]:
-    from nltk.stem.snowball import SnowballStemmer
+    with without_fork():  # a child would wait for ever on a module that is half imported
+        from nltk.stem.snowball import SnowballStemmer
 
-    return SnowballStemmer(language).stem
+    stemmer = SnowballStemmer(language).stemmer
+    if language == "arabic":  # it keeps notes on itself, which would carry over to other words
+        return lambda word: copy(stemmer).stem(word)
+    return stemmer.stem
 
 
 class StemTable:
@@ -77,8 +85,16 @@ class StemTable:
         return np.frombuffer(b"\xff".join(chain.from_iterable(self._known.items())), np.uint8)
 
     def restore(self, data: np.ndarray | None) -> None:
-        parts = [] if data is None else data.tobytes().split(b"\xff")
-        self._known, self._open = dict(zip(parts[::2], parts[1::2], strict=False)), False
+        joined = b"" if data is None else data.tobytes()
+        # The bound on the cuts has room for what racing threads add past the limit.
+        parts = joined.split(b"\xff", 4 * _MOST_KEPT_STEMS) if joined else []
+        if len(parts) % 2 or max(map(len, parts), default=0) > _LONGEST_STEM:
+            raise ValueError("the table of stems is not a list of words and their stems")
+        try:
+            joined.replace(b"\xff", b" ").decode()
+        except UnicodeDecodeError:
+            raise ValueError("the table of stems is not UTF-8") from None
+        self._known, self._open = dict(zip(parts[::2], parts[1::2], strict=True)), False
 
 
 class Analyzer:

@@ -15,8 +15,10 @@ from typing import Any
 import numpy as np
 
 from wsabie_text import storage, streams
+from wsabie_text.training.schema import check_checkpoint
 from wsabie_text.training.settings import checked_number
 from wsabie_text.training.state import State, check_array
+from wsabie_text.training.weights import check_ranges
 
 logger = logging.getLogger(__name__)
 
@@ -58,11 +60,17 @@ class Checkpoint:
         try:
             self._found, self._arrays = storage.read_model(self._path)
         except storage.ModelFileError as error:
-            raise ValueError(
-                f"{self._name} is not a checkpoint, or is damaged; {remedy}"
+            if isinstance(error, MemoryError):
+                raise
+            cause = str(error).removeprefix(f"{self._path}: ").partition(";")[0]
+            raise storage.ModelFileError(
+                f"{self._name} is not a checkpoint, or is damaged; {remedy} ({cause})"
             ) from error
         if "checkpoint" not in self._found:
-            raise ValueError(f"{self._name} is a model, not a checkpoint; {remedy}")
+            raise storage.ModelFileError(f"{self._name} is a model, not a checkpoint; {remedy}")
+        with storage.interpreting(self._name, "checkpoint"):
+            check_checkpoint(self._found)
+            check_ranges(self._arrays)
 
     def begin(self, identity: str) -> None:
         """Start a run. It resumes only if the file came from a run of the same `identity`."""
@@ -79,10 +87,11 @@ class Checkpoint:
         """Follow the run's next training. If the file has it, move `state` to where it was."""
         number, saved = len(self._trainings), self._found.get("trainings", [])
         if number < len(saved):
+            with storage.interpreting(self._name, "checkpoint"):  # before any weight changes
+                for name, array in state.weights().items():
+                    check_array(name, self._arrays[f"{number}.{name}"], array.shape)
             for name, array in state.weights().items():
-                found = self._arrays.pop(f"{number}.{name}")
-                check_array(name, found, array.shape)
-                array[...] = found
+                array[...] = self._arrays.pop(f"{number}.{name}")
             state.epochs_done = saved[number]["epochs_done"]
             position = Position(**saved[number]["position"])
             if number + 1 == len(saved):

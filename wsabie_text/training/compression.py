@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 Arrays = dict[str, np.ndarray]
+Forms = dict[str, tuple[str, tuple[int, ...]]]  # each array's dtype and shape
 
 # The grid that a vector is rounded to, as a share of its root mean square. Errors in the many
 # feature vectors of a document cancel out, which those in one label vector cannot.
@@ -57,10 +58,25 @@ def unpack(packed: Packed) -> Arrays:
     for name in arrays.keys() & _RISING:
         arrays[name] = np.cumsum(arrays[name], dtype=arrays[name].dtype)
     for name in [name for name in arrays if f"{name}.steps" in arrays]:
-        arrays[name] = np.multiply(arrays[name], arrays.pop(f"{name}.steps"), dtype=np.float32)
+        with np.errstate(all="ignore"):  # loading refuses the result, with a better message
+            arrays[name] = np.multiply(arrays[name], arrays.pop(f"{name}.steps"), dtype=np.float32)
     return arrays | {
         name: np.zeros(len(arrays[like]), np.float32) for name, like in _SQUARES.items()
     }
+
+
+def unpacked_forms(layout: dict[str, Any]) -> Forms:
+    """What `unpack` would give, so that it can be judged before any memory is spent on it."""
+    forms = {name: (dtype, tuple(shape)) for name, (dtype, shape) in layout.items()}
+    for name in forms.keys() & {*_VECTOR_STEPS, "state.sparse.values"}:
+        dtype, shape = forms[name]
+        whole, steps = ("int8", (*shape[:1], 1)) if name in _VECTOR_STEPS else ("int16", (1,))
+        if dtype != whole or forms.pop(f"{name}.steps", None) != ("float32", steps):
+            raise ValueError(f"the array {name} is not {whole} with steps of shape {steps}")
+        forms[name] = "float32", shape
+    if forms.keys() & _SQUARES:
+        raise ValueError("a compressed model has no sums of squares")
+    return forms | {name: ("float32", forms[like][1][:1]) for name, like in _SQUARES.items()}
 
 
 def _rounded_vectors(vectors: np.ndarray, share: float) -> tuple[np.ndarray, np.ndarray]:
@@ -107,9 +123,12 @@ def _inflated(data: np.ndarray, dtype: str, shape: list[int]) -> np.ndarray:
     if dtype not in _DTYPES or not 0 <= math.prod(shape) < 1 << 56:
         raise ValueError(f"an array cannot be {dtype} of shape {shape}")
     stored = np.dtype(dtype).newbyteorder("<")
+    inflater, size = zlib.decompressobj(), math.prod(shape) * stored.itemsize
     try:
-        raw = zlib.decompressobj().decompress(data.data, math.prod(shape) * stored.itemsize + 1)
+        raw = inflater.decompress(data.data, size + 1)
     except zlib.error as error:
         raise ValueError(f"an array does not inflate: {error}") from error
+    if len(raw) != size or not inflater.eof or inflater.unused_data:
+        raise ValueError(f"an array does not inflate to {dtype} of shape {shape}")
     planes = np.frombuffer(raw, np.uint8).reshape(stored.itemsize, math.prod(shape))
     return np.stack(list(planes), axis=1).view(stored).astype(dtype, copy=False).reshape(shape)

@@ -10,6 +10,8 @@ from typing import Any
 
 from wsabie_text.features.analyzer import checked_language
 
+MOST_EPOCHS = 10_000_000  # training keeps a learning rate for each
+
 
 def checked_integer(name: str, value: Any, least: int, most: float = math.inf) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral):
@@ -77,6 +79,7 @@ class Settings:
             raise TypeError(f"label_bias must be True or False, not {self.label_bias!r}")
         if self.epochs is not None:
             self.epochs = checked_integer("epochs", self.epochs, 1)
+            checked_integer("epochs", self.epochs, 1, MOST_EPOCHS)
         if self.alpha is not None:
             self.alpha = checked_number("alpha", self.alpha, 1e-12)
         if self.language is not None:
