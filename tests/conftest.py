@@ -36,6 +36,17 @@ def cooking(data):
     return tuple(list(read_corpus(path)) for path in paths)
 
 
+@pytest.fixture
+def read(tmp_path):
+    """Writes text or bytes to a file, and returns its documents."""
+
+    def read(content, name="corpus", **options):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return list(read_corpus(tmp_path / name, **options))
+
+    return read
+
+
 @pytest.fixture(params=["fastest", "portable"])
 def instruction_set(request):
     """Runs a test on each version of the arithmetic."""

@@ -44,7 +44,7 @@ def fail(*arguments, stdin=None):
     """The one error message of a command that must fail."""
     result = wsabie(*arguments, stdin=stdin)
     assert result.exit_code != 0
-    assert result.stderr.count("Error: ") == 1
+    assert ("\n" + result.stderr).count("\nError: ") == 1
     return result.stderr.partition("Error: ")[2].rstrip("\n")
 
 

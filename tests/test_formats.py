@@ -7,17 +7,19 @@ import os
 import pickle
 import subprocess
 import sys
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from wsabie_text.formats import CorpusError, read_corpus
 
-SAMPLES = {"recipes.test.txt": "fasttext", "recipes.jsonl": "jsonl", "shapes.xc": "xc"}
+SAMPLES = ["recipes.test.txt", "recipes.jsonl", "shapes.xc", "recipes.csv"]
 WAYS_OF_SAVING = {
     "bom": lambda text: text.encode("utf-8-sig"),
     "utf-16": lambda text: text.encode("utf-16"),
     "utf-16-be": lambda text: ("\ufeff" + text).encode("utf-16-be"),
+    "utf-16 without a mark": lambda text: text.encode("utf-16-le"),
     "utf-32": lambda text: text.encode("utf-32"),
     "crlf": lambda text: text.replace("\n", "\r\n").encode(),
     "cr": lambda text: text.replace("\n", "\r").encode(),
@@ -28,16 +30,15 @@ WAYS_OF_SAVING = {
     "gzip": lambda text: gzip.compress(text.encode()),
     "bzip2": lambda text: bz2.compress(text.encode()),
     "xz": lambda text: lzma.compress(text.encode()),
+    "zip": lambda text: zipped({"a/corpus": text, "__MACOSX/a/._corpus": ""}),
 }
 
 
-@pytest.fixture
-def read(tmp_path):
-    def read(content, name="corpus", **options):
-        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return list(read_corpus(tmp_path / name, **options))
-
-    return read
+def zipped(members):
+    with zipfile.ZipFile(file := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return file.getvalue()
 
 
 @pytest.mark.parametrize("way", WAYS_OF_SAVING)
@@ -58,9 +59,8 @@ def test_several_files_are_restartable_and_picklable(root, monkeypatch):
 
     documents = list(corpus)
 
-    assert len(documents) == 90
+    assert len(documents) == 120
     assert documents == list(corpus) == list(pickle.loads(pickle.dumps(corpus)))
-    assert corpus._formats == list(SAMPLES.values())
     copy = pickle.loads(pickle.dumps(documents[30]))
     assert (copy.words, copy.tags, copy.id) == (*documents[30], "q1")
 
@@ -71,6 +71,73 @@ def test_fasttext_labels_are_anywhere_and_every_line_is_a_document(read):
     assert documents == [("no label", []), ("", []), ("one two", ["a,b", "c"])]
     assert [document.id for document in documents] == [1, 2, 3]
     assert read("#c# Is C# hard?", label_prefix="#") == [("Is C# hard?", ["c#"])]
+
+
+def test_labels_are_found_behind_quotes_and_invisible_marks(read):
+    lines = '"__label__a yes, ""sir"""\n"no, sir __label__b"\n\x1b[32m__label__c\x1b[0m d\n'
+
+    assert read(lines) == [('yes, "sir"', ["a"]), ("no, sir", ["b"]), ("d", ["c"])]
+    assert read("\u200b__label__cafe\u0301\xa0x") == [("x", ["café"])]
+
+
+def test_windows_1252_is_read_with_a_warning(read, caplog):
+    text = "__label__café „groß“ crème\n" * 5000
+
+    assert read(text.encode("cp1252")) == read(text) == [("„groß“ crème", ["café"])] * 5000
+    assert caplog.text.count("read as Windows-1252") == 1
+    assert read(text.encode("cp1252"), encoding="cp1252", strict=True) == read(text)
+    assert caplog.text.count("read as Windows-1252") == 1
+
+
+@pytest.mark.parametrize(
+    ("line", "encoding"),
+    [
+        ("хлеб и соль", "cp1251"),
+        ("mąka żytnia i masło", "cp1250"),
+        ("パンと豆腐の作り方", "shift_jis"),
+        ("crème brûlée", "mac_roman"),
+    ],
+)
+def test_another_encoding_must_be_named(read, line, encoding):
+    content = f"__label__a {line}\n".encode(encoding) * 9
+
+    with pytest.raises(CorpusError, match="name the encoding"):
+        read(content)
+    assert read(content, encoding=encoding) == [(line, ["a"])] * 9
+
+
+FRAME = {"id": ["a", "b"], "text": ["one text", "two"], "tags": [["x"], ["y", "z"]]}
+
+
+@pytest.mark.parametrize("indent", [0, 2])
+@pytest.mark.parametrize("orient", ["records", "columns", "index", "split", "table"])
+def test_json_as_pandas_writes_it(read, orient, indent):
+    frame = pytest.importorskip("pandas").DataFrame(FRAME)
+
+    documents = read(frame.to_json(orient=orient, indent=indent))
+
+    assert [(d.id, *d) for d in documents] == list(zip(*FRAME.values(), strict=True))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        json.dumps(FRAME),
+        '[["one text", ["x"]], ["two", ["y", "z"]]]',
+        '{"title": "Export", "items": [{"body": "one text", "tags": "x"},'
+        '{"body": "two", "tags": "y|z"}]}',
+        '{\n "text": "one text",\n "tags": ["x"]\n}\n{\n "text": "two",\n "tags": "y,z"\n}',
+        '[{"text": "one text", "tags": ["x"]},]\n[{"text": "two", "tags": ["y", "z"]}]',
+    ],
+)
+def test_other_layouts_of_json(read, content):
+    assert read(content) == [("one text", ["x"]), ("two", ["y", "z"])]
+
+
+def test_a_json_array_on_one_line_may_exceed_the_line_limit(read):
+    records = [{"text": "word " * 20_000, "tags": [n]} for n in range(210)]
+
+    assert [document.tags for document in read(json.dumps(records))] == [[n] for n in range(210)]
 
 
 def test_plain_lines_are_kept_as_they_are(read):
@@ -95,6 +162,16 @@ def test_plain_lines_are_kept_as_they_are(read):
         ("|a|b|", ["a", "b"]),
         ("['a', 'b c']", ["a", "b c"]),
         ("[]", []),
+        *((text, ["a", "b"]) for text in ("a,b", "a; b", "a|b", "a\nb", ", a ,, b,", "{a,b}")),
+        *((text, ["a", "b"]) for text in ("['a' 'b']", "[a, b]", "('a', 'b')", 'c("a", "b")')),
+        ("[np.str_('a'), \"it's\", 'x\\'y\\n', None]", ["a", "it's", "x'y"]),
+        ("[3 14]", [3, 14]),
+        ("[{'uri': '<u:1>'}, {'name': 'n'}]", ["u:1", "n"]),
+        ("Cookery, French; Tea", ["Cookery, French", "Tea"]),
+        ('"Smith, J", fruit (red, ripe), b', ["Smith, J", "fruit (red, ripe)", "b"]),
+        ("http://x/1 <http://x/2>", ["http://x/1", "http://x/2"]),
+        (["\xa0cafe\u0301\xa0noir\u200b ", "café noir"], ["café noir"]),
+        ("#N/A", []),
         ([{"uri": "u", "label": "x"}, {"label": "y"}], ["u", "y"]),
     ],
 )
@@ -103,10 +180,10 @@ def test_json_tags(read, value, tags):
 
 
 @pytest.mark.parametrize(
-    "value", ["a,b", "a; b", "a|b", "['a' 'b']", True, 0.5, [["a"]], [0, 1, 0]]
+    "value", ["['a', 'b", "['a' ... 'z']", "{'a': 1}", "0,1,0", True, 0.5, [["a"]], [0, 1, 0]]
 )
 def test_doubtful_json_tags_are_errors(read, value):
-    with pytest.raises(CorpusError, match="line 1: 'tags'"):
+    with pytest.raises(CorpusError, match="corpus, line 1: "):
         read(json.dumps({"text": "t", "tags": value}))
 
 
@@ -166,17 +243,22 @@ def test_xc_rows(read):
         ('{"text": "", "tags": []}\n{"text": "", "label": 1}', ", line 2: earlier rows"),
         ("__label__ a text\n", ", line 1: .* no label after it"),
         ("__label__a,__label__b text\n", ", line 1: .* several labels"),
-        ('"__label__a yes, sir"\n', ", line 1: .* CSV quotes"),
-        ("\x1b[32m__label__a text\n", ", line 1: .* colour codes"),
+        ('"__label__a yes, sir\n', ", line 1: .* CSV quotes"),
         ("__label__a b\n__label__a b\r__label__c d\n", ", line 2: .* mixes CR and LF"),
         (b"fine\n" * 20_000 + b"caf\xe9\n", ", line 20001: byte 0xe9 is not valid UTF-8"),
         (b"fine\rfine\rcaf\xe9 noir\r", ", line 3: byte 0xe9"),
-        ("some text\n".encode("utf-16-le"), ": .*UTF-16 without a byte-order mark"),
+        ("some text\n".encode("utf-32-le"), ": .*unusual encoding"),
+        ("a\nb\n".encode("utf-16") + b"c", ", line 3: byte 0x63 is not valid UTF-16"),
+        ("1 9007199254740992:1\n", ", line 1: feature id .* above the limit"),
         (gzip.compress(b"a line\n" * 9000)[:-9], r", line \d+: the compressed data is truncated"),
         (gzip.compress(b"a line\n")[:-8] + bytes(8), ".*: the compressed data is damaged"),
-        ('[\n {"text": "a"}\n]\n', ": .*JSON array"),
-        ("id;Text;Tags\n1;a;b\n", ": .*a table"),
-        (b"PK\x03\x04\x14\0", ": .*xlsx"),
+        ('[\n {"text": "a"},\n {"text": "b', r", line 3: invalid JSON \(it is truncated"),
+        ('[\n {"text": "a"}\n {"text": "b"}]', ", line 3: invalid JSON"),
+        ('[\n {"text": "a"},\n 7]', ", record 2: 7 is not an object"),
+        ('{"a": [{"text": ""}], "b": [{"text": ""}]}', ": .*several arrays"),
+        (b"PK\x03\x04\x14\0", ": the workbook or zip archive is truncated"),
+        (zipped({"a": "", "b": ""}), ": the zip archive holds 2 files"),
+        (zipped({"mimetype": "", "content.xml": ""}), ": .*other than xlsx"),
         (b"\x89WSABIE\n\1\0\0\0", ": the file is a model"),
         (b"\xff\xd8\xff\xe0\0\x10JFIF", ": the file is binary"),
     ],
@@ -184,12 +266,14 @@ def test_xc_rows(read):
 )
 def test_bad_input_names_the_file_line_and_cause(read, content, message):
     with pytest.raises(CorpusError, match="corpus" + message):
-        read(content)
+        read(content, strict=True)
 
 
 def test_the_extension_counts_where_the_content_cannot_tell(read):
-    with pytest.raises(CorpusError, match="a TSV table"):
-        read(gzip.compress(b"some text\t<uri>\n"), "a.TSV.gz")
+    with pytest.raises(CorpusError, match="no header has"):
+        read(gzip.compress(b"some text\tmore\n"), "a.TSV.gz")
+    with pytest.raises(CorpusError, match="a web page"):
+        read("<!DOCTYPE html>\n<title>Sign in</title>", "a.csv")
     with pytest.raises(CorpusError, match="empty"):
         read(b"", "a.txt.gz")
     assert read("unpacked by a browser", "a.txt.gz") == [("unpacked by a browser", [])]
@@ -201,7 +285,9 @@ def test_bad_arguments_raise_at_the_call(tmp_path):
     with pytest.raises(CorpusError, match="folder"):
         read_corpus(tmp_path)
     with pytest.raises(ValueError, match="choose one of jsonl"):
-        read_corpus("-", format="json")
+        read_corpus("-", format="yaml")
+    with pytest.raises(ValueError, match="unknown encoding"):
+        read_corpus("-", encoding="rot13")
     with pytest.raises(ValueError, match="label_prefix"):
         read_corpus("-", label_prefix="")
     with pytest.raises(ValueError, match="empty"):
@@ -228,7 +314,7 @@ def test_standard_input_yields_each_line_on_arrival_and_only_once(monkeypatch):
 def test_reading_imports_no_slow_package(root):
     code = (
         "import sys, wsabie_text; list(wsabie_text.read_corpus('corpora/recipes.jsonl')); "
-        "print({'numpy', 'smart_open'} & set(sys.modules))"
+        "print({'numpy', 'smart_open', 'openpyxl'} & set(sys.modules))"
     )
 
     assert subprocess.check_output([sys.executable, "-c", code], cwd=root).strip() == b"set()"

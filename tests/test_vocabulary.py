@@ -22,10 +22,15 @@ def read(tmp_path):
     [
         ("<http://x/1>\tbread\t64.1\n\n 7 \t rye \n", {"http://x/1": "bread", "7": "rye"}),
         ('a\t"quoted" name\nb\t"open\n', {"a": '"quoted" name', "b": '"open'}),
-        ("a\tbread\nb\t\t1.2\n<c>\nd\n", {"a": "bread"}),
+        ("a\tbread\nb\t\t1.2\n<c>\nd\n", {"a": "bread", "b": "", "c": "", "d": ""}),
         ("a\tbread\n<a>\tloaf\na\tbread\n", {"a": "bread\nloaf"}),
         ("tag\ta children's game\nid\tthe unconscious\n", None),
-        ('\n"URI","Label_EN"\na,"bread, ""rye""\nloaf"\n\nb\n', {"a": 'bread, "rye"\nloaf'}),
+        (
+            '\n"URI","Label_EN"\na,"bread, ""rye""\nloaf"\n\nb\n',
+            {"a": 'bread, "rye"\nloaf', "b": ""},
+        ),
+        ("Our terms\n\nid,name\na,bread\nb,\n", {"a": "bread"}),
+        ("a\tBrötchen\n".encode("cp1252"), {"a": "Brötchen"}),
         ("name\tid\tdescription\nbread\ta\tbaked dough\n", {"a": "bread\nbaked dough"}),
         ("tag;description\na;bread, rye\n", {"a": "bread, rye"}),
         ("id,label\n3,bread\n", {"3": "bread"}),
@@ -46,7 +51,7 @@ def test_layouts(read, content, expected):
     ],
 )
 def test_the_language_chooses_among_translations(read, language, expected):
-    assert read(TRANSLATED, language) == {"u:1": expected}
+    assert read(TRANSLATED, language) == {"u:1": expected, "u:2": ""}
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
@@ -69,7 +74,7 @@ def test_compressed_windows_files(read, encoding):
         ("uri\tnotation\na\t1\n", ", line 1: no column has names"),
         ('uri,name\na,"two\nlines"\nb,bread, rye\n', ", line 4: the row has 3 columns"),
         ('uri,name\na,bread\nb,"rye\nc,cake\n', ", line 3: the row is badly quoted"),
-        (b"a\tbread\nb\tBr\xf6tchen\n", ", line 2: byte 0xf6"),
+        ("a\tbread\nb\tхлеб\n".encode("cp1251"), ", line 2: byte 0xf5"),
         (gzip.compress(b"a\tbread\n" * 50)[:-12], ".*copy the file again"),
     ],
 )

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from wsabie_text.features import inputs
+from wsabie_text.features.labels import Aliases
+from wsabie_text.features.names import aliases_of
 from wsabie_text.training import engine as local
 from wsabie_text.training import reading
 from wsabie_text.training.cache import Folder
@@ -23,9 +25,10 @@ class Source:
     folder: Folder
     client: Any
 
-    def _batches(self) -> Iterable[inputs.Batch]:
+    def batches(self, aliases: Aliases) -> Iterable[inputs.Batch]:
         documents = inputs.training_source(self.documents, self.corpus_file)
-        return inputs.tagged_batches(documents, self.tags)
+        batches = inputs.tagged_batches(documents, self.tags, aliases)
+        return batches if self.tags is not None else inputs.explaining_labels(documents, batches)
 
     def _files(self) -> Any:
         if self.tags is not None:
@@ -40,7 +43,8 @@ class Source:
     ) -> Scanned:
         """Learn the features, the labels and their texts, and encode the documents."""
         if self.client is None:
-            scanned = local.scan(self._batches(), settings, id2word, label_texts, self.folder)
+            batches = self.batches(aliases_of(label_texts))
+            scanned = local.scan(batches, settings, id2word, label_texts, self.folder)
         else:
             from wsabie_text.distributed.engine import scan
 
@@ -52,12 +56,13 @@ class Source:
         """Encode the documents with the features and labels that a model has."""
         engine: Engine
         known = learned.encoder, learned.labels, self.folder
+        aliases = aliases_of(learned.label_texts, learned.labels)
         if self.client is None:
-            engine = LocalEngine(reading.encode(self._batches(), *known), folder=self.folder)
+            engine = LocalEngine(reading.encode(self.batches(aliases), *known), folder=self.folder)
         else:
             from wsabie_text.distributed.engine import encode
 
-            engine = encode(self.client, self._files(), settings, *known)
+            engine = encode(self.client, self._files(), settings, aliases, *known)
         reading.check_counts(engine.counts)
         return engine
 

@@ -14,14 +14,17 @@ from typing import IO, Any
 Location = str | os.PathLike[str]
 
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
+_SECRETS = re.compile(r"(?<=://)[^/\s]*@|(?<=\S)\?\S*")
 _SIGNATURES = {
     ".gz": re.compile(rb"\x1f\x8b"),
     ".bz2": re.compile(rb"BZh[1-9](1AY&SY|\x17rE8P\x90)"),
     ".xz": re.compile(rb"\xfd7zXZ\x00"),
+    ".zst": re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18"),
+    ".lz4": re.compile(rb"\x04\x22\x4d\x18"),
 }
 _SIGNATURE_BYTES = 10
 _MODULES = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
-COMPRESSED_EXTENSIONS = (*_SIGNATURES, ".zst", ".lz4")
+COMPRESSED_EXTENSIONS = tuple(_SIGNATURES)
 _HTTP_TIMEOUT = 60  # seconds of silence; without one, a dead server hangs the caller for ever
 
 
@@ -115,6 +118,13 @@ def local_path(location: Location) -> str | None:
     return name if os.path.isabs(name) else os.path.join(os.getcwd(), name)
 
 
+def is_one_shot(location: str) -> bool:
+    """Whether this is standard input, a pipe or a device."""
+    if (path := local_path(location)) is None:
+        return location == "-"
+    return not (stat.S_ISREG(mode := os.stat(path).st_mode) or stat.S_ISDIR(mode))
+
+
 def source_name(source: object) -> str:
     """Name a path, URL or handle in a message, leaving out a URL's password and query."""
     if not isinstance(source, str | os.PathLike):
@@ -157,11 +167,11 @@ def open_source(source: Location | IO[bytes]) -> Iterator[Reader]:
         head = reader.peek(_SIGNATURE_BYTES)
         if not head and suffix in COMPRESSED_EXTENSIONS:
             raise DamagedStreamError("the file is empty, so its archive is truncated")
-        # The content decides where it can: browsers unpack a .gz and keep its name.
+        # The content decides: browsers unpack a .gz and keep its name.
         found = next((name for name, sign in _SIGNATURES.items() if sign.match(head)), None)
-        if found or (suffix in COMPRESSED_EXTENSIONS and suffix not in _SIGNATURES):
+        if found:
             packed = io.BufferedReader(_RawFile(reader))
-            unpacked = stack.enter_context(_compression(packed, "rb", found or suffix))
+            unpacked = stack.enter_context(_compression(packed, "rb", found))
             reader = Reader(unpacked, compressed=True)
         yield reader
 
@@ -176,7 +186,7 @@ def open_target(target: Location | IO[bytes]) -> Iterator[IO[bytes]]:
         yield _binary_handle(target, "write")
         return
     path = _target_path(target)
-    with _open_url(target, "wb") if path is None else _replacing(path) as stream:
+    with _uploading(target) if path is None else _replacing(path) as stream:
         if (suffix := extension(target)) in COMPRESSED_EXTENSIONS:
             with _compression(stream, "wb", suffix) as packed:
                 yield packed
@@ -187,13 +197,17 @@ def open_target(target: Location | IO[bytes]) -> Iterator[IO[bytes]]:
 def check_writable(target: Location) -> None:
     """Raise now what `open_target` would raise later, and leave nothing behind.
 
-    Of a URL only the scheme is checked: its permissions show when it is written.
+    On S3 an upload is begun and abandoned. Of another URL only the scheme is checked.
     """
     if (path := _target_path(target)) is None:
         from smart_open.transport import get_transport
 
-        with _explaining_schemes(target):
-            get_transport(os.fspath(target).partition("://")[0])
+        with _explaining(target):
+            get_transport(scheme := os.fspath(target).partition("://")[0])
+        if scheme.startswith("s3"):
+            upload = _open_url(target, "wb")
+            with suppress(Exception):  # the right to write need not include the right to abort
+                upload.terminate()
     elif not _is_special(path):
         stream, temporary = _create_beside(os.path.realpath(path))
         stream.close()
@@ -306,13 +320,27 @@ def _open_url(url: Location, mode: str) -> Any:
 
     name = os.fspath(url)
     options = {"timeout": _HTTP_TIMEOUT} if _is_http(name) else {}
-    with _explaining_schemes(url):
+    with _explaining(url):
         return smart_open.open(name, mode, compression="disable", transport_params=options)
 
 
 @contextmanager
-def _explaining_schemes(url: Location) -> Iterator[None]:
+def _uploading(url: Location) -> Iterator[IO[bytes]]:
+    upload = _open_url(url, "wb")
+    with _explaining(url), upload:
+        yield upload
+
+
+@contextmanager
+def _explaining(url: Location) -> Iterator[None]:
+    """Name the URL in an error, and keep its query, which may be a secret, out of it."""
     try:
         yield
     except (ImportError, NotImplementedError) as error:
         raise ValueError(f"{source_name(url)}: cannot open this kind of URL. {error}") from error
+    except Exception as error:  # network clients share no base class
+        message = f"{source_name(url)}: {_SECRETS.sub('', str(error))}"
+        if not isinstance(error, OSError | ValueError):
+            raise OSError(message) from error
+        error.args = (message,)
+        raise

@@ -3,7 +3,6 @@
 Each command imports the library inside its function, so that `--help` does not wait for NumPy.
 """
 
-import re
 import sys
 from typing import Any
 
@@ -13,11 +12,6 @@ from wsabie_text.cli import compress, demo, evaluate, info, output, similar, tag
 
 USER_ERRORS = (ValueError, TypeError, KeyError, OSError, ImportError)
 INTERRUPTED = 130  # what a shell reports for a process ended by SIGINT
-# The library's messages name its arguments, which are options here. Not inside quotes or paths.
-_ARGUMENT = re.compile(
-    r"(?<!\S)(label_prefix|text_column|tags_column|vector_size|max_norm|rank_weights|min_count"
-    r"|cache_dir|checkpoint_every)(?=[ =;,]|$)"
-)
 
 
 class Commands(click.Group):
@@ -44,13 +38,9 @@ def _describe(error: Exception) -> str:
     if isinstance(error, KeyError) and error.args:
         return str(error.args[0])  # str(error) would put the whole message in quotes
     if isinstance(error, OSError) and error.strerror:
-        cause = _with_options(error.strerror)
+        cause = output.with_options(error.strerror)
         return f"{error.filename}: {cause}" if error.filename else cause
-    return _with_options(str(error) or type(error).__name__)
-
-
-def _with_options(message: str) -> str:
-    return _ARGUMENT.sub(lambda found: "--" + found[0].replace("_", "-"), message)
+    return output.with_options(str(error) or type(error).__name__)
 
 
 @click.group(

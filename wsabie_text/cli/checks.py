@@ -12,26 +12,9 @@ from wsabie_text.streams import local_path
 logger = logging.getLogger(__name__)
 
 
-class _Labelled(Corpus):
-    """Refuses any file that adds no label, however many the others have."""
-
-    def _read(self, position: int) -> Iterator[Document]:
-        documents, name, empty = super()._read(position), self._names[position], True
-        for document in documents:
-            empty = False
-            yield document
-            if document.tags:
-                yield from documents
-                return
-        if empty:
-            raise ValueError(f"{name} has no documents")
-        raise ValueError(f"{name} has no labels: {_expected(self, self._formats[position])}")
-
-
 def read_labelled(files: Iterable[str], options: dict[str, Any]) -> Corpus:
-    files = list(files)
-    checked = read_corpus(files, **options)
-    return _Labelled(list(files), checked._format, checked._options)
+    """A corpus that refuses any file that adds no label, however many the others have."""
+    return read_corpus(files, **options)._for(needs_labels=True)
 
 
 def same_file(source: str, target: str) -> bool:
@@ -52,18 +35,3 @@ def warn_of_vectors(documents: Iterable[Document], model_input: str) -> Iterator
             )
         yield first
         yield from documents
-
-
-def _expected(corpus: Corpus, format: str) -> str:
-    options = corpus._options
-    if format == "jsonl":
-        field = repr(options.tags_column) if options.tags_column else "'tags' or 'labels'"
-        return f"expected them in the field {field}; name another with --tags-column"
-    if format == "xc":
-        return "expected label ids at the start of a row, as in '3,7 0:1 12:0.5'"
-    if corpus._format == "lines":
-        return "--format lines reads only text; leave it out, or name another format"
-    return (
-        f"expected words that start with {options.label_prefix!r}; "
-        "name another prefix with --label-prefix"
-    )

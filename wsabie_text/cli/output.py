@@ -15,11 +15,23 @@ import click
 # overrides. Also lone surrogates, which UTF-8 cannot encode. Joiners stay: Persian needs them.
 _UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _to_json = json.JSONEncoder(ensure_ascii=False).encode
+# The library's messages name its arguments, which are options here. Not inside quotes or paths.
+_ARGUMENT = re.compile(
+    r"(?<!\S)(?:(label_prefix|(?:text|tags|id)_column|tag_separator|vector_size|max_norm"
+    r"|rank_weights|min_count|cache_dir|checkpoint_every)(?=[ =;,]|$)"
+    r'|(format|sheet|encoding)(?==")|(strict)=True)'
+)
 
 
 def printable(value: object) -> str:
     """The value as text, with each control character spelt as its backslash escape."""
     return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], str(value))
+
+
+def with_options(message: str) -> str:
+    return _ARGUMENT.sub(
+        lambda found: "--" + found[found.lastindex or 0].replace("_", "-"), message
+    )
 
 
 def pad(text: str, columns: int) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
-from wsabie_text.cli.output import printable
+from wsabie_text.cli.output import printable, with_options
 
 Item = TypeVar("Item")
 
@@ -16,7 +16,7 @@ _progress = logging.getLogger("wsabie_text.progress")
 
 @contextmanager
 def reporting(
-    *, bars: bool = True, lines: bool = False, steps: logging.Logger | None = None
+    *, bars: bool = True, lines: bool = False, steps: Iterable[logging.Logger] = ()
 ) -> Iterator[None]:
     """Show warnings; also bars on a terminal, and INFO lines off one, where asked for.
 
@@ -27,7 +27,7 @@ def reporting(
     wanted = {
         _library: logging.INFO if lines else logging.WARNING,
         _progress: logging.DEBUG if bars else logging.WARNING,
-        **({steps: logging.INFO} if steps else {}),
+        **dict.fromkeys(steps, logging.INFO),
     }
     before = {logger: logger.level for logger in wanted}
     reporter = _Reporter()
@@ -66,7 +66,7 @@ class _Reporter(logging.Handler):
                 self._advance(*record.progress)
             elif record.levelno >= logging.INFO:
                 prefix = "Warning: " if record.levelno >= logging.WARNING else ""
-                self._write(prefix + printable(record.getMessage()))
+                self._write(prefix + printable(with_options(record.getMessage())))
 
     def close(self) -> None:
         self._end_bar()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shutil
 import sys
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -10,17 +9,17 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from wsabie_text.cli import output
+from wsabie_text.cli import output, results
 from wsabie_text.cli.checks import warn_of_vectors
 from wsabie_text.cli.cluster import connected, scheduler_option
 from wsabie_text.cli.options import given, reading_options
 from wsabie_text.cli.progress import counted, reporting
+from wsabie_text.cli.results import Tagged
 from wsabie_text.formats import Document, read_corpus
+from wsabie_text.formats.document import Options
 
 if TYPE_CHECKING:
     from wsabie_text import Wsabie
-
-    Tagged = tuple[Document, list[tuple[str | int, float]]]
 
 DEFAULT_TOPN = 5
 
@@ -54,7 +53,7 @@ def _threshold(_ctx: object, _param: object, value: str | None) -> str | float |
 @reading_options
 @click.option(
     "--output-format",
-    type=click.Choice(["jsonl", "table"]),
+    type=click.Choice(results.OUTPUT_FORMATS),
     help="Default: a table on a terminal, otherwise JSON Lines.",
 )
 @click.option("--workers", type=int, metavar="N", help="Threads (default as in training).")
@@ -92,23 +91,28 @@ def tag(
             lines = enumerate(sys.stdin, 1)
             documents = _flushing(Document(line.rstrip("\n"), [], n) for n, line in lines)
         else:
-            corpus = read_corpus(files, **given(reading))
+            corpus = read_corpus(files, **given(reading))._for(for_tagging=True)
             documents = _flushing(warn_of_vectors(corpus, model._summary()["input"]))
-        results: Iterable[Tagged]
+        tagged: Iterable[Tagged]
         if typed:
             click.echo("Type one document a line. Ctrl-D ends.", err=True)
-            results = ((document, model.predict(document, **limits)) for document in documents)
+            tagged = ((document, model.predict(document, **limits)) for document in documents)
         elif client is not None:
-            tagged = model._tag_files(client, corpus, **limits)
-            results = counted("tagging", ((Document(None, [], id), tags) for id, tags in tagged))
+            found = model._tag_files(client, corpus, **limits)
+            tagged = counted("tagging", ((Document(None, [], id), tags) for id, tags in found))
         else:
-            results = counted("tagging", _in_batches(model, documents, limits))
-        if output_format == "table" or (output_format is None and shown):
-            _write_table(results, model._labels.names)
-        else:
-            for document, tags in results:
-                scored = [{"label": label, "score": score} for label, score in tags]
-                output.write_json({"id": document.id, "tags": scored})
+            tagged = counted("tagging", _in_batches(model, documents, limits))
+        labels = model._labels.names
+        match output_format or ("table" if shown else "jsonl"):
+            case "table":
+                results.write_table(tagged, labels)
+            case "jsonl":
+                results.write_jsonl(tagged)
+            case "fasttext":
+                results.write_fasttext(tagged, reading["label_prefix"] or Options().label_prefix)
+            case name:
+                most = None if topn is None else min(topn, len(labels))
+                results.write_delimited(tagged, "," if name == "csv" else "\t", most)
 
 
 def _flushing(documents: Iterable[Document]) -> Iterator[Document]:
@@ -130,25 +134,3 @@ def _in_batches(
 
     for tags in model.predict_many(remembered(), **limits):
         yield waiting.popleft(), tags
-
-
-def _write_table(results: Iterable[Tagged], labels: Iterable[str | int]) -> None:
-    # Rows stream, so the columns cannot be measured first. A longer cell shifts its own row only.
-    id_width, label_width = 6, min(max(len("(no tags)"), *(len(str(n)) for n in labels)), 40)
-    screen = shutil.get_terminal_size().columns
-
-    def write_row(name: str, score: str, label: str, text: str) -> None:
-        row = f"{output.pad(name, id_width)}  {score:5}  {output.pad(label, label_width)}  "
-        output.write((row + output.clip(text, max(screen - output.width(row), 20))).rstrip())
-
-    for position, (document, tags) in enumerate(results):
-        name, words = output.printable(document.id), document.words
-        text = output.printable(" ".join(words[:1000].split())) if isinstance(words, str) else ""
-        id_width = max(id_width, min(output.width(name), 40))
-        if position == 0:
-            write_row("id", "score", "label", "text" if isinstance(words, str) else "")
-        if not tags:
-            write_row(name, "", "(no tags)", text)
-        for label, score in tags:
-            write_row(name, f"{score:.3f}", output.printable(label), text)
-            name = text = ""

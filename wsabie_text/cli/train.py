@@ -12,6 +12,7 @@ from wsabie_text.cli.cluster import connected, scheduler_option
 from wsabie_text.cli.options import READING_NAMES, given, reading_options
 from wsabie_text.cli.output import printable
 from wsabie_text.cli.progress import reporting
+from wsabie_text.formats import report
 from wsabie_text.streams import check_writable, local_path, source_name
 
 if TYPE_CHECKING:
@@ -118,7 +119,7 @@ def train_and_save(
     steps: logging.Logger | None = None,
     **options: Any,
 ) -> "Wsabie":
-    """Save what `make` makes of the files. Given `steps`, show that logger's lines alone."""
+    """Save what `make` makes of the files. Given `steps`, show its lines in place of the epochs."""
     check_writable(output)
     target, vocabulary = source_name(output), options["label_texts"]
     if any(same_file(file, output) for file in files):
@@ -129,7 +130,8 @@ def train_and_save(
         raise ValueError("standard input cannot hold both documents and --labels; use a file")
 
     reading = {name: options.pop(name) for name in READING_NAMES}
-    with reporting(bars=not quiet, lines=not (quiet or steps), steps=None if quiet else steps):
+    shown = [] if quiet else [report.logger, *filter(None, [steps])]
+    with reporting(bars=not quiet, lines=not (quiet or steps), steps=shown):
         model = make(read_labelled(files, given(reading)), **given(options))
     with reporting():
         model.save(output)

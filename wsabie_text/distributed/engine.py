@@ -19,7 +19,8 @@ from wsabie_text.distributed.replica import Changes, Replica
 from wsabie_text.distributed.shard import Master, Shard
 from wsabie_text.distributed.team import Team, worker_addresses
 from wsabie_text.features.encoder import Encoder, dump_encoder, restore_encoder
-from wsabie_text.features.labels import Labels
+from wsabie_text.features.labels import Aliases, Labels
+from wsabie_text.features.names import aliases_of
 from wsabie_text.training import reading
 from wsabie_text.training.cache import Folder
 from wsabie_text.training.corpus import EncodedCorpus, fewest_parts, stacked
@@ -115,7 +116,12 @@ def _sums(pairs: list[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, np.nd
 
 
 def _team(
-    client: Client, documents: Any, settings: Settings, id2word: Any, folder: Folder
+    client: Client,
+    documents: Any,
+    settings: Settings,
+    id2word: Any,
+    aliases: Aliases,
+    folder: Folder,
 ) -> tuple[Team, list[str]]:
     """A shard for each worker, and the name of each one's first file."""
     files, workers = checked_files(documents), len(worker_addresses(client))
@@ -127,7 +133,9 @@ def _team(
         )
     folder = folder and os.path.abspath(os.path.expanduser(folder))  # as the files are
     id2word = None if id2word is None else dict(id2word.items())
-    builders: list[Any] = [partial(Shard, group, settings, id2word, folder) for group in groups]
+    builders: list[Any] = [
+        partial(Shard, group, settings, id2word, aliases, folder) for group in groups
+    ]
     return Team(client, builders), [group._names[0] for group in groups]
 
 
@@ -140,7 +148,7 @@ def scan(
     folder: Folder,
 ) -> Scanned:
     """As `training.engine.scan`."""
-    team, files = _team(client, documents, settings, id2word, folder)
+    team, files = _team(client, documents, settings, id2word, aliases_of(label_texts), folder)
     sizes, untagged, dumped, names = zip(*team.call_all("read"), strict=True)
     reading.check_tagged(sum(sizes), sum(untagged))
     team.keep(members := [member for member, size in enumerate(sizes) if size])
@@ -160,10 +168,11 @@ def encode(
     client: Client,
     documents: Any,
     settings: Settings,
+    aliases: Aliases,
     encoder: Encoder,
     labels: Labels,
     folder: Folder,
 ) -> ClusterEngine:
     """An engine for features and labels that are already fixed."""
-    team, _ = _team(client, documents, settings, None, folder)
+    team, _ = _team(client, documents, settings, None, aliases, folder)
     return ClusterEngine(team, encoder, labels, settings.threads)

@@ -4,7 +4,7 @@ import os
 from typing import Any
 
 from wsabie_text import streams
-from wsabie_text.formats.corpus import Corpus, is_one_shot
+from wsabie_text.formats.corpus import Corpus
 
 
 def checked_files(documents: Any) -> Corpus:
@@ -14,7 +14,7 @@ def checked_files(documents: Any) -> Corpus:
             f"read_corpus([files or URLs]), not as a {type(documents).__name__}"
         )
     for location, name in zip(documents._locations, documents._names, strict=True):
-        if is_one_shot(location):
+        if streams.is_one_shot(location):
             raise ValueError(f"{name}: workers cannot read a stream; save it to a file")
     return documents
 

@@ -11,7 +11,7 @@ from distributed import get_worker
 from wsabie_text.distributed.replica import Changes, Replica
 from wsabie_text.features.encoder import dump_encoder, restore_encoder
 from wsabie_text.features.inputs import tagged_batches
-from wsabie_text.features.labels import Label, Labels
+from wsabie_text.features.labels import Aliases, Label, Labels
 from wsabie_text.formats import Corpus
 from wsabie_text.training import reading
 from wsabie_text.training.cache import Folder
@@ -35,12 +35,13 @@ class Shard:
     files: Corpus
     settings: Settings
     id2word: Mapping[int, str] | None
+    aliases: Aliases
     folder: Folder
     _parsed: reading.Parsed | None = field(default=None, init=False)
 
     def _read(self) -> reading.Parsed:
         if self._parsed is None:
-            batches = tagged_batches(self.files)
+            batches = tagged_batches(self.files, None, self.aliases)
             self._parsed = reading.Parsed(batches, self.settings, self.id2word, self.folder)
         return self._parsed
 
@@ -57,7 +58,8 @@ class Shard:
         encoder, labels = restore_encoder(*dumped), Labels(names)
         threads = get_worker().state.nthreads
         if self._parsed is None:
-            corpus = reading.encode(tagged_batches(self.files), encoder, labels, self.folder)
+            batches = tagged_batches(self.files, None, self.aliases)
+            corpus = reading.encode(batches, encoder, labels, self.folder)
         else:
             corpus, self._parsed = self._parsed.encoded(encoder, labels, threads), None
         self._engine, found = LocalEngine(corpus, threads, self.folder), corpus.checksum

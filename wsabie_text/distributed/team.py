@@ -16,6 +16,7 @@ from typing import Any
 
 from distributed import Client, Future, KilledWorker, get_worker
 
+from wsabie_text.formats import report
 from wsabie_text.parallel import in_order
 
 logger = logging.getLogger(__name__)
@@ -40,7 +41,7 @@ class _Order:
 class _Reply:
     result: Any = None
     error: Exception | None = None  # the member's own, as opposed to Dask's
-    warnings: list[str] = field(default_factory=list)
+    messages: list[tuple[str, int, str]] = field(default_factory=list)
 
 
 @dataclass
@@ -75,7 +76,7 @@ class Team:
     def __init__(self, client: Client, builders: list[Callable[[], Any]]) -> None:
         self._client, self._lock = client, threading.Lock()
         self._seats = [_Seat(build) for build in builders]
-        self._warned: set[str] = set()
+        self._told: set[str] = set()
 
     def __len__(self) -> int:
         return len(self._seats)
@@ -98,7 +99,9 @@ class Team:
     def call_each(self, method: str, arguments: list[tuple[Any, ...]]) -> list[Any]:
         with self.calling() as call:
             members = range(len(self))
-            return list(in_order(lambda i: call(i, method, *arguments[i]), members, len(self)))
+            return list(
+                in_order(lambda i: call(i, method, *arguments[i]), members, len(self), join=False)
+            )
 
     @contextmanager
     def calling(self) -> Iterator[Callable[..., Any]]:
@@ -126,10 +129,10 @@ class Team:
                 logger.warning("lost the worker %s; another will redo its work", seat.address)
                 seat.address, seat.lease, failure = "", None, repr(error)
                 continue
-            for warning in reply.warnings:
-                if warning not in self._warned:  # a successor repeats them
-                    self._warned.add(warning)
-                    logger.warning("%s", warning)
+            for name, level, message in reply.messages:
+                if message not in self._told:  # a successor repeats them
+                    self._told.add(message)
+                    logging.getLogger(name).log(level, "%s", message)
             if reply.error is not None:
                 raise reply.error
             return reply.result
@@ -196,7 +199,9 @@ def _serve(name: str, order: _Order) -> _Reply:
         threading.Thread(target=_expire, args=(get_worker(), lease), daemon=True).start()
     if (member := _members.get(lease)) is None:
         raise ConnectionError("the worker has been restarted or is closing")
-    library, collector = logging.getLogger("wsabie_text"), _Collector(reply.warnings)
+    library, collector = logging.getLogger("wsabie_text"), _Collector(reply.messages)
+    level = report.logger.level
+    report.logger.setLevel(logging.INFO)  # the client's own level decides what is shown
     library.addHandler(collector)
     try:
         for method, arguments in order.calls:
@@ -205,6 +210,7 @@ def _serve(name: str, order: _Order) -> _Reply:
         reply.result, reply.error = None, error
     finally:
         library.removeHandler(collector)
+        report.logger.setLevel(level)
     return reply
 
 
@@ -216,12 +222,12 @@ def _expire(worker: Any, lease: str) -> None:
 
 
 class _Collector(logging.Handler):
-    """Keeps the warnings of the thread that made it."""
+    """Keeps the log messages of the thread that made it."""
 
-    def __init__(self, warnings: list[str]) -> None:
-        super().__init__(logging.WARNING)
-        self._warnings, self._thread = warnings, threading.get_ident()
+    def __init__(self, messages: list[tuple[str, int, str]]) -> None:
+        super().__init__(logging.INFO)
+        self._messages, self._thread = messages, threading.get_ident()
 
     def emit(self, record: logging.LogRecord) -> None:
         if record.thread == self._thread:
-            self._warnings.append(record.getMessage())
+            self._messages.append((record.name, record.levelno, record.getMessage()))

@@ -1,7 +1,9 @@
 """The shapes in which documents and tags arrive, brought to one form and cut into batches."""
 
+import logging
 import os
 import sys
+import traceback
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import zip_longest
@@ -9,9 +11,11 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from wsabie_text.features.labels import Label, checked_tags
+from wsabie_text.features.labels import Aliases, Label, checked_tags
 from wsabie_text.formats import Corpus, read_corpus
-from wsabie_text.formats.corpus import is_one_shot
+from wsabie_text.streams import is_one_shot
+
+logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
@@ -54,12 +58,20 @@ class Batch:
         try:
             results.extend(map(convert, self.items))
         except (TypeError, ValueError) as error:
+            if not _is_ours(error):
+                raise
             raise _named(error, self.name(len(results))) from None
         return results
 
 
 def _name(number: int, identifier: Any) -> str:
     return f"document {number}" + ("" if identifier is None else f" (id {identifier!r})")
+
+
+def _is_ours(error: Exception) -> bool:
+    """Whether this is our complaint, and not an exception from the user's own code."""
+    *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+    return frame.f_globals.get("__name__", "").startswith("wsabie_text.")
 
 
 def _named(error: Exception, name: str) -> Exception:
@@ -227,8 +239,12 @@ def plain_batches(documents: Any) -> Iterator[Batch]:
     )
 
 
-def tagged_batches(documents: Any, tags: Any = None) -> Iterator[Batch]:
+def tagged_batches(
+    documents: Any, tags: Any = None, aliases: Aliases | None = None
+) -> Iterator[Batch]:
     """Batches of documents with checked tags, taken from the documents or from `tags`."""
+    if aliases:
+        return _resolved(tagged_batches(documents, tags), aliases)
     if tags is None and isinstance(documents, Corpus):  # its parsers have checked everything
         return _corpus_batches(documents)
 
@@ -244,10 +260,35 @@ def tagged_batches(documents: Any, tags: Any = None) -> Iterator[Batch]:
             try:
                 labels = checked_tags(labels)
             except (TypeError, ValueError) as error:
+                if not _is_ours(error):
+                    raise
                 raise _named(error, _name(*place)) from None
             yield item, labels, place
 
     return _batches(records())
+
+
+def _resolved(batches: Iterable[Batch], aliases: Aliases) -> Iterator[Batch]:
+    retired, names = 0, aliases.keys()
+    for batch in batches:
+        for place, tags in enumerate(batch.tags):
+            if not names.isdisjoint(tags):
+                meant = [aliases.get(tag, tag) for tag in tags]
+                retired += meant.count(None)
+                batch.tags[place] = [tag for tag in dict.fromkeys(meant) if tag is not None]
+        yield batch
+    if retired:
+        logger.warning("left out %d tags that are retired: the vocabulary gives no name", retired)
+
+
+def explaining_labels(documents: Any, batches: Iterable[Batch]) -> Iterator[Batch]:
+    """Pass the batches on; then, if the documents were files, speak of those without labels."""
+    yield from batches
+    if isinstance(documents, Corpus) and (lacking := list(documents._unlabelled.values())):
+        if len(lacking) == len(set(documents._names)):
+            raise ValueError(lacking[0])
+        for message in lacking:
+            logger.warning("%s", message)
 
 
 def training_source(documents: Any, corpus_file: Any) -> Any:

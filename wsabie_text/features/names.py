@@ -6,7 +6,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from wsabie_text.features.labels import Label, checked_label
+from wsabie_text.features.labels import Aliases, Label, Labels, checked_label
+from wsabie_text.formats.tags import clean_label
 from wsabie_text.formats.vocabulary import read_vocabulary
 
 logger = logging.getLogger(__name__)
@@ -29,7 +30,31 @@ def read_label_texts(label_texts: Any, language: str | None) -> dict[str, str] |
     for label, text in label_texts.items():
         if not isinstance(text, str):
             raise TypeError(f"label_texts: the text of {label!r} is {text!r:.60}, not a string")
-    return {str(checked_label(label)): text for label, text in label_texts.items()}
+    # In a vocabulary file, no text marks a retired label. Here it means only that there is none.
+    return {str(checked_label(label)): text for label, text in label_texts.items() if text}
+
+
+def aliases_of(texts: Mapping[str, str] | None, labels: Labels | None = None) -> Aliases:
+    """What else tags may call these labels, and None for those that a vocabulary has retired.
+
+    As in Annif, a name stands for its URI. Readers clean tags, which a model's labels may not be.
+    """
+    meanings: dict[Label, set[Label]] = {}
+    aliases: dict[Label, Label | None] = {}
+    for key, text in (texts or {}).items():
+        if not text:
+            aliases[key] = None
+            if re.fullmatch(r"-?[0-9]{1,18}", key):
+                aliases[int(key)] = None
+        elif "://" in key:
+            for name in text.split("\n"):
+                meanings.setdefault(name, set()).add(key)
+    for label in labels.names if labels else ():
+        if isinstance(label, str) and not label.isascii():
+            meanings.setdefault(clean_label(label), set()).add(label)
+    aliases |= {name: meant.pop() for name, meant in meanings.items() if len(meant) == 1}
+    known = labels.ids if labels else {key for key, text in (texts or {}).items() if text}
+    return {name: label for name, label in aliases.items() if name not in known}
 
 
 def own_words(label: Label) -> str:

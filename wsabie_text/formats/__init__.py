@@ -1,7 +1,8 @@
-"""Corpus files: `corpus` drives, `decoding` makes lines, and one module a format parses them.
+"""Corpus files: `corpus` drives, `detection` picks a parser, and one module a format parses.
 
-A format is a `document.Format` subclass listed in `detection.FORMAT_CLASSES`. Nothing here
-imports NumPy, because the command line needs `FORMATS` to print its help.
+A parser is a `document.Format`. Tables share `header`, `columns` and `table`; JSON shares
+`records`; both read their tags through `tags`. Nothing here imports NumPy, because the command
+line needs `FORMATS` to print its help.
 """
 
 from wsabie_text.formats.corpus import Corpus, read_corpus

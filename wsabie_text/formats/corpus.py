@@ -1,15 +1,26 @@
 """`read_corpus`: files as one lazy, restartable stream of documents."""
 
+import codecs
 import errno
 import os
-import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from copy import copy
+from typing import Any
 
 from wsabie_text import streams
-from wsabie_text.formats.decoding import read_lines
-from wsabie_text.formats.detection import FORMAT_CLASSES, FORMATS, detect, refuse_binary
-from wsabie_text.formats.document import CorpusError, Document, FileError, Options, RowError
+from wsabie_text.formats.annif import folder_files
+from wsabie_text.formats.decoding import Text
+from wsabie_text.formats.detection import FORMATS, open_parser
+from wsabie_text.formats.document import (
+    MOST_TAGS,
+    CorpusError,
+    Document,
+    FileError,
+    Format,
+    Options,
+    RowError,
+)
+from wsabie_text.formats.report import Report
 
 
 def read_corpus(
@@ -17,21 +28,35 @@ def read_corpus(
     *,
     format: str | None = None,
     label_prefix: str = "__label__",
-    text_column: str | None = None,
-    tags_column: str | None = None,
+    text_column: str | Sequence[str] | None = None,
+    tags_column: str | Sequence[str] | None = None,
+    id_column: str | None = None,
+    tag_separator: str | Sequence[str] | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    strict: bool = False,
 ) -> "Corpus":
-    """Read documents and their tags from files, lazily.
+    """Read documents and their tags from files, lazily. What is left at None is detected.
 
     Parameters
     ----------
     source : str, path, or a list of them
         Local paths, smart_open URLs, or ``"-"`` for standard input; compressed or not.
-    format : {"jsonl", "fasttext", "xc", "lines"}, optional
-        By default each file's format is detected from its first lines.
+        A folder is read as Annif's full texts.
+    format : {"jsonl", "json", "csv", "tsv", "xlsx", "fasttext", "xc", "annif", "lines"}, optional
     label_prefix : str
         What starts a label in fastText lines.
-    text_column, tags_column : str, optional
-        The JSON fields to read. By default the usual names are looked for.
+    text_column, tags_column : str or list of str, optional
+        The columns or JSON fields to read. Those of a table without a header are "1", "2", ...
+    id_column : str, optional
+    tag_separator : str or list of str, optional
+        What stands between the tags in one cell. With ``""``, a cell is one label.
+    sheet : str, optional
+        The name of a workbook's sheet.
+    encoding : str, optional
+        For files without a byte-order mark.
+    strict : bool
+        Raise at a bad row. By default a few are skipped, with warnings in the log.
 
     Returns
     -------
@@ -50,9 +75,9 @@ def read_corpus(
         raise ValueError(f"unknown format {format!r}; choose one of {', '.join(FORMATS)}")
     if not isinstance(label_prefix, str) or label_prefix.split() != [label_prefix]:
         raise ValueError(f"label_prefix must be a string without spaces, not {label_prefix!r}")
-    for option, column in (("text_column", text_column), ("tags_column", tags_column)):
-        if not isinstance(column, str | None):
-            raise TypeError(f"{option} must be the name of one field, not {column!r}")
+    for option, name in (("id_column", id_column), ("sheet", sheet), ("encoding", encoding)):
+        if not isinstance(name, str | None):
+            raise TypeError(f"{option} must be one name, not {name!r:.60}")
     if isinstance(source, str | os.PathLike):
         source = [source]
     # An open file is iterable too, and its lines would be taken for file names.
@@ -60,22 +85,47 @@ def read_corpus(
         raise TypeError(f"source must be a path, a URL, '-' or a list of them, not {source!r:.80}")
     if not (locations := list(source)):
         raise ValueError("the list of files is empty; give at least one")
-    return Corpus(locations, format, Options(label_prefix, text_column, tags_column))
+    separators = tuple(filter(None, _strings("tag_separator", tag_separator)))
+    options = Options(
+        format=format,
+        label_prefix=label_prefix,
+        text_columns=_strings("text_column", text_column),
+        tag_columns=_strings("tags_column", tags_column),
+        id_columns=_strings("id_column", id_column),
+        tag_separators=None if tag_separator is None else separators,
+        encoding=None if encoding is None else _checked_encoding(encoding),
+        sheet=sheet,
+        strict=bool(strict),
+    )
+    return Corpus(locations, options)
+
+
+def _strings(option: str, value: Any) -> tuple[str, ...]:
+    values = () if value is None else value if isinstance(value, list | tuple) else [value]
+    if not all(isinstance(item, str) for item in values):
+        raise TypeError(f"{option} must be a string or a list of strings, not {value!r:.60}")
+    return tuple(values)
+
+
+def _checked_encoding(encoding: str) -> str:
+    try:
+        b"text".decode(encoding, "replace")  # refuses the codecs that do not give text
+    except (LookupError, ValueError):
+        raise ValueError(f"unknown encoding {encoding!r}; try one such as cp1251") from None
+    name = codecs.lookup(encoding).name
+    return f"{name}-le" if name in ("utf-16", "utf-32") else name  # a mark would overrule it
 
 
 class Corpus:
     """The documents of some files, read anew on each pass. Made by `read_corpus`."""
 
-    def __init__(
-        self, sources: list[streams.Location], format: str | None, options: Options
-    ) -> None:
+    def __init__(self, sources: list[streams.Location], options: Options) -> None:
         # Absolute, so that the corpus outlives a change of directory.
         self._locations = [_resolve(source) for source in sources]
         self._names = [streams.source_name(source) for source in sources]
-        self._format = format
         self._options = options
-        self._formats: list[str] = []  # of each file that a pass has reached
         self._used_up: set[str] = set()
+        self._unlabelled: dict[str, str] = {}  # what to say of each file that had no labels
 
     def __repr__(self) -> str:
         return f"<Corpus of {', '.join(self._names)}>"
@@ -84,41 +134,68 @@ class Corpus:
         """The corpus of some of the files."""
         part = copy(self)
         part._locations = [self._locations[position] for position in positions]
-        part._names, part._formats = [self._names[position] for position in positions], []
+        part._names, part._unlabelled = [self._names[position] for position in positions], {}
         return part
 
+    def _for(self, **purpose: Any) -> "Corpus":
+        """The same files, with `Options.needs_labels` or `Options.for_tagging`."""
+        other = copy(self)
+        other._options = self._options._replace(**purpose)
+        return other
+
     def __iter__(self) -> Iterator[Document]:
-        for position, name in enumerate(self._names):
+        for location, name in zip(self._locations, self._names, strict=True):
             try:
-                yield from self._read(position)
+                yield from self._read(location, Report(name))
             except FileError as error:
                 place = name if error.line is None else f"{name}, line {error.line}"
                 raise CorpusError(f"{place}: {error}") from error.__cause__
             except streams.DamagedStreamError as error:
                 raise CorpusError(f"{name}: {error}; copy the file again") from error
+            except MemoryError:
+                raise CorpusError(f"{name}: a part of it is too large for the memory") from None
 
-    def _read(self, position: int) -> Iterator[Document]:
-        location = self._locations[position]
+    def _read(self, location: str, report: Report) -> Iterator[Document]:
         if location in self._used_up:
             raise FileError(
                 "this stream can be read only once, and it has been; "
                 "save it to a file, or keep its documents in a list"
             )
-        if is_one_shot(location):
+        if streams.is_one_shot(location):
             self._used_up.add(location)
-        with streams.open_source(location) as reader:
-            lines = read_lines(reader)
-            if (format := self._format) is None:
-                refuse_binary(reader)
-                format, lines = detect(location, lines, self._options)
-            self._formats[position : position + 1] = [format]
-            parser = FORMAT_CLASSES[format](self._options)
-            for number, row in parser.rows(lines):
-                try:
-                    document = parser.parse(row, number)
-                except RowError as error:
-                    raise FileError(str(error), number) from None
-                yield document
+        good, labelled = 0, False
+        with open_parser(location, self._options, report.warn) as parser:
+            parse, text = parser.parse, parser.source if isinstance(parser.source, Text) else None
+            try:
+                for number, row in parser.rows():
+                    try:
+                        document = parse(row, number)
+                        if document[1]:
+                            labelled = True
+                            if len(document[1]) > MOST_TAGS:
+                                raise RowError(f"it has more than the limit of {MOST_TAGS:,} tags")
+                        if text and text.damaged:
+                            text.check(" ".join(map(str, [document[0], document.id, *document[1]])))
+                    except RowError as error:
+                        report.skip(parser, number, str(error), good)
+                        if self._options.for_tagging:
+                            yield parser.blank(row, number)
+                    else:
+                        good += 1
+                        yield document
+            except GeneratorExit:  # the caller has seen enough, and may have missed some rows
+                report.warn_of_skipped(parser, good)
+                raise
+        report.finish(parser, good)
+        self._note_labels(report.name, parser, good, labelled)
+
+    def _note_labels(self, name: str, parser: Format, documents: int, labelled: bool) -> None:
+        self._unlabelled.pop(name, None)
+        if not labelled:
+            lack = f"no labels: {parser.expected()}" if documents else "no documents"
+            self._unlabelled[name] = f"{name} has {lack}"
+            if self._options.needs_labels:
+                raise CorpusError(self._unlabelled[name])
 
 
 def _resolve(source: streams.Location) -> str:
@@ -126,14 +203,11 @@ def _resolve(source: streams.Location) -> str:
         raise TypeError(f"a corpus file must be a path, a URL or '-', not {source!r:.80}")
     if (path := streams.local_path(source)) is None:
         return os.fspath(source)
-    if os.path.isdir(path):
-        raise CorpusError(f"{source}: this is a folder; name the corpus files in it")
     if not os.path.exists(path):
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), os.fspath(source))
+    if os.path.isdir(path) and not folder_files(path):
+        raise CorpusError(
+            f"{source}: the folder has no .txt files, so it is not one of Annif's; "
+            "name the corpus files in it"
+        )
     return path
-
-
-def is_one_shot(location: str) -> bool:
-    if (path := streams.local_path(location)) is None:
-        return location == "-"
-    return not stat.S_ISREG(os.stat(path).st_mode)

@@ -1,46 +1,79 @@
-"""Tell a file's format from its first lines, and refuse what is evidently not a corpus."""
+"""Open a file with the parser that suits it, and refuse what is evidently not a corpus."""
 
 import os
 import re
 from collections.abc import Iterator
-from itertools import chain
+from contextlib import ExitStack, contextmanager
 
 from wsabie_text import streams
-from wsabie_text.formats.decoding import encoding_of
-from wsabie_text.formats.document import FileError, Format, Options
-from wsabie_text.formats.fasttext import FastText
-from wsabie_text.formats.jsonl import JsonLines
+from wsabie_text.formats import annif, archives, fasttext, json_file, jsonl, xc
+from wsabie_text.formats.decoding import Text, encoding_of
+from wsabie_text.formats.delimited import Delimited, find_layout
+from wsabie_text.formats.document import FileError, Format, Options, Warn
+from wsabie_text.formats.header import Evidence
 from wsabie_text.formats.plain import PlainLines
-from wsabie_text.formats.records import TAG_NAMES, TEXT_PARTS
-from wsabie_text.formats.xc import ExtremeClassification
+from wsabie_text.formats.workbook import Workbook
 
-# In the order of detection: JSON may quote a label prefix, and anything passes for plain lines.
-FORMAT_CLASSES: dict[str, type[Format]] = {
-    "jsonl": JsonLines,
-    "fasttext": FastText,
-    "xc": ExtremeClassification,
+_PARSERS: dict[str, type[Format]] = {
+    "jsonl": jsonl.JsonLines,
+    "json": json_file.JsonFile,
+    "csv": Delimited,
+    "tsv": Delimited,
+    "xlsx": Workbook,
+    "fasttext": fasttext.FastText,
+    "xc": xc.ExtremeClassification,
+    "annif": annif.ShortTexts,
     "lines": PlainLines,
 }
-FORMATS = tuple(FORMAT_CLASSES)
+FORMATS = tuple(_PARSERS)
 
-_SAMPLE_LINES = 1000
-_SAMPLE_CHARACTERS = 1 << 20
-_REMEDY = "convert it to JSON Lines or fastText lines"
+_BY_EXTENSION = {
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".json": "json",
+    ".csv": "csv",
+    ".tsv": "csv",
+}
+_REMEDY = "save it as CSV, xlsx or JSON Lines"
 _BINARY = {
     rb"\x89WSABIE": "a model, not a corpus; check the order of the arguments",
-    rb"PK\x03\x04": f"an xlsx workbook or a zip archive, which is not read; {_REMEDY}",
-    rb"\xd0\xcf\x11\xe0": f"an xls workbook, which is not read; {_REMEDY}",
-    rb"%PDF-": f"a PDF document, which is not read; {_REMEDY}",
-    rb"\x28\xb5\x2f\xfd": "compressed with Zstandard; end its name with .zst",
+    rb"\xd0\xcf\x11\xe0": f"an old or encrypted Office file, which is not read; {_REMEDY}",
+    rb"%PDF-": "a PDF document, which is not read; extract its text",
+    rb"PAR1\x15": f"a Parquet table, which is not read; {_REMEDY}",
+    rb"SQLite format 3": f"a database, which is not read; {_REMEDY}",
+    rb"\{\\rtf1": "rich text, which is not read; save it as plain text",
     rb"(?s).{257}ustar": "a tar archive; unpack it",
 }
-_JSON_ARRAY = re.compile(r"""\s*\[\s*(?:\{\s*(?:"|$)|\[\s*["\d]|"[^"]*"\s*[,\]]|\]?\s*$)""")
+
+
+@contextmanager
+def open_parser(location: str, options: Options, warn: Warn) -> Iterator[Format]:
+    if (path := streams.local_path(location)) and os.path.isdir(path):
+        yield annif.Folder(path, options, warn)
+        return
+    with ExitStack() as stack:
+        reader, name = stack.enter_context(streams.open_source(location)), location
+        if archives.SIGNATURE.match(reader.peek(4)):
+            content = stack.enter_context(archives.unpacked(reader))
+            if not isinstance(content, tuple):
+                yield Workbook(content, options, warn)
+                return
+            name, reader = content
+        if options.format is None:
+            refuse_binary(reader)
+        if options.format == "xlsx":
+            raise FileError('the file is not an xlsx workbook; leave format="xlsx" out')
+        text = Text(reader, warn, options.encoding, may_guess=not options.strict)
+        # Told the format of a pipe, we must not wait for more than the next line.
+        if options.format is None or not streams.is_one_shot(location):
+            text.sample()
+        yield _PARSERS[options.format or _detect(name, text, options)](text, options, warn)
 
 
 def refuse_binary(reader: streams.Reader) -> None:
     """Raise if the first bytes are not those of text."""
     head = reader.peek(512)
-    if encoding_of(head) == "utf-8":
+    if encoding_of(head) is None:
         for signature, description in _BINARY.items():
             if re.match(signature, head):
                 raise FileError(f"the file is {description}")
@@ -49,40 +82,42 @@ def refuse_binary(reader: streams.Reader) -> None:
             raise FileError(f"the file is binary; {_REMEDY}")
 
 
-def detect(location: str, lines: Iterator[str], options: Options) -> tuple[str, Iterator[str]]:
-    """Return the format's name, and all the lines again."""
-    taken, sample, characters = [], [], 0
-    for line in lines:
-        taken.append(line)
-        characters += len(line) + 1
-        if line.strip():
-            sample.append(line)
-        if len(sample) == _SAMPLE_LINES or characters > _SAMPLE_CHARACTERS:
-            break
-    name = "lines"
-    if sample:
-        if _JSON_ARRAY.match(sample[0]):
-            raise _unread("a JSON array")
-        name = next(name for name, kind in FORMAT_CLASSES.items() if kind.matches(sample, options))
-    stem, suffix = os.path.splitext(streams.source_name(location).lower())
+def _detect(name: str, text: Text, options: Options) -> str:
+    """The content decides, and the extension only where the content cannot."""
+    stem, suffix = os.path.splitext(streams.source_name(name).lower())
     if suffix in streams.COMPRESSED_EXTENSIONS:
         suffix = os.path.splitext(stem)[1]
-    if suffix in (".csv", ".tsv"):
-        raise _unread(f"a {suffix[1:].upper()} table")
-    if name == "lines" and suffix in (".jsonl", ".ndjson"):
-        name = "jsonl"
-    if name == "lines" and sample and _is_table_header(sample[0]):
-        raise _unread("a table with a header")
-    return name, chain(taken, lines)
-
-
-def _is_table_header(line: str) -> bool:
-    cells = {cell.strip(' "') for cell in re.split("[,;\t]", line.lower())}
-    return bool(cells & {"text", *TEXT_PARTS} and cells & {"id", "subject_uris", *TAG_NAMES})
-
-
-def _unread(kind: str) -> FileError:
-    return FileError(
-        f"the file looks like {kind}, which is not read; {_REMEDY}, "
-        f"or name its format if it is one of {', '.join(FORMATS)}"
-    )
+    named = _BY_EXTENSION.get(suffix, "lines")
+    if not (sample := [line for line in text.sample() if line.strip()]):
+        return named
+    # JSON first, since it may quote a label prefix or a header.
+    if json_file.matches(sample, options):
+        return "json"
+    if jsonl.matches(sample):
+        return "jsonl"
+    if re.match(r"\s*<(\?xml|!doctype html|html)", sample[0], re.IGNORECASE) and named != "lines":
+        raise FileError(f"the file is a web page or XML, whatever its name; {_REMEDY}")
+    labelled = fasttext.labelled_lines(sample, options)
+    if labelled == len(sample) and named != "csv" and len(options.label_prefix) > 1:
+        return "fasttext"
+    layout = find_layout(text.sample(), options)
+    evidence = layout.header.evidence
+    is_regular = layout.regular > (0.5 if evidence >= Evidence.WITH_ID else 0.8)
+    if evidence >= Evidence.WITH_ID and (layout.header.place == 0 or is_regular or named == "csv"):
+        return "csv"
+    if evidence == Evidence.ONE_NAME and (is_regular or named == "csv" or options.text_columns):
+        return "csv"
+    if evidence > Evidence.NONE and options.text_columns:
+        return "csv"
+    glued = re.compile(rf"{re.escape(options.label_prefix)}[^\s,;]*[,;]\S")
+    if labelled and not (named == "csv" and any(map(glued.search, sample))):
+        return "fasttext"
+    if annif.matches(sample):
+        return "annif"
+    if xc.matches(sample):
+        return "xc"
+    if evidence == Evidence.NO_HEADER and options.needs_labels:
+        return "csv"
+    if suffix == ".xlsx":
+        raise FileError("the file is not an xlsx workbook, whatever its name; name its format")
+    return named

@@ -1,8 +1,14 @@
 """What every format shares: the document, the options, the errors and the parser's interface."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from operator import itemgetter
 from typing import Any, NamedTuple
+
+Warn = Callable[[str], None]
+
+LONGEST_ROW = 20_000_000  # characters
+MOST_TAGS = 100_000  # of one document
+SAMPLE_ROWS = 1000  # looked at to settle a file's format, header and tag separator
 
 
 class CorpusError(ValueError):
@@ -31,7 +37,7 @@ class Document(tuple):
     tags : list of str or int
         Without repeats; empty if the document has none.
     id : str or int
-        The id that the file gives, or else the line number, counted from 1.
+        The id that the file gives, or else the document's place in it, counted from 1.
     """
 
     id: Any
@@ -51,11 +57,19 @@ class Document(tuple):
 
 
 class Options(NamedTuple):
-    """The arguments of `read_corpus` that formats look at."""
+    """The arguments of `read_corpus`, and what the documents are wanted for."""
 
-    label_prefix: str
-    text_column: str | None
-    tags_column: str | None
+    format: str | None = None
+    label_prefix: str = "__label__"
+    text_columns: tuple[str, ...] = ()
+    tag_columns: tuple[str, ...] = ()
+    id_columns: tuple[str, ...] = ()
+    tag_separators: tuple[str, ...] | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    strict: bool = False
+    needs_labels: bool = False  # a file without any is an error
+    for_tagging: bool = False  # tags need not be read, and a bad row must keep its place
 
 
 class Format:
@@ -64,18 +78,32 @@ class Format:
     Finding the rows is kept apart from parsing them, so that a bad row does not end the pass.
     """
 
-    def __init__(self, options: Options) -> None:
-        self.options = options
+    title: str
+    unit = "line"  # what the numbers of `rows` count
 
-    @staticmethod
-    def matches(sample: list[str], options: Options) -> bool:
-        """Say whether a file's first lines (some, and none blank) are in this format."""
-        return True
+    def __init__(self, source: Any, options: Options, warn: Warn) -> None:
+        """`source` is a `decoding.Text`, unless the subclass says otherwise."""
+        self.source, self.options, self.warn = source, options, warn
 
-    def rows(self, lines: Iterable[str]) -> Iterator[tuple[int, Any]]:
-        """Yield each row with the number of its first line. May raise `FileError`."""
-        return enumerate(lines, 1)
+    def rows(self) -> Iterator[tuple[int, Any]]:
+        """Yield each row with its number. May raise `FileError`."""
+        return enumerate(self.source.lines(), 1)
 
     def parse(self, row: Any, number: int) -> Document:
         """Turn a row into a document, or raise `RowError`."""
+        raise NotImplementedError
+
+    def blank(self, row: Any, number: int) -> Document:
+        """What stands in for a row that `parse` has just refused."""
+        return Document("", [], number)
+
+    def place(self, number: int) -> str:
+        return f"{self.unit} {number}"
+
+    def understood(self) -> list[str]:
+        """What the pass has found out about the file, beside its format."""
+        return []
+
+    def expected(self) -> str:
+        """Where labels would have been found, and how to point elsewhere."""
         raise NotImplementedError

@@ -2,39 +2,63 @@
 
 import re
 
-from wsabie_text.formats.document import Document, Format, Options, RowError
+from wsabie_text.formats.decoding import Text
+from wsabie_text.formats.document import Document, FileError, Format, Options, RowError, Warn
+from wsabie_text.formats.tags import clean_label
 
 # What hides a label from fastText, and would lose it silently: the quote that DataFrame.to_csv
-# puts around a line with a comma, and a terminal's colour code.
-_HIDING = r'(?:^"|\x1b\[[\d;]*[mK])'
+# puts around a line with a comma, a terminal's colour code, and a space of no width.
+_HIDING = r'(?:^"|\x1b\[[\d;]*[mK]|[\u200b\u2060\ufeff])'
+_INVISIBLE = re.compile(r"\x1b\[[\d;]*[mK]|[\u200b\u2060\ufeff]")
+
+
+def labelled_lines(sample: list[str], options: Options) -> int:
+    label = re.compile(rf"(?:^|\s|{_HIDING}){re.escape(options.label_prefix)}")
+    return sum(options.label_prefix in line and bool(label.search(line)) for line in sample)
 
 
 class FastText(Format):
-    def __init__(self, options: Options) -> None:
-        super().__init__(options)
-        self._hidden = re.compile(_HIDING + re.escape(options.label_prefix))
+    title = "fastText lines"
 
-    @staticmethod
-    def matches(sample: list[str], options: Options) -> bool:
-        label = re.compile(rf"(?:^|\s|{_HIDING}){re.escape(options.label_prefix)}")
-        return any(options.label_prefix in line and label.search(line) for line in sample)
+    def __init__(self, source: Text, options: Options, warn: Warn) -> None:
+        super().__init__(source, options, warn)
+        self._hidden = re.compile(_HIDING + re.escape(options.label_prefix))
+        self._label = re.compile(rf"(?<!\S){re.escape(options.label_prefix)}\S*$")
 
     def parse(self, row: str, number: int) -> Document:
-        prefix = self.options.label_prefix
-        if (row.startswith('"') or "\x1b" in row) and (hidden := self._hidden.search(row)):
-            raise RowError(
-                f"{hidden[0]!r} hides a label; write the file without CSV quotes or colour codes"
-            )
+        prefix, plain = self.options.label_prefix, row.isascii()
+        if row.startswith('"') or "\x1b" in row or not plain:
+            row = self._uncovered(row)
         if "\r" in row and f"\r{prefix}" in row:
-            raise RowError("the file mixes CR and LF line ends; save it with one kind")
+            raise FileError("the file mixes CR and LF line ends; save it with one kind", number)
         words, tags = [], []
         for token in row.split():
             if not token.startswith(prefix):
                 words.append(token)
-            elif not (tag := token[len(prefix) :]):
+            elif self.options.for_tagging:
+                continue
+            elif not (tag := token[len(prefix) :] if plain else clean_label(token[len(prefix) :])):
                 raise RowError(f"{prefix!r} has no label after it; remove the space or the prefix")
             elif len(prefix) > 1 and prefix in tag:  # one character may well be in a label: #c#
                 raise RowError(f"{token[:60]!r} is several labels; put spaces between them")
             else:
                 tags.append(tag)
         return Document(" ".join(words), list(dict.fromkeys(tags)), number)
+
+    def _uncovered(self, row: str) -> str:
+        hidden = self._hidden.search(row)
+        if row.startswith('"') and (line := row.rstrip()).endswith('"'):
+            if hidden or self._label.search(line[:-1]):
+                row = line[1:-1].replace('""', '"')
+        elif hidden and hidden[0].startswith('"'):
+            raise RowError(f"{hidden[0]!r} hides a label; write the file without CSV quotes")
+        return _INVISIBLE.sub("", row) if hidden else row
+
+    def understood(self) -> list[str]:
+        return [f"labels after {self.options.label_prefix!r}"]
+
+    def expected(self) -> str:
+        return (
+            f"expected words that start with {self.options.label_prefix!r}; "
+            "name another prefix with label_prefix"
+        )

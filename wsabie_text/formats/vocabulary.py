@@ -1,40 +1,51 @@
 """Vocabulary files: the names and descriptions of labels, as Annif or a spreadsheet has them."""
 
-import csv
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from itertools import chain
+from contextlib import ExitStack, suppress
+from itertools import chain, islice
 
 from wsabie_text import streams
 from wsabie_text.features.analyzer import checked_language
-from wsabie_text.formats.decoding import read_lines
-from wsabie_text.formats.document import CorpusError, FileError
+from wsabie_text.formats import archives
+from wsabie_text.formats.cells import split_rows
+from wsabie_text.formats.columns import folded
+from wsabie_text.formats.decoding import Text
+from wsabie_text.formats.detection import refuse_binary
+from wsabie_text.formats.document import CorpusError, FileError, RowError
+from wsabie_text.formats.report import Report
+from wsabie_text.formats.table import Row
+from wsabie_text.formats.tags import clean_label
+from wsabie_text.formats.workbook import first_sheet
 
 _ID_COLUMNS = ("uri", "id", "label", "tag")
 _TEXT_COLUMNS = ("label", "tag", "name", "description")  # those that are not the id
-_TRANSLATED = re.compile(r"label_([a-z]{2,3})(?:[-_]\w+)?")
+_TRANSLATED = re.compile(r"label_([a-z]{2,3})(?:_\w+)?")
 _BARE_ID = re.compile(r"<[^<>]*>|[^\s,;]*")
+_MOST_ABOVE = 10  # rows of titles above a header
 _LAYOUTS = "write an id, a tab and a name on each line, or start with a header such as uri,label_en"
 
-Entry = tuple[int, str, list[str]]  # line number, id, texts
+Entry = tuple[int, str, list[str], bool]  # line number, id, texts, whether it is retired
 
 
 def read_vocabulary(source: streams.Location, language: str | None = None) -> dict[str, str]:
-    """The text of each label that has one. `language` is the name of a Snowball stemmer."""
+    """The text of each label that has one, and "" for each that Annif has retired.
+
+    `language` is the name of a Snowball stemmer.
+    """
     found: dict[str, list[str]] = {}
     name = streams.source_name(source)
     try:
-        with streams.open_source(source) as reader:
-            for number, label, cells in _entries(read_lines(reader), language):
-                label = label.strip()
-                if label.startswith("<") and label.endswith(">"):
-                    label = label[1:-1].strip()
-                if texts := [text for cell in cells if (text := cell.strip())]:
-                    if not label:
-                        raise FileError(f"{texts[0][:60]!r} has no id; give it one", number)
-                    found.setdefault(label, []).extend(texts)
-        if not found:
+        for number, label, cells, retired in _read(source, language):
+            label = clean_label(label)
+            if label.startswith("<") and label.endswith(">"):
+                label = label[1:-1].strip()
+            texts = [text for cell in cells if (text := clean_label(cell))]
+            if texts and not label:
+                raise FileError(f"{texts[0][:60]!r} has no id; give it one", number)
+            if label and (texts or retired):
+                found.setdefault(label, []).extend(texts)
+        if not any(found.values()):
             raise FileError(f"no label has a name; {_LAYOUTS}")
     except FileError as error:
         place = name if error.line is None else f"{name}, line {error.line}"
@@ -44,20 +55,46 @@ def read_vocabulary(source: streams.Location, language: str | None = None) -> di
     return {label: "\n".join(dict.fromkeys(texts)) for label, texts in found.items()}
 
 
-def _entries(lines: Iterator[str], language: str | None) -> Iterator[Entry]:
-    number, first = next((row for row in enumerate(lines, 1) if row[1].strip()), (1, ""))
-    delimiter = "\t" if "\t" in first else max(",;", key=first.count)
-    header = [cell.strip(' "').lower() for cell in first.split(delimiter)]
-    key = next((header.index(name) for name in _ID_COLUMNS if name in header), None)
-    if key is not None and (texts := _text_columns(header, key, language)):
-        return (
-            (line, cells[key], [cells[i] for i in texts])
-            for line, cells in _table(lines, delimiter, len(header), number)
-        )
-    # The other names of an id column could be labels, in a file without a header.
-    if header[0] == "uri":
-        raise FileError("no column has names; call one label_en, name or description", number)
-    return _headerless(enumerate(chain([first], lines), number))
+def _read(source: streams.Location, language: str | None) -> Iterator[Entry]:
+    with ExitStack() as stack:
+        reader = stack.enter_context(streams.open_source(source))
+        if archives.SIGNATURE.match(reader.peek(4)):
+            content = stack.enter_context(archives.unpacked(reader))
+            if not isinstance(content, tuple):
+                rows = list(first_sheet(content))
+                yield from _under_header(rows, language) or _headerless(rows)
+                return
+            reader = content[1]
+        refuse_binary(reader)
+        warn = Report(streams.source_name(source)).warn
+        text = Text(reader, warn, remedy="save the file as UTF-8")
+        lines = list(text.lines(any_end=True))
+    for number, line in enumerate(lines if text.damaged else (), 1):
+        try:
+            text.check(line)
+        except RowError as error:
+            raise FileError(str(error), number) from None
+    tables = (_under_header(split_rows(lines, mark), language) for mark in "\t,;")
+    # Annif's TSV has no quoting.
+    plain = enumerate((line.split("\t") for line in lines), 1)
+    yield from next(filter(None, tables), None) or _headerless(plain)
+
+
+def _under_header(rows: Iterable[Row], language: str | None) -> Iterator[Entry] | None:
+    rows = iter(rows)
+    for number, cells in islice(rows, _MOST_ABOVE):
+        if isinstance(cells, RowError):
+            continue
+        header = list(map(folded, cells))
+        key = next((header.index(name) for name in _ID_COLUMNS if name in header), None)
+        if key is not None and (texts := _text_columns(header, key, language)):
+            return _entries(rows, header, key, texts)
+        # The other names of an id column could be labels, in a file without a header.
+        if header[:1] == ["uri"]:
+            raise FileError("no column has names; call one label_en, name or description", number)
+        if sum(map(bool, header)) > 1:
+            break
+    return None
 
 
 def _text_columns(header: list[str], key: int, language: str | None) -> list[int]:
@@ -73,34 +110,29 @@ def _is_code_of(code: str, language: str | None) -> bool:
     return False
 
 
-def _table(
-    lines: Iterator[str], delimiter: str, width: int, header_line: int
-) -> Iterator[tuple[int, list[str]]]:
-    rows = csv.reader((line + "\n" for line in lines), delimiter=delimiter, strict=True)
-    number = header_line + 1
-    try:
-        for cells in rows:
-            if any(map(str.strip, cells[width:])):
-                raise FileError(
-                    f"the row has {len(cells)} columns but the header has {width}; "
-                    f"put quotes around a name that holds {delimiter!r}",
-                    number,
-                )
-            yield number, cells + [""] * (width - len(cells))
-            number = header_line + rows.line_num + 1
-    except csv.Error as error:
-        raise FileError(
-            f"the row is badly quoted ({error}); close each quote, and double those in a name",
-            number,
-        ) from None
+def _entries(rows: Iterator[Row], header: list[str], key: int, texts: list[int]) -> Iterator[Entry]:
+    width, names = len(header), _text_columns(header, key, None)
+    is_annif = header[key] == "uri" and any(map(_TRANSLATED.fullmatch, header))
+    for number, cells in rows:
+        if isinstance(cells, RowError):
+            raise FileError(str(cells), number)
+        if any(map(str.strip, cells[width:])):
+            raise FileError(
+                f"the row has {len(cells)} columns but the header has {width}; "
+                "put quotes around a name that holds the delimiter",
+                number,
+            )
+        cells = list(chain(cells, [""] * (width - len(cells))))
+        retired = is_annif and not any(cells[i].strip() for i in names)
+        yield number, cells[key], [cells[i] for i in texts], retired
 
 
-def _headerless(lines: Iterable[tuple[int, str]]) -> Iterator[Entry]:
-    """Annif's TSV has no quoting, and a third column is a notation."""
-    for number, line in lines:
-        label, *rest = line.split("\t")
+def _headerless(rows: Iterable[tuple[int, list[str]]]) -> Iterator[Entry]:
+    """A third column is a notation."""
+    for number, cells in rows:
+        label, *rest = cells or [""]
         if not rest and not _BARE_ID.fullmatch(label.strip()):
-            raise FileError(f"{line[:60]!r} has no tab; {_LAYOUTS}", number)
+            raise FileError(f"{label[:60]!r} has no tab; {_LAYOUTS}", number)
         if any(map(str.strip, rest[2:])):
             raise FileError(f"the row has {len(rest) + 1} columns; {_LAYOUTS}", number)
-        yield number, label, rest[:1]
+        yield number, label, rest[:1], not any(map(str.strip, rest[:1]))

@@ -1,0 +1,96 @@
+"""Annif's short texts, folders and vocabularies."""
+
+import pytest
+
+from wsabie_text import Wsabie, read_corpus
+from wsabie_text.formats import CorpusError
+
+URI = "http://example.org/{}".format
+
+
+@pytest.fixture
+def folder(tmp_path):
+    def folder(files):
+        for name, content in files.items():
+            (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return read_corpus(tmp_path)
+
+    return folder
+
+
+def test_short_texts_have_no_quoting(read):
+    content = f'"Open, text\t<{URI(1)}> {URI(2)}\n\ntext\t\ntags"\t<{URI(3)}>\t<{URI(1)}>\n'
+
+    assert read(content) == [
+        ('"Open, text', [URI(1), URI(2)]),
+        ("text", []),
+        ('tags"', [URI(3), URI(1)]),
+    ]
+    assert read("a b\tp1 p2\n", format="annif") == [("a b", ["p1", "p2"])]
+
+
+@pytest.mark.parametrize(("bad", "cause"), [("no tab", "no tab"), ("a\tb c\t<u>", "only URIs")])
+def test_a_bad_short_text_is_not_made_into_labels(read, bad, cause):
+    content = f"a\t<u>\n{bad}\nb\t<v>\n"
+
+    assert read(content) == [("a", ["u"]), ("b", ["v"])]
+    with pytest.raises(CorpusError, match=f"line 2: .*{cause}"):
+        read(content, strict=True)
+
+
+def test_a_folder(folder):
+    corpus = folder(
+        {
+            "b.txt": "two\r\nlines".encode("utf-16"),
+            "b.tsv": f"<{URI(1)}>\tone\r\n\r\n<{URI(2)}>\r\n",
+            "b.key": "ignored",
+            "a.1.TXT": "café".encode("cp1252"),
+            "a.1.key": "\ufeffrye bread \n",
+            "c.txt": "untagged",
+            "._c.txt": b"\0\5\26\7",
+            "orphan.tsv": "x",
+        }
+    )
+
+    assert [(document.id, *document) for document in corpus] == [
+        ("a.1", "café", ["rye bread"]),
+        ("b", "two\nlines", [URI(1), URI(2)]),
+        ("c", "untagged", []),
+    ]
+
+
+def test_a_bad_file_in_a_folder_is_skipped_by_name(folder, caplog):
+    assert list(folder({"a.txt": "fine", "b.txt": b"\0\0\1"})) == [("fine", [])]
+    assert "b.txt: the file is binary" in caplog.text
+
+
+def test_a_folder_without_subjects_says_where_they_belong(folder):
+    with pytest.raises(ValueError, match=r"no labels: .*NAME\.tsv or NAME\.key"):
+        Wsabie(folder({"a.txt": "text"}))
+
+
+def test_names_stand_for_uris_and_retired_labels_are_never_suggested(tmp_path, recipes, caplog):
+    labels = {tag for _, tags in recipes for tag in tags}
+    vocabulary = tmp_path / "subjects.tsv"
+    vocabulary.write_text("".join(f"<{URI(x)}>\t{x * (x != 'coffee')}\n" for x in labels))
+    by_uri = [(text, list(map(URI, tags))) for text, tags in recipes]
+    mixed = [
+        recipes[n] if n % 2 and "coffee" not in recipes[n].tags else by_uri[n]
+        for n in range(len(recipes))
+    ]
+
+    model = Wsabie(mixed, label_texts=vocabulary, workers=1)
+
+    assert {label for label, _ in model.predict("espresso", None)} == {
+        URI(label) for label in labels - {"coffee"}
+    }
+    assert "tags that are retired" in caplog.text
+    model.save(tmp_path / "model")
+    assert Wsabie.load(tmp_path / "model").evaluate(mixed) == model.evaluate(by_uri)
+
+
+def test_a_model_with_decomposed_labels_still_meets_them_in_files(tmp_path):
+    model = Wsabie([("espresso", ["cafe\u0301"]), ("green", ["tea"])] * 10)
+    (tmp_path / "test").write_text("__label__cafe\u0301 espresso\n", encoding="utf-8")
+
+    assert model.evaluate(read_corpus(tmp_path / "test"))["p@1"] == 1

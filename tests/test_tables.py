@@ -1,0 +1,245 @@
+"""CSV, TSV and xlsx, as people and spreadsheets save them."""
+
+import csv
+import io
+import logging
+from datetime import datetime
+
+import pytest
+from openpyxl import Workbook
+
+from wsabie_text import read_corpus
+from wsabie_text.formats import CorpusError
+
+HEADER = ["id", "text", "tags"]
+ROWS = [
+    ["q1", 'Is 12" enough, or; not?', "pans; café"],
+    ["q2", "Two\nlines", "Cookery, French"],
+    ["q3", "No tags", ""],
+]
+EXPECTED = [
+    ("q1", 'Is 12" enough, or; not?', ["pans", "café"]),
+    ("q2", "Two\nlines", ["Cookery, French"]),
+    ("q3", "No tags", []),
+]
+TABLES = {
+    "clean": [HEADER, *ROWS],
+    "other case": [[" ID", "TEXT\xa0", "Tags "], *ROWS],
+    "titles": [["Summary"], ["Title:", "Export"], [], HEADER, *ROWS],
+    "padded titles": [["Questions, 2024", "", ""], ["", "", ""], HEADER, *ROWS],
+    "empty rows": [HEADER, [], ROWS[0], ["", " ", ""], *ROWS[1:], [], ["", "", ""]],
+    "empty columns": [["", *row, ""] for row in [HEADER, *ROWS]],
+    "other order": [[row[2], "x", row[0], row[1]] for row in [HEADER, *ROWS]],
+    "joined files": [HEADER, ROWS[0], HEADER, *ROWS[1:]],
+    "untidy tags": [HEADER, [*ROWS[0][:2], " pans ;\xa0cafe\u0301; pans;"], *ROWS[1:]],
+}
+
+
+def delimited(rows, **dialect):
+    csv.writer(file := io.StringIO(), **dialect).writerows(rows)
+    return file.getvalue()
+
+
+def workbook(**sheets):
+    book = Workbook()
+    book.remove(book.active)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(file := io.BytesIO())
+    return file.getvalue()
+
+
+WRITERS = {
+    "commas": delimited,
+    "semicolons": lambda rows: delimited(rows, delimiter=";").encode("cp1252", "ignore"),
+    "hint": lambda rows: "sep=;\r\n" + delimited(rows, delimiter=";"),
+    "tabs": lambda rows: delimited(rows, delimiter="\t").encode("utf-16"),
+    "bars": lambda rows: delimited(rows, delimiter="|"),
+    "all quoted": lambda rows: delimited(rows, quoting=csv.QUOTE_ALL).encode("utf-8-sig"),
+    "old mac": lambda rows: delimited(rows).replace("\r\n", "\r"),
+    "doubled cr": lambda rows: delimited(rows, lineterminator="\r\r\n"),
+    "xlsx": lambda rows: workbook(Notes=[["Read me"]], Data=rows),
+}
+
+
+@pytest.mark.parametrize("writer", WRITERS)
+@pytest.mark.parametrize("table", TABLES)
+def test_every_form_of_a_table_reads_alike(read, table, writer):
+    if (table, writer) == ("untidy tags", "semicolons"):
+        pytest.skip("Windows-1252 has no combining accents")
+
+    documents = read(WRITERS[writer](TABLES[table]))
+
+    assert [(document.id, *document) for document in documents] == EXPECTED
+
+
+def test_the_report_says_what_was_understood(read, caplog):
+    caplog.set_level(logging.INFO)
+
+    read("Export\nTitle;Body;Labels\na;b;x|y\nc;d;x\nshort\n", "a.csv")
+
+    assert caplog.messages[0].endswith(
+        "a.csv: CSV with semicolons, header in line 2, text in 'Title' + 'Body', tags in 'Labels', "
+        "split at '|'; 2 documents, 1 bad row skipped"
+    )
+
+
+def test_without_ids_rows_are_counted_from_the_header(read):
+    documents = read('Export\ntext,tags\n"a\nb",x\n\nc,d,e\nf,x\n')
+
+    assert [(document.id, document.words) for document in documents] == [(1, "a\nb"), (3, "f")]
+
+
+def test_columns_can_be_named(read):
+    content = "Nr,Frage,Antwort,Thema,Ort\n7,warum,darum,a/b,c\n"
+
+    with pytest.raises(CorpusError, match=r"no header .*'Frage'.* text_column"):
+        read(content, "a.csv")
+    with pytest.raises(CorpusError, match=r"no column 'Them' .*'Thema'.* tags_column"):
+        read(content, text_column="frage", tags_column="Them")
+    (document,) = read(
+        content,
+        text_column=["frage", "Antwort"],
+        tags_column=["Thema", "Ort"],
+        id_column="nr",
+        tag_separator="/",
+    )
+    assert (document.id, *document) == ("7", "warum\ndarum", ["a", "b", "c"])
+
+
+def test_a_table_without_a_header(read, recipes):
+    rows = [[", ".join(tags), text] for text, tags in recipes]
+
+    assert read(delimited(rows), "a.csv") == recipes
+    assert read(delimited(row[::-1] for row in rows), "a.csv") == recipes
+    with pytest.raises(CorpusError, match="no header"):
+        read(delimited([["Thema", "Frage"], *rows]), "a.csv")
+    assert read("1;a, b;x\n2;c;y\n", text_column="2", tags_column="3") == [
+        ("a, b", ["x"]),
+        ("c", ["y"]),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ('Text,Tag 1,Tag 2\na,"x, y",z\nb,z,\n', [("a", ["x, y", "z"]), ("b", ["z"])]),
+        ("text,tags,tags\na,x,y\n", [("a", ["x", "y"])]),
+        (",comment,label\n0,a,x\n", [("a", ["x"])]),
+        ('text\nyes, sir\n""\n\nno; sir\n', [("yes, sir", []), ("", []), ("no; sir", [])]),
+        ("text,tags,notes\na,x\nb,y,fine\n", [("a", ["x"]), ("b", ["y"])]),
+        ('text, tags\n"a, b" , "x"\n', [("a, b ", ["x"])]),
+        ('text,tags\n"say \\"a\\", b",x\n', [('say "a", b', ["x"])]),
+        ("text,subject_uris\na,<u:1> u:2\n", [("a", ["u:1", "u:2"])]),
+        ('text\ttags\n"a\tx\nb\ty\n12"\tz\n', [('"a', ["x"]), ("b", ["y"]), ('12"', ["z"])]),
+        ('text\ttags\n"Dune" review\tx\n', [('"Dune" review', ["x"])]),
+        ("text,tags\n", []),
+    ],
+)
+def test_unusual_tables(read, content, expected):
+    assert read(content, "a.csv", strict=True) == expected
+
+
+@pytest.mark.parametrize(
+    ("bad", "lines"),
+    [
+        ('2,"never closed,x,d', "line 3"),
+        ("2,yes, sir,x,d", "line 3"),
+        ("2,broken\nin two,x,d", "line 3, line 4"),
+        ("Total: 5", "line 3"),
+    ],
+)
+def test_a_bad_row_costs_only_itself(read, caplog, bad, lines):
+    rows = ["id,text,tags,date", "1,a,x,d", bad, "3,b,y,d", '4,"c, d",z,d']
+
+    assert read("\n".join(rows)) == [("a", ["x"]), ("b", ["y"]), ("c, d", ["z"])]
+    assert f"({lines})" in caplog.messages[-1]
+
+
+def test_a_cell_of_megabytes_leaves_the_csv_module_as_it_was(read):
+    limit, text = csv.field_size_limit(), "yes, sir\n" * 600_000
+
+    assert read(delimited([HEADER, ["1", text, "x"], ["2", "b", "y"]])) == [
+        (text, ["x"]),
+        ("b", ["y"]),
+    ]
+    assert csv.field_size_limit() == limit
+
+
+@pytest.mark.parametrize("separator", [",", ", ", ";", " | ", " ", "\n"])
+def test_the_tag_separator_is_detected(read, recipes, separator):
+    rows = [[text, separator.join(tags)] for text, tags in recipes]
+
+    assert read(delimited([["text", "tags"], *rows])) == recipes
+    if separator != " ":
+        assert read(delimited([["text", "category"], *rows])) == recipes
+
+
+def test_separators_that_people_have_mixed(read, recipes):
+    rows = [[text, ",;"[n % 2].join(tags)] for n, (text, tags) in enumerate(recipes)]
+
+    assert read(delimited([["text", "tags"], *rows])) == recipes
+
+
+def test_a_separator_that_first_occurs_late(read):
+    assert read("text,tags\n" + "a,x\n" * 3000 + "b,x;y\n")[-1] == ("b", ["x", "y"])
+
+
+def test_labels_of_several_words_stay_whole(read):
+    labels = ["machine learning", "learning", "machine", "deep learning", "time machine"]
+
+    documents = read(delimited([["text", "tags"], *(["a", label] for label in labels)]))
+
+    assert [document.tags for document in documents] == [[label] for label in labels]
+
+
+def test_an_ambiguous_comma_names_the_option(read):
+    content = 'text,category\na,"Food, Drink"\nb,Toys\n'
+
+    with pytest.raises(CorpusError, match=r"'Food, Drink'.* one label or several.*tag_separator"):
+        read(content)
+    assert read(content, tag_separator="")[0].tags == ["Food, Drink"]
+    assert read(content, tag_separator=",")[0].tags == ["Food", "Drink"]
+
+
+def test_a_word_for_a_gap_is_a_label_with_a_warning(read, caplog):
+    assert read("text,tags\na,NA\n") == [("a", ["NA"])]
+    assert "'NA' is read as a label" in caplog.text
+
+
+def test_a_workbook_gives_numbers_as_text_and_refuses_dates(read):
+    assert read(workbook(A=[HEADER, [7, 1984, 3.0]]))[0].id == "7"
+    assert read(workbook(A=[HEADER, [7, 1984, 3.0]])) == [("1984", ["3"])]
+    with pytest.raises(CorpusError, match=r"row 2: .* into the date 2024-03-04"):
+        read(workbook(A=[HEADER, [7, "a", datetime(2024, 3, 4)]]))
+
+
+def test_several_sheets_of_documents_need_a_choice(read):
+    content = workbook(Train=[HEADER, ROWS[0]], Test=[HEADER, ROWS[2]], Empty=[])
+
+    with pytest.raises(CorpusError, match=r"'Train', 'Test' all hold documents.* sheet="):
+        read(content)
+    with pytest.raises(CorpusError, match="no sheet 'Dev'"):
+        read(content, sheet="Dev")
+    assert read(content, sheet="test") == [("No tags", [])]
+
+
+def test_a_damaged_workbook_is_an_error(read):
+    content = workbook(A=[HEADER, *ROWS])
+    start = content.index(b"sheet1.xml") + 60
+
+    for damaged in (content[:-40], content[:start] + bytes(20) + content[start + 20 :]):
+        with pytest.raises(CorpusError, match="damaged"):
+            read(damaged)
+
+
+@pytest.mark.parametrize("method", ["to_csv", "to_excel"])
+def test_a_real_corpus_through_pandas(data, tmp_path, method):
+    expected = list(read_corpus(data / "cooking" / "test.jsonl.gz"))
+    frame = pytest.importorskip("pandas").DataFrame(expected, columns=["title", "labels"])
+    path = tmp_path / ("a.xlsx" if method == "to_excel" else "a.csv.gz")
+    getattr(frame, method)(path)
+
+    assert list(read_corpus(path, strict=True)) == expected

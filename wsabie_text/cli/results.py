@@ -1,0 +1,105 @@
+"""The output formats of `wsabie tag`. Each gives every document its place, in order."""
+
+import csv
+import io
+import json
+import re
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterable, Sequence
+from itertools import chain
+from urllib.parse import quote
+
+from wsabie_text.cli import output
+from wsabie_text.formats import Document
+
+Label = str | int
+Tagged = tuple[Document, list[tuple[Label, float]]]
+
+OUTPUT_FORMATS = ("jsonl", "table", "csv", "tsv", "fasttext")
+
+# What a spreadsheet would compute. A negative number is only a number.
+_FORMULA = re.compile(r"(?!-\d+(\.\d+)?\Z)(\s*[=+\-@＝＋－＠]|[\t\r])")
+_CONTROLS = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+def write_jsonl(results: Iterable[Tagged]) -> None:
+    for document, tags in results:
+        scored = [{"label": label, "score": score} for label, score in tags]
+        output.write_json({"id": document.id, "tags": scored})
+
+
+def write_delimited(results: Iterable[Tagged], delimiter: str, most: int | None) -> None:
+    """One row a document, and one cell a label, so that no label needs to be taken apart."""
+    rows: Iterable[list[str]] = (
+        [_cell(document.id), *chain(*((_cell(label), f"{score:.6g}") for label, score in tags))]
+        for document, tags in results
+    )
+    with tempfile.SpooledTemporaryFile(1 << 22, "w+", encoding="ascii") as waiting:
+        if most is None:  # the header must wait for the longest row
+            most = 0
+            for row in rows:
+                most = max(most, len(row) // 2)
+                waiting.write(json.dumps(row) + "\n")
+            waiting.seek(0)
+            rows = map(json.loads, waiting)
+        header = ["id", *chain(*((f"tag_{n}", f"score_{n}") for n in range(1, most + 1)))]
+        line = io.StringIO()
+        writer = csv.writer(line, delimiter=delimiter)
+        for row in chain([header], rows):
+            writer.writerow(row + [""] * (len(header) - len(row)))
+            output.write(line.getvalue().removesuffix("\r\n"))
+            line.seek(0)
+            line.truncate()
+
+
+def _cell(value: object) -> str:
+    text = _text(value)
+    if sys.stdout.isatty():
+        text = output.printable(text)
+    elif not text.isprintable():
+        text = _CONTROLS.sub(lambda found: output.printable(found[0]), text)
+    return "'" + text if _FORMULA.match(text) else text
+
+
+def _text(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def write_fasttext(results: Iterable[Tagged], prefix: str) -> None:
+    """As ``fasttext predict-prob``. From the first id that is not its line's number, ids follow."""
+    numbered = True
+    for number, (document, tags) in enumerate(results, 1):
+        numbered &= document.id == number
+        line = " ".join(f"{prefix}{_token(label)} {score:.6g}" for label, score in tags)
+        output.write(line if numbered else f"{line}\t{output.printable(_text(document.id))}")
+
+
+def _token(label: Label) -> str:
+    """The format has no quoting, so a label that holds white space is percent-encoded."""
+    if (text := str(label)).split() != [text]:
+        text = re.sub(r"[\s%]", lambda found: quote(found[0]), text)
+    return output.printable(text)
+
+
+def write_table(results: Iterable[Tagged], labels: Sequence[Label]) -> None:
+    # Rows stream, so the columns cannot be measured first. A longer cell shifts its own row only.
+    id_width, label_width = 6, min(max(len("(no tags)"), *(len(str(n)) for n in labels)), 40)
+    screen = shutil.get_terminal_size().columns
+
+    def write_row(name: str, score: str, label: str, text: str) -> None:
+        row = f"{output.pad(name, id_width)}  {score:5}  {output.pad(label, label_width)}  "
+        output.write((row + output.clip(text, max(screen - output.width(row), 20))).rstrip())
+
+    for position, (document, tags) in enumerate(results):
+        name, words = output.printable(document.id), document.words
+        text = output.printable(" ".join(words[:1000].split())) if isinstance(words, str) else ""
+        id_width = max(id_width, min(output.width(name), 40))
+        if position == 0:
+            write_row("id", "score", "label", "text" if isinstance(words, str) else "")
+        if not tags:
+            write_row(name, "", "(no tags)", text)
+        for label, score in tags:
+            write_row(name, f"{score:.3f}", output.printable(label), text)
+            name = text = ""

@@ -1,0 +1,76 @@
+"""Lines to rows of cells, in such a way that one stray quote costs one row."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import cache
+from importlib.util import find_spec, module_from_spec
+from typing import Any
+
+from wsabie_text.formats.document import LONGEST_ROW, FileError, RowError
+
+
+@cache
+def _csv() -> Any:
+    """A copy of the csv module's core, so that lifting its limit on a cell affects only us."""
+    spec = find_spec("_csv")
+    assert spec is not None and spec.loader is not None
+    spec.loader.exec_module(module := module_from_spec(spec))
+    module.field_size_limit(2 * LONGEST_ROW)
+    return module
+
+
+def split_rows(
+    lines: Iterable[str], delimiter: str, width: int = 0
+) -> Iterator[tuple[int, list[str] | RowError]]:
+    """Each row, with the number of its first line. Knowing the `width` helps with bad quotes."""
+    source, csv = enumerate(lines, 1), _csv()
+    again: deque[tuple[int, str]] = deque()  # lines that a quote took in, and had to give back
+    reread = 0
+
+    def continued(taken: list[tuple[int, str]]) -> Iterator[str]:
+        size = 0
+        while size <= LONGEST_ROW:
+            yield taken[-1][1] + "\n"
+            size += len(taken[-1][1]) + 1
+            if (following := again.popleft() if again else next(source, None)) is None:
+                return
+            taken.append(following)
+
+    while first := again.popleft() if again else next(source, None):
+        number, line = first
+        if '"' not in line:
+            yield number, line.split(delimiter) if line else []
+            continue
+        taken, cells = [first], None
+        with suppress(csv.Error):
+            cells = _read(continued(taken), delimiter, strict=True)
+        # Many programs write TSV without quoting: there, lines that are whole rows stay rows.
+        unquoted = delimiter == "\t" and all(part.count("\t") + 1 == width for _, part in taken)
+        if cells is not None:
+            spans = len(taken) > 1 and width > 1
+            if not ((unquoted and (spans or len(cells) < width)) or (spans and any(cells[width:]))):
+                yield number, cells
+                continue
+        again.extendleft(reversed(taken[1:]))
+        if (reread := reread + len(taken)) > 20 * number + 1_000_000:
+            raise FileError("too many quotes are never closed; export the file again", number)
+        yield number, _mended(line, delimiter, width)
+
+
+def _read(lines: Iterable[str], delimiter: str, **dialect: Any) -> list[str]:
+    return next(_csv().reader(lines, delimiter=delimiter, skipinitialspace=True, **dialect), [])
+
+
+def _mended(line: str, delimiter: str, width: int) -> list[str] | RowError:
+    """The cells of a line that breaks the rules of quoting, if some reading has the right width."""
+    if delimiter == "\t" and width in (0, line.count("\t") + 1):
+        return line.split("\t")
+    dialects: list[dict[str, Any]] = [{"strict": True, "escapechar": "\\"}]
+    if line.count('"') % 2 == 0:
+        dialects.append({"strict": False})
+    for dialect in dialects:
+        with suppress(_csv().Error):
+            if width in (0, len(cells := _read([line], delimiter, **dialect))):
+                return cells
+    return RowError("the row is badly quoted; close each quote, and double those inside a cell")

@@ -1,0 +1,104 @@
+"""Which columns of a table, or fields of a record, hold the text, the tags and the id."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from wsabie_text.formats.document import Options
+
+_TEXT_PARTS = (
+    *("title", "headline", "question", "abstract", "summary"),
+    *("description", "body", "content", "sentence"),
+)
+_TAG_NAMES = (
+    *("tags", "labels", "subjects", "tag", "label"),
+    *("categories", "category", "topics", "keywords", "subject_uris"),
+)
+_ID_NAMES = ("id", "document_id")
+_NUMBERED = re.compile(r"(tag|label|subject|categor|topic|keyword)(?:s|y|ies)?[_./\[]?\d+\]?")
+
+
+class Columns(NamedTuple):
+    """Positions among the names."""
+
+    text: list[int]
+    tags: list[int]
+    id: list[int]
+
+
+def folded(name: str) -> str:
+    """A column's name without the differences that people do not mean."""
+    name = unicodedata.normalize("NFKC", name).lower().strip(" \t\r\n#:*\u200b\ufeff")
+    return re.sub(r"[\s_-]+", "_", name)
+
+
+class Names:
+    """The names of a file's columns."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self.names = names
+        self._places: dict[str, list[int]] = {}
+        for place, name in enumerate(names):
+            if len(name) < 200:  # anything longer is data, and costly to fold
+                self._places.setdefault(folded(name), []).append(place)
+
+    def find(self, *wanted: str) -> list[int]:
+        """The places of the names that are there. An exact spelling wins over other cases."""
+        found: list[int] = []
+        for name in wanted:
+            places = self._places.get(folded(name), [])
+            found += [place for place in places if self.names[place] == name] or places
+        return list(dict.fromkeys(found))
+
+    def _first(self, wanted: Iterable[str], taken: list[int]) -> list[int]:
+        free = ([place for place in self.find(name) if place not in taken] for name in wanted)
+        return next(filter(None, free), [])
+
+    def choose(self, options: Options) -> Columns:
+        """The columns that the options name, and otherwise those with the usual names."""
+        text, tags = self.find(*options.text_columns), self.find(*options.tag_columns)
+        if not options.tag_columns:
+            tags = self._first(_TAG_NAMES, text)
+        if not options.text_columns:
+            text = self._first(["text"], tags)
+            text = text or [place for place in self.find(*_TEXT_PARTS) if place not in tags]
+        return Columns(text, tags, self._first(options.id_columns or _ID_NAMES, [])[:1])
+
+    def numbered_tags(self) -> list[int]:
+        """The first family of columns like ``tag_1``, ``tag_2``."""
+        found = [(m[1], at) for n, at in self._places.items() if (m := _NUMBERED.fullmatch(n))]
+        return sorted(place for stem, at in found if stem == found[0][0] for place in at)
+
+    def missing(self, columns: Columns, options: Options, noun: str) -> str | None:
+        """Why these columns will not do, if they will not."""
+        given = {
+            "text_column": options.text_columns,
+            "tags_column": () if options.for_tagging else options.tag_columns,
+            "id_column": options.id_columns,
+        }
+        for option, names in given.items():
+            for name in names:
+                if not self.find(name):
+                    return self._lacks(f"{noun} {name!r}", noun, option)
+        return None if columns.text else self._lacks(f"text {noun}", noun, "text_column")
+
+    def _lacks(self, what: str, noun: str, option: str) -> str:
+        return f"there is no {what} (the {noun}s are {self}); name it with {option}"
+
+    def expected(self, columns: Columns, noun: str) -> str:
+        if columns.tags:
+            where = f"the {noun} {self._joined(columns.tags)}, which is empty"
+        else:
+            where = f"a {noun} such as 'tags' or 'labels', and the {noun}s are {self}"
+        return f"expected them in {where}; name another with tags_column"
+
+    def describe(self, columns: Columns) -> list[str]:
+        roles = {"ids": columns.id, "text": columns.text, "tags": columns.tags}
+        return [f"{role} in {self._joined(places)}" for role, places in roles.items() if places]
+
+    def _joined(self, places: list[int]) -> str:
+        return " + ".join(repr(self.names[place]) for place in places)
+
+    def __str__(self) -> str:
+        return ", ".join(repr(name[:40]) for name in self.names[:20] if name) or "none"

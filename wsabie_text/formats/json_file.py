@@ -1,0 +1,195 @@
+"""JSON: an array of records, a data frame in any of pandas' layouts, or objects in a row."""
+
+import json
+import re
+from collections.abc import Iterator
+from itertools import chain, islice
+from typing import Any
+
+from wsabie_text.formats.columns import Columns, Names
+from wsabie_text.formats.decoding import Text
+from wsabie_text.formats.document import (
+    SAMPLE_ROWS,
+    Document,
+    FileError,
+    Format,
+    Options,
+    RowError,
+    Warn,
+)
+from wsabie_text.formats.jsonl import TOO_DEEP, decode
+from wsabie_text.formats.records import RecordParser
+
+_LARGEST_VALUE = 200_000_000  # characters. An array streams, so there this bounds one record.
+_ARRAY = re.compile(r"""\s*\[\s*(?:\{\s*(?:"|$)|\[\s*["\d]|"[^"]*"\s*[,\]]|\]?\s*$)""")
+_SPACE = re.compile("[\\s\ufeff\x1a]*")
+
+
+def matches(sample: list[str], options: Options) -> bool:
+    """Whether these lines start JSON that is not one record a line."""
+    if _ARRAY.match(sample[0]):
+        return True
+    if not (first := sample[0].strip()).startswith("{"):
+        return False
+    if len(sample) > 1:  # an object that goes on in the next line
+        return first.endswith(("{", "[")) or sample[1].lstrip().startswith('"')
+    try:
+        value = decode(first)[0]
+    except (ValueError, RecursionError):
+        return len(first) > 1 << 20 and first[1:].lstrip().startswith(
+            '"'
+        )  # cut short by the sample
+    return _inside(value, options) is not None
+
+
+class JsonFile(Format):
+    title, unit = "JSON", "record"
+
+    def __init__(self, source: Text, options: Options, warn: Warn) -> None:
+        super().__init__(source, options, warn)
+        self._first: list[Any] = []
+        self._records = RecordParser(options, warn, lambda: self._first)
+
+    def rows(self) -> Iterator[tuple[int, Any]]:
+        records = map(_as_object, self._all())
+        self._first = list(islice(records, SAMPLE_ROWS))
+        return enumerate(chain(self._first, records), 1)
+
+    def _all(self) -> Iterator[Any]:
+        values = _Values(self.source.chunks())
+        while start := values.peek():
+            if start == "[":
+                yield from values.items()
+            elif (inside := _inside(value := values.take(), self.options)) is None:
+                yield value
+            else:
+                yield from inside
+
+    def parse(self, row: Any, number: int) -> Document:
+        if type(row) is not dict:
+            raise RowError(f'{row!r:.40} is not an object like {{"text": "...", "tags": ["..."]}}')
+        return self._records.parse(row, number)
+
+    def blank(self, row: Any, number: int) -> Document:
+        return self._records.blank(row, number)
+
+    def understood(self) -> list[str]:
+        return self._records.understood()
+
+    def expected(self) -> str:
+        return self._records.expected()
+
+
+def _as_object(item: Any) -> Any:
+    if type(item) is str:
+        return {"text": item}
+    if type(item) is list and len(item) == 2 and type(item[0]) is str and type(item[1]) is list:
+        return {"text": item[0], "tags": item[1]}
+    return item
+
+
+def _inside(value: Any, options: Options) -> list[Any] | None:
+    """The records in an object that is not itself one."""
+    if type(value) is not dict or not value:
+        return None
+
+    def columns(record: Any) -> Columns:
+        return Names(list(record) if type(record) is dict else []).choose(options)
+
+    own, parts = columns(value), list(value.values())
+    names, rows = value.get("columns"), value.get("data")
+    if type(names) is list and type(rows) is list and _are_lists(rows, len(names)):
+        return [dict(zip(map(str, names), row, strict=True)) for row in rows]
+    if all(type(part) is dict for part in parts):
+        if not own.text and columns(parts[0]).text:  # records under their ids
+            return [row if columns(row).id else row | {"id": key} for key, row in value.items()]
+        keys = dict.fromkeys(chain.from_iterable(parts))
+        return [{name: column.get(key) for name, column in value.items()} for key in keys]
+    # Lists of one length are columns, unless the text is one document's tokens.
+    texts = parts[own.text[0]] if own.text and type(parts[own.text[0]]) is list else []
+    has_sentences = len(texts) > 1 and any(type(text) is str and " " in text for text in texts)
+    if has_sentences and _are_lists(parts, len(texts)):
+        return [dict(zip(value, row, strict=True)) for row in zip(*parts, strict=True)]
+    # An export may have a title of its own above its records; then only their tags give it away.
+    firsts = {name: columns(part[0]) for name, part in value.items() if type(part) is list and part}
+    arrays = [name for name, first in firsts.items() if first.text and (first.tags or not own.text)]
+    if not arrays or (own.text and own.tags):
+        return None
+    if len(arrays) > 1:
+        raise FileError(
+            f"the object has several arrays of documents ({Names(arrays)}); "
+            "save the one to read as a file of its own"
+        )
+    return value[arrays[0]]
+
+
+def _are_lists(values: list[Any], length: int) -> bool:
+    return all(type(value) is list and len(value) == length for value in values)
+
+
+class _Values:
+    """JSON values, taken one by one from a stream of text."""
+
+    def __init__(self, chunks: Iterator[str]) -> None:
+        self._chunks, self._text, self._at, self._line = chunks, "", 0, 1
+
+    def peek(self) -> str:
+        """The next character that is not a space; nothing at the end."""
+        while True:
+            if space := _SPACE.match(self._text, self._at):
+                self._at = space.end()
+            if self._at < len(self._text) or not self._extend():
+                return self._text[self._at : self._at + 1]
+
+    def items(self) -> Iterator[Any]:
+        """The items of the array that starts here."""
+        self._at += 1
+        while self.peek() != "]":
+            yield self.take()
+            if (after := self.peek()) == ",":
+                self._at += 1
+            elif after != "]":
+                raise self._invalid(
+                    "Expecting ',' or ']'" if after else "it is truncated", self._at
+                )
+        self._at += 1
+
+    def take(self) -> Any:
+        while True:
+            try:
+                value, end = decode(self._text, self._at)
+            except json.JSONDecodeError as error:
+                cut = error.pos > len(self._text) - 10 or error.msg.startswith("Unterminated")
+                if not cut:
+                    raise self._invalid(error.msg, error.pos) from None
+                if not self._extend():
+                    raise self._invalid("it is truncated", len(self._text)) from None
+            except (RecursionError, ValueError):
+                raise self._invalid(TOO_DEEP, self._at) from None
+            else:
+                if end < len(self._text) or not self._extend():  # a number may go on
+                    self._at = end
+                    return value
+
+    def _extend(self) -> bool:
+        """Quadruple the text that is waiting, so that a large value is not parsed too often."""
+        parts, size = [], len(self._text) - self._at
+        if size > _LARGEST_VALUE:
+            raise FileError(
+                f"one JSON value is longer than the limit of {_LARGEST_VALUE:,} characters; "
+                "save the records as an array, or as JSON Lines"
+            )
+        wanted = min(4 * size, _LARGEST_VALUE)
+        for chunk in filter(None, self._chunks):
+            parts.append(chunk)
+            if (size := size + len(chunk)) > wanted:
+                break
+        if parts:
+            self._line += self._text.count("\n", 0, self._at)
+            self._text, self._at = "".join([self._text[self._at :], *parts]), 0
+        return bool(parts)
+
+    def _invalid(self, cause: str, at: int) -> FileError:
+        near = self._text[max(at - 20, 0) : at + 20]
+        line = self._line + self._text.count("\n", 0, at)
+        return FileError(f"invalid JSON ({cause}) near {near!r}; export the file again", line)

@@ -1,0 +1,68 @@
+"""Lists of labels as programs print them into one cell: ``['a', 'b']``, ``<a><b>``, ``{a,b}``."""
+
+import ast
+import json
+import re
+import warnings
+from contextlib import suppress
+
+from wsabie_text.formats.document import RowError
+
+_ANGLED = re.compile(r"(?:<[^<>]+>[\s,;|]*)+")
+# A list, a set or PostgreSQL's array, a tuple, and R's vector.
+_ENCLOSED = re.compile(r"""\[(.*)\]|\{(.*)\}|c?\((\s*['"].*|)\)""", re.DOTALL)
+_QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
+# What sets items apart is left to the caller: NumPy prints no commas.
+_ITEM = re.compile(
+    rf"""\s*(?:(?:np\.str_\(|u)?({_QUOTED})\)?|([^,"'\[\]{{}}][^,"\[\]{{}}]*))\s*,?"""
+)
+_NUMBERS = re.compile(r"[\s,]*(?:-?\d{1,18}(?:\.0*)?(?:[\s,]+|$))*", re.ASCII)
+_WRAPPED_NUMBER = re.compile(r"np\.int\d+\((-?\d+)\)")
+_NO_LABEL = {"None", "nan", "NULL"}
+_LONGEST_LITERAL = 100_000  # characters; Python's parser needs hundreds of bytes for each
+
+
+def listed(text: str) -> list | None:
+    """The items, if the text is a list in a notation that cannot be one label."""
+    if text[0] == "<" and _ANGLED.fullmatch(text):
+        return re.findall(r"<([^<>]+)>", text)
+    if len(text) > 1 and text[0] == text[-1] == "|":  # Stack Exchange dumps since 2024
+        return text.split("|")
+    if not (enclosed := _ENCLOSED.fullmatch(text)):
+        if text.startswith(("['", '["', "[{")):
+            raise RowError(f"the list {text[:60]!r} is not closed; end it with ]")
+        return None
+    if text[0] == "[":
+        with suppress(ValueError, RecursionError):
+            return json.loads(text)
+    if text.startswith("[{") and type(items := _literal(text)) is list:
+        return items
+    inner = _WRAPPED_NUMBER.sub(r"\1", enclosed[enclosed.lastindex or 0]).strip()
+    if _NUMBERS.fullmatch(inner):
+        return [int(number.partition(".")[0]) for number in inner.replace(",", " ").split()]
+    found: list[object] = []
+    end = 0
+    while item := _ITEM.match(inner, end):
+        quoted, bare, end = item[1], (item[2] or "").strip(), item.end()
+        if quoted:
+            found.append(_literal(quoted) if "\\" in quoted else quoted[1:-1])
+        elif bare.startswith("...") or re.search(r"^:|\s'", bare):
+            break  # NumPy has left items out, or this is no list
+        elif bare not in _NO_LABEL:
+            found.append(int(bare) if re.fullmatch(r"-?[0-9]{1,18}", bare) else bare)
+    else:
+        if end == len(inner) and None not in found:
+            return found
+    raise RowError(
+        f'{text[:60]!r} is not a list of labels such as ["a", "b"]; '
+        'if it is one label, pass tag_separator=""'
+    )
+
+
+def _literal(text: str) -> object:
+    if len(text) <= _LONGEST_LITERAL:
+        failures = ValueError, TypeError, SyntaxError, RecursionError, MemoryError
+        with suppress(*failures), warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # of escapes that Python does not know
+            return ast.literal_eval(text)
+    return None

@@ -1,0 +1,59 @@
+"""What one pass over a file has found, and how many bad rows are too many."""
+
+import logging
+
+from wsabie_text.formats.document import CorpusError, Format
+
+logger = logging.getLogger(__name__)
+
+_EXPLAINED = 10  # bad rows that get a warning each
+_LISTED = 50  # bad rows whose places are given
+_ENOUGH = 1000  # bad rows, after which a file that is mostly bad is not read to its end
+
+
+class Report:
+    """`good` is always the number of documents so far."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self._bad = 0
+        self._causes: list[tuple[str, str]] = []
+
+    def warn(self, message: str) -> None:
+        logger.warning("%s: %s", self.name, message)
+
+    def skip(self, parser: Format, number: int, cause: str, good: int) -> None:
+        self._bad += 1
+        if len(self._causes) < _LISTED:
+            self._causes.append((parser.place(number), cause))
+        if parser.options.strict or (self._bad >= _ENOUGH and self._bad > good):
+            raise self._refusal(good)
+
+    def finish(self, parser: Format, good: int) -> None:
+        if self._bad > good:
+            raise self._refusal(good)
+        facts = ", ".join([parser.title, *parser.understood()])
+        counts = _counted(good, "document"), _counted(self._bad, "bad row")
+        logger.info("%s: %s; %s, %s skipped", self.name, facts, *counts)
+        self.warn_of_skipped(parser, good)
+
+    def warn_of_skipped(self, parser: Format, good: int) -> None:
+        fate = "no tags for" if parser.options.for_tagging else "skipped"
+        for place, cause in self._causes[:_EXPLAINED]:
+            logger.warning("%s, %s: %s", self.name, place, cause)
+        if self._bad:
+            places = [place for place, _ in self._causes] + ["and more"] * (self._bad > _LISTED)
+            self.warn(
+                f"{fate} {_counted(self._bad, 'bad row')} of {self._bad + good:,} "
+                f"({', '.join(places)}); strict=True stops at the first"
+            )
+
+    def _refusal(self, good: int) -> CorpusError:
+        place, cause = self._causes[0]
+        if self._bad > 1:
+            cause += f" ({self._bad:,} of {self._bad + good:,} rows are bad, too many to skip)"
+        return CorpusError(f"{self.name}, {place}: {cause}")
+
+
+def _counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"

@@ -1,0 +1,140 @@
+"""Rows of cells as documents: what CSV, TSV and xlsx have in common."""
+
+from collections.abc import Iterable, Iterator
+from functools import partial
+from typing import Any
+
+from wsabie_text.formats.columns import Columns, Names
+from wsabie_text.formats.document import Document, FileError, Format, Options, RowError, Warn
+from wsabie_text.formats.header import Evidence, Header, by_number, no_header
+from wsabie_text.formats.tags import TagReader
+
+Row = tuple[int, list[str] | RowError]  # the number of its first line, and its cells
+
+
+def filled(rows: Iterable[Row]) -> list[tuple[int, list[str]]]:
+    return [(n, cells) for n, cells in rows if type(cells) is list and any(map(str.strip, cells))]
+
+
+class Table(Format):
+    """A subclass's `rows` finds the cells, and passes them through `below`."""
+
+    ragged = False  # whether rows leave out the empty cells at their end, and have no wrong width
+
+    def __init__(self, source: Any, options: Options, warn: Warn) -> None:
+        super().__init__(source, options, warn)
+        self._names, self._columns = Names([]), Columns([], [], [])
+        self._readers: list[tuple[int, TagReader]] = []
+        self._facts: list[str] = []
+        self._count = 0  # of rows, which is the id where the table gives none
+        self._cut = 0  # the cells of the last row, if they were too few
+
+    def below(
+        self, header: Header, sample: list[tuple[int, list[str]]], rows: Iterable[Row]
+    ) -> Iterator[Row]:
+        """The rows that are documents. `header` is what `find_header` made of the sample."""
+        if not sample:
+            return
+        if header.evidence == Evidence.NONE:
+            raise no_header([cells for _, cells in sample])
+        start = sample[header.place][0] if header.place >= 0 else 0
+        self._settle(header, start, [cells for _, cells in sample[header.place + 1 :]])
+        width, names = len(header.names), header.names
+        if any(all(cells) and len(cells) >= width for _, cells in sample[: max(header.place, 0)]):
+            self.warn(f"the rows above the header, which is {self.place(start)}, are left out")
+        for number, cells in rows:
+            if number <= start:
+                continue
+            if isinstance(cells, list):
+                # An empty row is none, unless it is a lone column's empty text.
+                if not any(map(str.strip, cells)) and not (width == 1 and cells == [""]):
+                    continue
+                if start and cells[0].strip() == names[0] and [*map(str.strip, cells)] == names:
+                    continue  # files joined with cat
+            self._count += 1
+            yield number, cells
+
+    def _settle(self, header: Header, start: int, sample: list[list[str]]) -> None:
+        names, options = Names(header.names), self.options
+        columns, one_each = header.columns or by_number(options, len(header.names)), False
+        if columns is None:
+            columns = names.choose(options)
+            if not options.tag_columns and (numbered := names.numbered_tags()):
+                # Beside a column with a usual name, only its continuation: tags, tags.1.
+                stem = header.names[columns.tags[0]][:3].lower() if columns.tags else ""
+                if header.names[numbered[0]].lower().startswith(stem):
+                    one_each = not columns.tags and len(numbered) > 1
+                    columns = columns._replace(tags=columns.tags + numbered)
+            used = columns.tags + columns.id
+            others = [i for i, name in enumerate(header.names) if name and i not in used]
+            if len(others) == 1 and not columns.text and not options.text_columns:
+                columns = columns._replace(text=others)
+            if cause := names.missing(columns, options, "column"):
+                raise FileError(cause, start)
+        if options.for_tagging:
+            columns = columns._replace(tags=[])
+        if one_each and options.tag_separators is None:
+            options = options._replace(tag_separators=())
+        self._names, self._columns = names, columns
+        self._needed = 1 + max(columns.text + columns.tags + columns.id)
+        self._readers = [
+            (place, TagReader(header.names[place], options, self.warn, partial(_at, sample, place)))
+            for place in columns.tags
+        ]
+        if start != 1:
+            self._facts = [f"header in {self.place(start)}" if start else "no header"]
+
+    def parse(self, row: list[str] | RowError, number: int) -> Document:
+        cut, self._cut = self._cut, 0
+        if isinstance(row, RowError):
+            self._cut = 1
+            raise row
+        if len(row) != len(self._names.names):
+            row = self._fitted(row, cut)
+        places = self._columns.text
+        text = row[places[0]] if len(places) == 1 else "\n".join(row[i] for i in places if row[i])
+        tags: list = []
+        for place, reader in self._readers:
+            found = reader.read(row[place])
+            tags = list(dict.fromkeys(tags + found)) if tags else found
+        return Document(text, tags, self._id(row))
+
+    def _fitted(self, row: list[str], cut: int) -> list[str]:
+        width = len(self._names.names)
+        if not self.ragged:
+            if any(map(str.strip, row[width:])):
+                raise RowError(
+                    f"the row has {len(row)} cells, but the table has {width} columns; "
+                    "put quotes around a cell that holds the delimiter"
+                )
+            # A line break outside quotes leaves two short rows, the second in the wrong columns.
+            needed = self._columns.tags[0] + 1 if len(self._columns.tags) > 1 else self._needed
+            if len(row) < needed or (cut and cut + len(row) - 1 <= width):
+                self._cut = len(row) if len(row) < needed else 0
+                raise RowError(
+                    f"the row has {len(row)} of the table's {width} cells; "
+                    "add the others, or put quotes around a cell that holds a line break"
+                )
+        return row + [""] * (width - len(row))
+
+    def _id(self, row: list[str]) -> str | int:
+        places = self._columns.id
+        return (places and places[0] < len(row) and row[places[0]].strip()) or self._count
+
+    def blank(self, row: list[str] | RowError, number: int) -> Document:
+        # In a row of the wrong width, only the first cell is sure to be in its column.
+        sure = isinstance(row, list) and (
+            self._columns.id == [0] or len(row) == len(self._names.names)
+        )
+        return Document("", [], self._id(row) if sure and isinstance(row, list) else self._count)
+
+    def understood(self) -> list[str]:
+        splits = (fact for _, reader in self._readers for fact in reader.understood())
+        return [*self._facts, *self._names.describe(self._columns), *dict.fromkeys(splits)]
+
+    def expected(self) -> str:
+        return self._names.expected(self._columns, "column")
+
+
+def _at(rows: list[list[str]], place: int) -> list[str]:
+    return [row[place] for row in rows if place < len(row)]

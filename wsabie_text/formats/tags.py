@@ -1,0 +1,211 @@
+"""The labels in a tags column: what sets them apart, and how each is spelt."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from wsabie_text.formats.columns import folded
+from wsabie_text.formats.document import FileError, Options, RowError, Warn
+from wsabie_text.formats.notations import listed
+
+# A label may well hold a later one of these where an earlier one separates: "Cookery, French; Tea".
+_SEPARATORS = ("|", "\n", "\t", ";", ",")
+_ANY_SEPARATOR = re.compile("[|\n\t;,]")
+_TOKEN = re.compile(r"<[^<>\s]+>|[a-z][\w+.-]*://\S+|urn:\S+|#\w\S*|__label__\S+")
+_URI = re.compile(r'<([^<>]*)>|([^\s<>"]+)')
+_GAPS = {"#N/A", "\\N"}  # of Excel and of database dumps
+_PERHAPS_GAPS = {"NA", "N/A", "n/a", "NULL", "null", "NaN", "nan", "None", "<NA>", "-"}
+_NO_BREAK = re.compile("[\xa0\u2007\u202f]")
+_PADDING = " \u200b\u2060\ufeff"
+
+
+def clean_label(label: str) -> str:
+    """The label without the differences that nobody can see."""
+    if not label.isascii():
+        label = _NO_BREAK.sub(" ", unicodedata.normalize("NFC", label)).strip(_PADDING)
+    return label.strip()
+
+
+def uris(text: str) -> list[str]:
+    """Annif's subjects: split by white space, with or without angle brackets."""
+    found = (clean_label(inside or bare.rstrip(",;|")) for inside, bare in _URI.findall(text))
+    return list(dict.fromkeys(filter(None, found)))
+
+
+def is_token(text: str) -> bool:
+    """Whether this is a URI or another label that holds no space."""
+    return bool(_TOKEN.fullmatch(text))
+
+
+def is_missing(value: Any) -> bool:
+    # Data frames have NaN, the one value unequal to itself, in their gaps.
+    return value is None or value != value
+
+
+class TagReader:
+    """Reads one column of one file. `sample` gives its first values, should they be needed."""
+
+    def __init__(
+        self, name: str, options: Options, warn: Warn, sample: Callable[[], Iterable[Any]]
+    ) -> None:
+        self._name, self._warn, self._sample = name, warn, sample
+        self._given = options.tag_separators is not None
+        self._separators = options.tag_separators
+        self._plural = not folded(name) or folded(name).endswith("s") or folded(name).isdigit()
+        self._is_annif = folded(name) == "subject_uris" and not self._given
+        self._values: list[str] | None = None
+        self._warned: set[str] = set()
+
+    def understood(self) -> list[str]:
+        if not self._separators:
+            return []
+        return ["split at " + " and ".join(map(repr, self._separators))]
+
+    def read(self, value: Any) -> list:
+        if type(value) is str:
+            value = self._split(clean_label(value))
+        elif type(value) is not list:
+            value = [value]
+        distinct: dict[Any, None] = {}
+        for item in value:
+            if type(item) is str:
+                distinct[item.strip() if item.isascii() else clean_label(item)] = None
+            else:
+                distinct[self._label(item)] = None
+        if len(value) > 2 and len(distinct) <= 2 and distinct.keys() <= {0, 1, "0", "1"}:
+            raise RowError(
+                f"{self._name!r} looks like a vector of 0s and 1s; list the labels that apply"
+            )
+        distinct.pop("", None)
+        return list(distinct)
+
+    def _label(self, item: Any) -> str | int:
+        """Read one label; an empty string stands for none."""
+        if type(item) is int:
+            return item
+        if type(item) is float and item.is_integer():  # pandas, in a column that has gaps
+            return int(item)
+        if is_missing(item):
+            return ""
+        if type(item) is dict:
+            if type(uri := item.get("uri")) is str and (uri := clean_label(uri)):
+                return uri[1:-1] if uri[0] == "<" and uri[-1] == ">" else uri
+            if type(label := item.get("label") or item.get("name")) is str:
+                return clean_label(label)
+        raise RowError(
+            f"{self._name!r} holds {item!r:.60}; a label must be a string, an integer, "
+            "or an object with a 'uri', 'label' or 'name'"
+        )
+
+    def _split(self, text: str) -> list:
+        if not text or text in _GAPS:
+            return []
+        if self._given and not self._separators:
+            return [text]
+        if text in _PERHAPS_GAPS:
+            self._warn_once("gap", f"{text!r} is read as a label; if it means none, remove it")
+        if self._is_annif and not text.startswith("["):
+            return uris(text)
+        if (items := listed(text)) is not None:
+            return items
+        if not self._given:
+            if len(words := text.split()) > 1 and all(map(is_token, words)):
+                return uris(text)
+            self._settle(text)
+        pieces = [text]
+        for separator in self._separators or ():
+            pieces = [part for piece in pieces for part in _pieces(piece, separator)]
+        return pieces
+
+    def _settle(self, text: str) -> None:
+        """Make sure that the separators suit this value."""
+        found = _ANY_SEPARATOR.search(text)
+        if self._values is None and (found or (self._plural and " " in text)):
+            values = (clean_label(value) for value in self._sample() if type(value) is str)
+            self._values = [value for value in values if value and not _is_list(value)]
+            self._separators = self._detect([*self._values, text])
+        elif found and self._separators == ():
+            self._separators = self._detect([*(self._values or ()), text])
+        if not self._separators:
+            if self._plural and " " in text:
+                self._warn_once(
+                    "space",
+                    f'{text[:60]!r} is read as one label; if it is several, pass tag_separator=" "',
+                )
+        elif found:
+            for separator in _SEPARATORS:
+                if separator in self._separators:
+                    break
+                if separator in text:
+                    raise RowError(
+                        f"{self._name!r} is {text[:60]!r}, but earlier rows are split at "
+                        f"{self._separators[0]!r}; choose with tag_separator"
+                    )
+
+    def _detect(self, values: list[str]) -> tuple[str, ...]:
+        counts = {mark: sum(mark in value for value in values) for mark in _SEPARATORS}
+        if not (marks := [mark for mark, count in counts.items() if count]):
+            # Labels of several words are common, so a space needs more evidence than a comma.
+            if not _recombine(set(values), " ", least=10):
+                return ()
+            self._warn_once("space", 'tags are split at spaces; if wrongly, pass tag_separator=""')
+            return (" ",)
+        first, *others = marks
+        if first == "," and not self._plural:
+            tight = any(re.search(r",\S", value) for value in values)
+            if not (tight or _are_known(set(values), ",") or _recombine(set(values), ",")):
+                raise self._ambiguous(values, ",", "could be one label or several")
+        chosen, labels = [first], {piece for value in values for piece in _pieces(value, first)}
+        for mark in others:
+            if _are_known(labels, mark) or _recombine(labels, mark):  # people have used both
+                chosen.append(mark)
+                labels = {piece for label in labels for piece in _pieces(label, mark)}
+            elif counts[mark] > 10 * counts[first]:
+                raise self._ambiguous(values, first, f"has {first!r} where most rows have {mark!r}")
+        return tuple(chosen)
+
+    def _ambiguous(self, values: list[str], mark: str, why: str) -> FileError:
+        example = next(value for value in values if mark in value)
+        return FileError(
+            f"{self._name!r} has the value {example[:60]!r}, which {why}; "
+            f'pass tag_separator="{ascii(mark)[1:-1]}" to split there, or "" to split nowhere'
+        )
+
+    def _warn_once(self, kind: str, message: str) -> None:
+        if kind not in self._warned:
+            self._warned.add(kind)
+            self._warn(f"in {self._name!r}, {message}")
+
+
+def _is_list(text: str) -> bool:
+    try:
+        return listed(text) is not None
+    except RowError:
+        return True
+
+
+def _pieces(text: str, separator: str) -> list[str]:
+    """The parts between separators. Quotes or brackets around one keep it whole."""
+    if separator == " " and '"' not in text:
+        return text.split()
+    if len(separator) > 1 or not ('"' in text or "(" in text):
+        return [piece for part in text.split(separator) if (piece := part.strip())]
+    mark = re.escape(separator)
+    piece = rf'\s*"([^"]+)"\s*(?={mark}|$)|((?:\([^()]*\)|[^{mark}])+)'
+    found = (quoted or bare for quoted, bare in re.findall(piece, text))
+    return [piece for part in found if (piece := part.strip())]
+
+
+def _are_known(labels: set[str], separator: str) -> bool:
+    """Whether most labels with the separator fall apart into labels that occur by themselves."""
+    joined = [_pieces(label, separator) for label in labels if separator in label]
+    return 2 * sum(map(labels.issuperset, joined)) > len(joined)
+
+
+def _recombine(labels: set[str], separator: str, least: int = 3) -> bool:
+    """Whether the labels are many combinations of fewer parts, which also occur by themselves."""
+    joined = [_pieces(label, separator) for label in labels if separator in label]
+    parts = {piece for label in labels for piece in _pieces(label, separator)}
+    partly_known = sum(not labels.isdisjoint(pieces) for pieces in joined)
+    return len(joined) >= least and len(parts) < len(labels) and 2 * partly_known > len(joined)
