@@ -285,6 +285,21 @@ def test_a_broken_pipe_while_saving_is_an_error(corpus, out, monkeypatch):
     assert fail("train", corpus, "-o", out) == "Broken pipe"
 
 
+def test_ctrl_c_inside_a_finaliser_is_not_lost(corpus, out, monkeypatch, start):
+    class Doomed:
+        def __del__(self):
+            raise KeyboardInterrupt
+
+    def save(self, path):
+        Doomed()
+        for _ in range(3000):
+            time.sleep(0.01)
+
+    monkeypatch.setattr(Wsabie, "save", save)
+
+    assert wsabie("train", corpus, "-o", out).exit_code == 130
+
+
 def test_control_characters_in_an_error_are_escaped():
     assert "\\x1b]0;title\\x07" in fail("info", f"absent{ESCAPE}")
     assert ESCAPE not in fail("info", "one", f"extra{ESCAPE}")

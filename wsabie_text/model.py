@@ -20,8 +20,10 @@ from wsabie_text.features import inputs, names
 from wsabie_text.features.labels import Label, Labels
 from wsabie_text.features.text import TextEncoder
 from wsabie_text.sources import Source
+from wsabie_text.spelling import spell_checked
 from wsabie_text.tagging import similarity
 from wsabie_text.tagging.tagger import Tagger
+from wsabie_text.training import schema, soundness
 from wsabie_text.training.checkpoint import EVERY, opened
 from wsabie_text.training.engine import Engine
 from wsabie_text.training.fit import Run
@@ -127,6 +129,7 @@ class Wsabie:
         What has happened to the model. Set it to None to stop recording.
     """
 
+    @spell_checked
     def __init__(
         self,
         documents: Any = None,
@@ -200,6 +203,7 @@ class Wsabie:
         self._in_training: Engine | None = None
         self._views: dict[str, Any] = {}  # what is derived from the weights, until they change
 
+    @spell_checked
     def build_vocab(
         self,
         corpus_iterable: Any = None,
@@ -226,6 +230,7 @@ class Wsabie:
         self._waiting, self._views = (source, engine), {}
         self.add_lifecycle_event("build_vocab", msg=f"{total} documents give {self}")
 
+    @spell_checked
     def train(
         self,
         corpus_iterable: Any = None,
@@ -299,6 +304,7 @@ class Wsabie:
         if saver is not None and saver is not checkpoint:
             saver.remove()
 
+    @spell_checked
     def predict(
         self, doc: Any, topn: int | None = 5, threshold: Threshold = None
     ) -> list[tuple[Label, float]]:
@@ -320,6 +326,7 @@ class Wsabie:
         """
         return next(self.predict_many([doc], topn, threshold))
 
+    @spell_checked
     def predict_many(
         self,
         docs: Any,
@@ -334,7 +341,7 @@ class Wsabie:
         """
         if client is not None:
             return (tags for _, tags in self._tag_files(client, docs, topn, threshold))
-        tagger, limits, labels = self._tagger, self._limits(topn, threshold), self._labels.names
+        (tagger, labels), limits = self._tagging, self._limits(topn, threshold)
         batches, ahead = inputs.plain_batches(docs), inputs.is_worth_reading_ahead(docs)
         suggestions = tagger.suggest_all(batches, *limits, self.workers, ahead=ahead)
         return (
@@ -374,6 +381,7 @@ class Wsabie:
         (batch,) = inputs.plain_batches([doc])
         return self._trained.state.embed(self._trained.encoder.encode(batch))[0]
 
+    @spell_checked
     def most_similar(
         self, positive: Any = None, negative: Any = None, topn: int | None = 10
     ) -> list[tuple[Label, float]]:
@@ -384,12 +392,15 @@ class Wsabie:
             raise KeyError(f"the model has no label {negative}; did you mean topn={negative}?")
         return similarity.most_similar(self._similarity_vectors, labels, positive, negative, topn)
 
+    @spell_checked
     def evaluate(self, docs: Any, *, tags: Any = None) -> dict[str, Any]:
         """Measure the model on tagged documents: "p@1", "ndcg@5", "micro_f1" and more.
 
         Labels that the model never saw count as misses. Documents without tags are left out.
         """
-        learned, batches = self._trained, inputs.tagged_batches(docs, tags)
+        learned = self._trained
+        aliases = names.aliases_of(learned.label_texts, learned.labels)
+        batches = Source(docs, None, tags, None, None).batches(aliases)
         return self._tagger.evaluate(
             batches, learned.labels, learned.label_counts, learned.corpus_count, self.workers
         )
@@ -478,16 +489,23 @@ class Wsabie:
 
     @property
     def _trained(self) -> Learned:
-        if not self._built.state.epochs_done and self._in_training is None:
+        learned = self._built
+        if not learned.state.epochs_done and self._in_training is None:
             raise RuntimeError("the model is not trained yet; call train")
-        return self._built
+        return learned
+
+    @property
+    def _tagging(self) -> tuple[Tagger, list[Label]]:
+        """A tagger, and the labels that its ids stand for, even if `build_vocab` runs meanwhile."""
+        views = self._views  # training replaces it, perhaps on another thread
+        if "tagging" not in views:
+            learned = self._trained
+            views["tagging"] = learned.tagger, learned.labels.names
+        return views["tagging"]
 
     @property
     def _tagger(self) -> Tagger:
-        views = self._views  # training replaces it, perhaps on another thread
-        if "tagger" not in views:
-            views["tagger"] = self._trained.tagger
-        return views["tagger"]
+        return self._tagging[0]
 
     @property
     def _labels(self) -> Labels:
@@ -540,8 +558,8 @@ class Wsabie:
     def load(cls, fname: Location | IO[bytes], mmap: str | None = None) -> "Wsabie":
         """Read a model from a path, a smart_open URL or a binary handle.
 
-        With ``mmap="r"`` the weights stay in the file, shared between processes, read-only
-        and unverified.
+        With ``mmap="r"`` the weights stay in the file, shared between processes and read-only,
+        and their checksums are not compared. A bad file raises a ValueError with the cause.
         """
         if mmap not in (None, "r"):
             raise ValueError(f"mmap must be None or 'r', not {mmap!r}")
@@ -552,11 +570,11 @@ class Wsabie:
                 "not a model; run that training again to finish it"
             )
         model = cls.__new__(cls)
-        try:
+        with storage.interpreting(fname):
+            schema.check_model(*contents)
             model._restore(*contents)
-        except (KeyError, TypeError, ValueError) as error:
-            name = storage.source_name(fname)
-            raise storage.ModelFileError(f"{name}: not a usable model: {error!r}") from error
+            if model._learned is not None:
+                soundness.check_contents(model._learned)
         logger.info("loaded %s", storage.source_name(fname))
         return model
 

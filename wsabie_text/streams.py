@@ -241,6 +241,8 @@ def _target_path(target: Location) -> str | None:
         raise ValueError(f"{source_name(target)}: HTTP is read-only; write to a file and upload it")
     if (path := local_path(target)) is None:
         return None
+    with suppress(FileNotFoundError):
+        os.stat(path)  # a name that is too long would otherwise fail only at the renaming
     if os.path.isdir(path) or path.endswith(("/", os.sep)):
         raise IsADirectoryError(errno.EISDIR, "A file name is needed, not a folder", path)
     # A rename would replace a write-protected file, which its owner does not expect.

@@ -3,7 +3,11 @@
 Each command imports the library inside its function, so that `--help` does not wait for NumPy.
 """
 
+import _thread
 import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import click
@@ -21,7 +25,8 @@ class Commands(click.Group):
         output.prepare_streams()
         try:
             try:
-                return super().invoke(ctx)
+                with _insisting():
+                    return super().invoke(ctx)
             finally:
                 output.flush()
         except KeyboardInterrupt:
@@ -32,6 +37,24 @@ class Commands(click.Group):
             raise click.UsageError(output.printable(error.format_message()), error.ctx) from error
         except USER_ERRORS as error:
             raise click.ClickException(output.printable(_describe(error))) from error
+
+
+@contextmanager
+def _insisting() -> Iterator[None]:
+    """Python drops a Ctrl-C that arrives inside a finaliser. Send such a one again."""
+    usual = sys.unraisablehook
+
+    def hook(event: Any) -> None:
+        if event.exc_type is KeyboardInterrupt:
+            threading.Timer(0.05, _thread.interrupt_main).start()
+        else:
+            usual(event)
+
+    sys.unraisablehook = hook
+    try:
+        yield
+    finally:
+        sys.unraisablehook = usual
 
 
 def _describe(error: Exception) -> str:
