@@ -94,3 +94,10 @@ def test_a_model_with_decomposed_labels_still_meets_them_in_files(tmp_path):
     (tmp_path / "test").write_text("__label__cafe\u0301 espresso\n", encoding="utf-8")
 
     assert model.evaluate(read_corpus(tmp_path / "test"))["p@1"] == 1
+
+
+def test_integer_labels_are_met_in_a_table(tmp_path):
+    model = Wsabie([("espresso", [7]), ("green", [8])] * 10)
+    (tmp_path / "test").write_text("text,tags\nespresso,7\n")
+
+    assert model.evaluate(read_corpus(tmp_path / "test"))["p@1"] == 1

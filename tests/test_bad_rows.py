@@ -97,6 +97,10 @@ PAST_THE_LIMITS = {
         lambda path: path.write_text(json.dumps({"text": "a", "tags": [*range(100_001)]})),
         "limit of 100,000 tags",
     ),
+    "tags cell": (
+        lambda path: path.write_text("text,tags\na,['" + "x" * 19_000_000 + "']"),
+        "limit of 2,000,000 characters",
+    ),
     "workbook": (large_workbook, "limit of 500,000,000 bytes"),
 }
 

@@ -134,7 +134,7 @@ def test_saving_over_a_model_does_not_hurt_a_process_that_maps_it(model, tmp_pat
 
 
 @pytest.mark.parametrize("command", ["train", "tune", "compress"])
-@pytest.mark.parametrize("output", ["file/m", "folder", "missing/m"])
+@pytest.mark.parametrize("output", ["file/m", "folder", "missing/m", "n" * 300])
 def test_an_output_that_not_even_root_can_write_is_reported_first(tmp_path, command, output):
     (tmp_path / "file").touch()
     (tmp_path / "folder").mkdir()

@@ -131,7 +131,33 @@ def test_json_as_pandas_writes_it(read, orient, indent):
     ],
 )
 def test_other_layouts_of_json(read, content):
-    assert read(content) == [("one text", ["x"]), ("two", ["y", "z"])]
+    assert read(content, "a.json") == [("one text", ["x"]), ("two", ["y", "z"])]
+
+
+def test_a_data_frames_own_index_gives_the_ids(read):
+    frame = pytest.importorskip("pandas").DataFrame(FRAME).set_index("id")
+
+    for orient in ("columns", "index", "split"):
+        assert [document.id for document in read(frame.to_json(orient=orient))] == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "expected"),
+    [
+        ('{"text": ["New York", "b"], "tags": ["x", "y"]}', {}, [("New York b", ["x", "y"])]),
+        ('{"text": "a", "replies": [{"text": "b", "tags": ["x"]}]}', {}, [("a", [])]),
+        ('{"text": "a", "label": "{x}"}', {}, [("a", ["{x}"])]),
+        (
+            "#a title, tags\n#b c, d",
+            {"label_prefix": "#"},
+            [("title, tags", ["a"]), ("c, d", ["b"])],
+        ),
+        ("Question, what\nHow, then", {}, [("Question, what", []), ("How, then", [])]),
+        ('{ in C\n"quoted"', {}, [("{ in C", []), ('"quoted"', [])]),
+    ],
+)
+def test_what_only_resembles_a_table_is_not_read_as_one(read, content, options, expected):
+    assert read(content, **options) == expected
 
 
 def test_a_json_array_on_one_line_may_exceed_the_line_limit(read):
@@ -209,6 +235,12 @@ def test_json_fields_are_found_or_named(read):
         read(rows, tags_column="knd")
 
 
+def test_nested_fields_are_named_by_their_path(read):
+    row = json.dumps({"data": {"text": "a"}, "notes": [{"value": {"choices": ["x", "y"]}}]})
+
+    assert read(row, text_column="data.text", tags_column="notes.0.value") == [("a", ["x", "y"])]
+
+
 def test_xc_rows(read):
     documents = read("5 8 4\n3,0 7:2 1:.5\n 2:1\n\n1\n \n\n")
 
@@ -219,7 +251,7 @@ def test_xc_rows(read):
         ([], [1]),
         ([], []),
     ]
-    libsvm = "# note\n3 1:1 7:1 # more\n-1, 2 4:1e-2\n"
+    libsvm = "# note\n3 qid:5 1:1 7:1 # more\n-1, 2 4:1e-2\n"
     assert read(libsvm) == [([(1, 1.0), (7, 1.0)], [3]), ([(4, 0.01)], [-1, 2])]
 
 

@@ -116,4 +116,4 @@ def test_every_reading_option_reaches_the_reader(tmp_path):
     first = tagged(tmp_path / "model", path, *flags.split(), "--topn", 2)[0]
 
     assert (first["id"], {tag["label"] for tag in first["tags"]}) == ("7", {"еда", "стол"})
-    assert '--encoding="cp1251"' in fail("tag", tmp_path / "model", path)
+    assert '--encoding="cp1250"' in fail("tag", tmp_path / "model", path)

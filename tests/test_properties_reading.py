@@ -77,7 +77,7 @@ def test_sparse_rows_come_back(read, documents):
 
 
 fragments = st.sampled_from(
-    b'text tags id __label__ " , ; [ ] { } : 1 <u:1> \xe9 \xff\xfe'.split() + [b"\n", b"\t", b" "]
+    [*b'text tags id __label__ " , ; [ ] { } : 1 <u:1> \xe9 \xff\xfe'.split(), b"\n", b"\t", b" "]
 )
 
 

@@ -81,8 +81,8 @@ def test_the_report_says_what_was_understood(read, caplog):
     read("Export\nTitle;Body;Labels\na;b;x|y\nc;d;x\nshort\n", "a.csv")
 
     assert caplog.messages[0].endswith(
-        "a.csv: CSV with semicolons, header in line 2, text in 'Title' + 'Body', tags in 'Labels', "
-        "split at '|'; 2 documents, 1 bad row skipped"
+        "a.csv: CSV with semicolons, text in 'Title' + 'Body', tags in 'Labels', split at '|', "
+        "header in line 2; 2 documents, 1 bad row skipped"
     )
 
 
@@ -136,6 +136,25 @@ def test_a_table_without_a_header(read, recipes):
         ('text\ttags\n"a\tx\nb\ty\n12"\tz\n', [('"a', ["x"]), ("b", ["y"]), ('12"', ["z"])]),
         ('text\ttags\n"Dune" review\tx\n', [('"Dune" review', ["x"])]),
         ("text,tags\n", []),
+        ('"text"\t"tags"\n"1"\t"a"\t"x;y"\n', [("a", ["x", "y"])]),
+        ("text,tags,,\na,x,y,\nb,y,,\n", [("a", ["x", "y"]), ("b", ["y"])]),
+        (
+            'text,tags\na,"R&amp;D, x"\nb,&lt;x&gt;&lt;y&gt;\n',
+            [("a", ["R&D", "x"]), ("b", ["x", "y"])],
+        ),
+        ("Title,Abstract Note,Manual Tags\na,b,料理、パン\n", [("a\nb", ["料理", "パン"])]),
+        ('text,label\na,"{""choices"":[""x"",""y""]}"\n', [("a", ["x", "y"])]),
+        (
+            "Summary\t<http://a/1>\nb\t<http://a/2>\n",
+            [("Summary", ["http://a/1"]), ("b", ["http://a/2"])],
+        ),
+        (
+            "text,label_1,label_2\na,0,1\nb,1,1\n",
+            [("a", ["label_2"]), ("b", ["label_1", "label_2"])],
+        ),
+        ("text,label\na,1.0\nb,\n", [("a", ["1"]), ("b", [])]),
+        ('text,labels\na,"[1, 2]"\nb,1\n', [("a", ["1", "2"]), ("b", ["1"])]),
+        ("text,tags\na,x,\nb,y,\n", [("a", ["x"]), ("b", ["y"])]),
     ],
 )
 def test_unusual_tables(read, content, expected):
@@ -148,6 +167,7 @@ def test_unusual_tables(read, content, expected):
         ('2,"never closed,x,d', "line 3"),
         ("2,yes, sir,x,d", "line 3"),
         ("2,broken\nin two,x,d", "line 3, line 4"),
+        ("2,yes, sir,x,", "line 3"),
         ("Total: 5", "line 3"),
     ],
 )
@@ -156,6 +176,11 @@ def test_a_bad_row_costs_only_itself(read, caplog, bad, lines):
 
     assert read("\n".join(rows)) == [("a", ["x"]), ("b", ["y"]), ("c, d", ["z"])]
     assert f"({lines})" in caplog.messages[-1]
+
+
+def test_two_stray_quotes_that_join_rows_draw_a_warning(read, caplog):
+    assert len(read('id,text,tags\n1,"open,a\n2,fine,b\n3,a 12",c\n')) == 1
+    assert "quotes make one row of lines 2 to 4" in caplog.text
 
 
 def test_a_cell_of_megabytes_leaves_the_csv_module_as_it_was(read):

@@ -4,7 +4,7 @@ import pytest
 
 from wsabie_text.formats.vocabulary import read_vocabulary
 
-TRANSLATED = "uri,notation,label_en,label_de,label_ja\n<u:1>,7.1,bread,Brot,パン\nu:2,7.2,,,\n"
+TRANSLATED = "uri,notation,label_en,label_de,label_ja\n<u:1>,7.1,bread,Brot,パン\nurn:2,7.2,,,\n"
 
 
 @pytest.fixture
@@ -22,12 +22,12 @@ def read(tmp_path):
     [
         ("<http://x/1>\tbread\t64.1\n\n 7 \t rye \n", {"http://x/1": "bread", "7": "rye"}),
         ('a\t"quoted" name\nb\t"open\n', {"a": '"quoted" name', "b": '"open'}),
-        ("a\tbread\nb\t\t1.2\n<c>\nd\n", {"a": "bread", "b": "", "c": "", "d": ""}),
+        ("a\tbread\nb\t\t1.2\n<c>\nd\n", {"a": "bread", "c": ""}),
         ("a\tbread\n<a>\tloaf\na\tbread\n", {"a": "bread\nloaf"}),
         ("tag\ta children's game\nid\tthe unconscious\n", None),
         (
             '\n"URI","Label_EN"\na,"bread, ""rye""\nloaf"\n\nb\n',
-            {"a": 'bread, "rye"\nloaf', "b": ""},
+            {"a": 'bread, "rye"\nloaf'},
         ),
         ("Our terms\n\nid,name\na,bread\nb,\n", {"a": "bread"}),
         ("a\tBrötchen\n".encode("cp1252"), {"a": "Brötchen"}),
@@ -51,7 +51,7 @@ def test_layouts(read, content, expected):
     ],
 )
 def test_the_language_chooses_among_translations(read, language, expected):
-    assert read(TRANSLATED, language) == {"u:1": expected, "u:2": ""}
+    assert read(TRANSLATED, language) == {"u:1": expected, "urn:2": ""}
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])

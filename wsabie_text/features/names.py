@@ -14,6 +14,7 @@ logger = logging.getLogger(__name__)
 
 # A URI, a long number, a letter with a number, or nothing but numbers and signs.
 _OPAQUE = re.compile(r"://|\d{3}|^[^\W\d]\d*$(?<=[\x00-\x7f])|^[\W\d_]*$")
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _CAMEL_HUMP = re.compile(r"(?<=[a-z]{2})(?=[A-Z][a-z])")
 
 
@@ -37,24 +38,31 @@ def read_label_texts(label_texts: Any, language: str | None) -> dict[str, str] |
 def aliases_of(texts: Mapping[str, str] | None, labels: Labels | None = None) -> Aliases:
     """What else tags may call these labels, and None for those that a vocabulary has retired.
 
-    As in Annif, a name stands for its URI. Readers clean tags, which a model's labels may not be.
+    As in Annif, a name stands for its URI. And a file may spell a model's label otherwise.
     """
     meanings: dict[Label, set[Label]] = {}
     aliases: dict[Label, Label | None] = {}
     for key, text in (texts or {}).items():
         if not text:
             aliases[key] = None
-            if re.fullmatch(r"-?[0-9]{1,18}", key):
-                aliases[int(key)] = None
         elif "://" in key:
             for name in text.split("\n"):
                 meanings.setdefault(name, set()).add(key)
     for label in labels.names if labels else ():
-        if isinstance(label, str) and not label.isascii():
-            meanings.setdefault(clean_label(label), set()).add(label)
+        if (spelling := _in_a_file(label)) != label:
+            meanings.setdefault(spelling, set()).add(label)
     aliases |= {name: meant.pop() for name, meant in meanings.items() if len(meant) == 1}
     known = labels.ids if labels else {key for key, text in (texts or {}).items() if text}
     return {name: label for name, label in aliases.items() if name not in known}
+
+
+def _in_a_file(label: Label) -> Label:
+    """Another form in which a reader may give this label: a table has 7 as "7", and JSON as 7."""
+    if isinstance(label, int):
+        return str(label)
+    if _INTEGER.fullmatch(label):
+        return int(label)
+    return label[1:-1] if label[0] == "<" and label[-1] == ">" else clean_label(label)
 
 
 def own_words(label: Label) -> str:

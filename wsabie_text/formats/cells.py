@@ -1,4 +1,4 @@
-"""Lines to rows of cells, in such a way that one stray quote costs one row."""
+"""Lines to rows of cells, in such a way that a quote that is never closed costs one row."""
 
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -7,7 +7,7 @@ from functools import cache
 from importlib.util import find_spec, module_from_spec
 from typing import Any
 
-from wsabie_text.formats.document import LONGEST_ROW, FileError, RowError
+from wsabie_text.formats.document import LONGEST_ROW, FileError, RowError, Warn
 
 
 @cache
@@ -21,7 +21,7 @@ def _csv() -> Any:
 
 
 def split_rows(
-    lines: Iterable[str], delimiter: str, width: int = 0
+    lines: Iterable[str], delimiter: str, width: int = 0, warn: Warn | None = None
 ) -> Iterator[tuple[int, list[str] | RowError]]:
     """Each row, with the number of its first line. Knowing the `width` helps with bad quotes."""
     source, csv = enumerate(lines, 1), _csv()
@@ -46,10 +46,17 @@ def split_rows(
         with suppress(csv.Error):
             cells = _read(continued(taken), delimiter, strict=True)
         # Many programs write TSV without quoting: there, lines that are whole rows stay rows.
-        unquoted = delimiter == "\t" and all(part.count("\t") + 1 == width for _, part in taken)
+        whole = all(part.count(delimiter) + 1 == width for _, part in taken)
+        unquoted = whole and delimiter == "\t"
         if cells is not None:
             spans = len(taken) > 1 and width > 1
             if not ((unquoted and (spans or len(cells) < width)) or (spans and any(cells[width:]))):
+                if warn and whole and spans and len(taken) + width > 4:
+                    warn(
+                        f"quotes make one row of lines {number} to {taken[-1][0]}, though each "
+                        "looks like a row; if they are, remove the first line's stray quote"
+                    )
+                    warn = None
                 yield number, cells
                 continue
         again.extendleft(reversed(taken[1:]))

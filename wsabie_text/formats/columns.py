@@ -15,6 +15,9 @@ _TAG_NAMES = (
     *("tags", "labels", "subjects", "tag", "label"),
     *("categories", "category", "topics", "keywords", "subject_uris"),
 )
+# These are only for tables: in a JSON record they are as likely to mean something else.
+_TABLE_TEXT = ("abstract_note", "post_title", "post_excerpt", "post_content")
+_TABLE_TAGS = ("tag(s)", "manual_tags", "post_tags", "subject", "keyword", "topic")
 _ID_NAMES = ("id", "document_id")
 _NUMBERED = re.compile(r"(tag|label|subject|categor|topic|keyword)(?:s|y|ies)?[_./\[]?\d+\]?")
 
@@ -36,8 +39,10 @@ def folded(name: str) -> str:
 class Names:
     """The names of a file's columns."""
 
-    def __init__(self, names: Sequence[str]) -> None:
+    def __init__(self, names: Sequence[str], *, in_table: bool = False) -> None:
         self.names = names
+        self._text_parts = _TEXT_PARTS + _TABLE_TEXT * in_table
+        self._tag_names = _TAG_NAMES + _TABLE_TAGS * in_table
         self._places: dict[str, list[int]] = {}
         for place, name in enumerate(names):
             if len(name) < 200:  # anything longer is data, and costly to fold
@@ -59,10 +64,10 @@ class Names:
         """The columns that the options name, and otherwise those with the usual names."""
         text, tags = self.find(*options.text_columns), self.find(*options.tag_columns)
         if not options.tag_columns:
-            tags = self._first(_TAG_NAMES, text)
+            tags = self._first(self._tag_names, text)
         if not options.text_columns:
             text = self._first(["text"], tags)
-            text = text or [place for place in self.find(*_TEXT_PARTS) if place not in tags]
+            text = text or [place for place in self.find(*self._text_parts) if place not in tags]
         return Columns(text, tags, self._first(options.id_columns or _ID_NAMES, [])[:1])
 
     def numbered_tags(self) -> list[int]:
@@ -90,8 +95,8 @@ class Names:
         if columns.tags:
             where = f"the {noun} {self._joined(columns.tags)}, which is empty"
         else:
-            where = f"a {noun} such as 'tags' or 'labels', and the {noun}s are {self}"
-        return f"expected them in {where}; name another with tags_column"
+            where = f"a {noun} such as 'tags' or 'labels'"
+        return f"expected them in {where} (the {noun}s are {self}); name another with tags_column"
 
     def describe(self, columns: Columns) -> list[str]:
         roles = {"ids": columns.id, "text": columns.text, "tags": columns.tags}

@@ -25,9 +25,9 @@ _UNDECODED = re.compile("[\udc80-\udcff]")
 # Not Western text: bytes that Windows-1252 lacks, words of nothing but accents, signs in a word.
 _NOT_WESTERN = re.compile(
     rb"[\x81\x8d\x8f\x90\x9d]|[\xc0-\xff]{4}|[\xfe\xff]{2}|[a-z][\x87-\x8a\x8c\x8e\x9f]"
-    rb"|[a-z][\xb3\xb9\xbf][a-z]"
+    rb"|[a-z][\xb3\xb9\xbf][a-z]|[\x87-\x89\x9f][a-z]"
 )
-NAME_ENCODING = 'name the encoding, as in encoding="cp1251"'
+NAME_ENCODING = 'name the encoding, as in encoding="cp1250" (or cp1251 for Cyrillic, or mac_roman)'
 
 
 def encoding_of(head: bytes) -> str | None:
@@ -101,7 +101,7 @@ class Text:
             raise RowError(self._invalid(ord(found[0]) - 0xDC00))
 
     def _invalid(self, byte: int) -> str:
-        name = "UTF-8" if self._may_guess else self.encoding.upper()
+        name = "UTF-8 or Windows-1252" if self._western else self.encoding.upper()
         return f"byte 0x{byte:02x} is not valid {name}; {self._remedy}"
 
     def _counted(self, texts: Iterator[str]) -> Iterator[str]:

@@ -51,4 +51,5 @@ class Delimited(Table):
             lines = (line if number else "" for number, line in enumerate(lines))
         # In a lone column, what looks like a delimiter is text.
         alone = width == 1 and header.evidence == Evidence.ONE_COLUMN
-        return self.below(header, sample, split_rows(lines, "\x1f" if alone else delimiter, width))
+        rows = split_rows(lines, "\x1f" if alone else delimiter, width, self.warn)
+        return self.below(header, sample, rows)

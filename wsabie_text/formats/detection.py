@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager
 from wsabie_text import streams
 from wsabie_text.formats import annif, archives, fasttext, json_file, jsonl, xc
 from wsabie_text.formats.decoding import Text, encoding_of
-from wsabie_text.formats.delimited import Delimited, find_layout
+from wsabie_text.formats.delimited import Delimited, Layout, find_layout
 from wsabie_text.formats.document import FileError, Format, Options, Warn
 from wsabie_text.formats.header import Evidence
 from wsabie_text.formats.plain import PlainLines
@@ -91,33 +91,45 @@ def _detect(name: str, text: Text, options: Options) -> str:
     if not (sample := [line for line in text.sample() if line.strip()]):
         return named
     # JSON first, since it may quote a label prefix or a header.
-    if json_file.matches(sample, options):
+    if json_file.matches(sample, options, named):
         return "json"
     if jsonl.matches(sample):
         return "jsonl"
-    if re.match(r"\s*<(\?xml|!doctype html|html)", sample[0], re.IGNORECASE) and named != "lines":
-        raise FileError(f"the file is a web page or XML, whatever its name; {_REMEDY}")
+    is_markup = re.match(r"\s*<(\?xml|!doctype html|html)", sample[0], re.IGNORECASE)
+    if is_markup and (named != "lines" or options.needs_labels):
+        raise FileError(f"the file is a web page or XML, which is not read; {_REMEDY}")
     labelled = fasttext.labelled_lines(sample, options)
-    if labelled == len(sample) and named != "csv" and len(options.label_prefix) > 1:
+    if (
+        named != "csv"
+        and fasttext.labelled_lines(sample[:1], options)
+        and 2 * labelled > len(sample)
+    ):
         return "fasttext"
     layout = find_layout(text.sample(), options)
-    evidence = layout.header.evidence
-    is_regular = layout.regular > (0.5 if evidence >= Evidence.WITH_ID else 0.8)
-    if evidence >= Evidence.WITH_ID and (layout.header.place == 0 or is_regular or named == "csv"):
+    if _has_header(layout, options, named):
         return "csv"
-    if evidence == Evidence.ONE_NAME and (is_regular or named == "csv" or options.text_columns):
-        return "csv"
-    if evidence > Evidence.NONE and options.text_columns:
-        return "csv"
-    glued = re.compile(rf"{re.escape(options.label_prefix)}[^\s,;]*[,;]\S")
+    glued = re.compile(rf"{re.escape(options.label_prefix)}[^\s,;]{{0,100}}[,;]\S")
     if labelled and not (named == "csv" and any(map(glued.search, sample))):
         return "fasttext"
     if annif.matches(sample):
         return "annif"
     if xc.matches(sample):
         return "xc"
-    if evidence == Evidence.NO_HEADER and options.needs_labels:
+    if layout.header.evidence == Evidence.NO_HEADER and options.needs_labels:
         return "csv"
     if suffix == ".xlsx":
         raise FileError("the file is not an xlsx workbook, whatever its name; name its format")
     return named
+
+
+def _has_header(layout: Layout, options: Options, named: str) -> bool:
+    """Prose has commas and words such as "title" too, so it takes more than those."""
+    evidence, place = layout.header.evidence, layout.header.place
+    if evidence > Evidence.NONE and options.text_columns:
+        return True
+    if evidence < Evidence.ONE_NAME or named == "csv":
+        return evidence >= Evidence.ONE_NAME
+    if evidence >= Evidence.WITH_ID:
+        return place == 0 or layout.regular > 0.5
+    is_prose = any(cell.startswith(" ") for cell in layout.sample[place][1])
+    return layout.regular > 0.8 and not is_prose and (place == 0 or options.needs_labels)

@@ -33,7 +33,7 @@ def find_header(rows: list[list[str]], options: Options) -> Header:
     best, widest = Header(Evidence.NONE, -1, []), 0
     for place, row in enumerate(rows[:_MOST_ABOVE]):
         filled = sum(map(bool, map(str.strip, row[:_WIDEST])))
-        evidence = _evidence(Names(row[:_WIDEST]), filled, options)
+        evidence = _evidence(Names(row[:_WIDEST], in_table=True), filled, options)
         # One usual name is no more than a word, unless it heads its column and does not recur.
         if evidence < Evidence.WITH_ID and (filled <= widest or _recurs(row, rows, options)):
             evidence = Evidence.NONE
@@ -80,13 +80,14 @@ def _evidence(names: Names, filled: int, options: Options) -> Evidence:
         return Evidence.NONE
     if given.id or usual.id:
         return Evidence.WITH_ID
-    if filled > 1:
-        return Evidence.ONE_NAME
+    if filled > 1:  # but not a row of Annif's, whose text happens to be "Summary"
+        has_uri = any("://" in name or name.startswith("<") for name in names.names)
+        return Evidence.NONE if has_uri else Evidence.ONE_NAME
     return Evidence.ONE_COLUMN if text else Evidence.NONE
 
 
 def _recurs(row: list[str], rows: list[list[str]], options: Options) -> bool:
-    columns = Names(row[:_WIDEST]).choose(options)
+    columns = Names(row[:_WIDEST], in_table=True).choose(options)
     return any(
         other != row and other[place : place + 1] == [row[place]]
         for place in columns.text + columns.tags

@@ -21,25 +21,27 @@ from wsabie_text.formats.jsonl import TOO_DEEP, decode
 from wsabie_text.formats.records import RecordParser
 
 _LARGEST_VALUE = 200_000_000  # characters. An array streams, so there this bounds one record.
-_ARRAY = re.compile(r"""\s*\[\s*(?:\{\s*(?:"|$)|\[\s*["\d]|"[^"]*"\s*[,\]]|\]?\s*$)""")
+_ARRAY = re.compile(r"""\[\s*(?:\{\s*(?:"|$)|\[\s*["\d]|"[^"]*"\s*[,\]]|\]?$)""")
 _SPACE = re.compile("[\\s\ufeff\x1a]*")
 
 
-def matches(sample: list[str], options: Options) -> bool:
-    """Whether these lines start JSON that is not one record a line."""
-    if _ARRAY.match(sample[0]):
+def matches(sample: list[str], options: Options, named: str) -> bool:
+    """Whether these lines start JSON that is not one record a line. `named` is by extension."""
+    if _ARRAY.match(first := sample[0].strip()):
         return True
-    if not (first := sample[0].strip()).startswith("{"):
+    if not re.match(r'\{\s*("|$)', first):
         return False
     if len(sample) > 1:  # an object that goes on in the next line
         return first.endswith(("{", "[")) or sample[1].lstrip().startswith('"')
     try:
         value = decode(first)[0]
     except (ValueError, RecursionError):
-        return len(first) > 1 << 20 and first[1:].lstrip().startswith(
-            '"'
-        )  # cut short by the sample
-    return _inside(value, options) is not None
+        return len(first) > 1 << 20 and named != "jsonl"  # cut short by the sample
+    own, parts = Names(list(value)).choose(options), list(value.values())
+    tags = parts[own.tags[0]] if own.tags else None
+    has_lists = type(tags) is list and any(type(item) is list for item in tags)
+    is_record = own.text and type(parts[own.text[0]]) is not dict and not has_lists
+    return (named == "json" or not is_record) and _inside(value, options) is not None
 
 
 class JsonFile(Format):
@@ -99,12 +101,17 @@ def _inside(value: Any, options: Options) -> list[Any] | None:
     own, parts = columns(value), list(value.values())
     names, rows = value.get("columns"), value.get("data")
     if type(names) is list and type(rows) is list and _are_lists(rows, len(names)):
-        return [dict(zip(map(str, names), row, strict=True)) for row in rows]
+        records = [dict(zip(map(str, names), row, strict=True)) for row in rows]
+        index = value.get("index")
+        return _indexed(records, index if type(index) is list else [], options)
     if all(type(part) is dict for part in parts):
         if not own.text and columns(parts[0]).text:  # records under their ids
-            return [row if columns(row).id else row | {"id": key} for key, row in value.items()]
-        keys = dict.fromkeys(chain.from_iterable(parts))
-        return [{name: column.get(key) for name, column in value.items()} for key in keys]
+            return _indexed(parts, list(value), options)
+        by_key: dict[str, dict[str, Any]] = {}
+        for name, column in value.items():
+            for key, cell in column.items():
+                by_key.setdefault(key, {})[name] = cell
+        return _indexed(list(by_key.values()), list(by_key), options)
     # Lists of one length are columns, unless the text is one document's tokens.
     texts = parts[own.text[0]] if own.text and type(parts[own.text[0]]) is list else []
     has_sentences = len(texts) > 1 and any(type(text) is str and " " in text for text in texts)
@@ -113,7 +120,7 @@ def _inside(value: Any, options: Options) -> list[Any] | None:
     # An export may have a title of its own above its records; then only their tags give it away.
     firsts = {name: columns(part[0]) for name, part in value.items() if type(part) is list and part}
     arrays = [name for name, first in firsts.items() if first.text and (first.tags or not own.text)]
-    if not arrays or (own.text and own.tags):
+    if not arrays or (own.text and (own.tags or "text" in value)):
         return None
     if len(arrays) > 1:
         raise FileError(
@@ -121,6 +128,14 @@ def _inside(value: Any, options: Options) -> list[Any] | None:
             "save the one to read as a file of its own"
         )
     return value[arrays[0]]
+
+
+def _indexed(records: list[Any], index: list[Any], options: Options) -> list[Any]:
+    """A data frame's index gives the ids, unless it only counts the rows."""
+    counts = all(str(key) == str(number) for number, key in enumerate(index))
+    if counts or len(index) != len(records) or Names(list(records[0])).choose(options).id:
+        return records
+    return [record | {"id": key} for record, key in zip(records, index, strict=True)]
 
 
 def _are_lists(values: list[Any], length: int) -> bool:

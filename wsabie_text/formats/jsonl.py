@@ -11,14 +11,14 @@ from wsabie_text.formats.document import Document, Format, Options, RowError, Wa
 from wsabie_text.formats.records import RecordParser
 
 # Single quotes too: printed Python dicts deserve an error, and must not pass for plain text.
-_OBJECT = re.compile(r"""\s*\{\s*(?:"[^"]*"\s*:|'[^']*'\s*:|\}?\s*$)""")
+_OBJECT = re.compile(r"""\{\s*(?:"[^"]*"\s*:|'[^']*'\s*:|\}?$)""")
 # raw_decode spares two searches for white space in every row. Not strict: a raw tab is a tab.
 decode = json.JSONDecoder(strict=False).raw_decode
 TOO_DEEP = "the JSON is nested too deeply or has too long a number"
 
 
 def matches(sample: list[str]) -> bool:
-    objects = [bool(_OBJECT.match(line)) for line in sample]
+    objects = [bool(_OBJECT.match(line.strip())) for line in sample]
     return objects[0] or 2 * sum(objects) > len(objects)
 
 

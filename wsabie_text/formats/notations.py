@@ -10,7 +10,7 @@ from wsabie_text.formats.document import RowError
 
 _ANGLED = re.compile(r"(?:<[^<>]+>[\s,;|]*)+")
 # A list, a set or PostgreSQL's array, a tuple, and R's vector.
-_ENCLOSED = re.compile(r"""\[(.*)\]|\{(.*)\}|c?\((\s*['"].*|)\)""", re.DOTALL)
+_ENCLOSED = re.compile(r"""\[(.*)\]|\{(.*)\}|c?\((\s*['"].*)\)""", re.DOTALL)
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 # What sets items apart is left to the caller: NumPy prints no commas.
 _ITEM = re.compile(
@@ -35,6 +35,8 @@ def listed(text: str) -> list | None:
     if text[0] == "[":
         with suppress(ValueError, RecursionError):
             return json.loads(text)
+    if text.startswith('{"choices":'):  # Label Studio
+        return listed(text.removeprefix('{"choices":')[:-1].strip() or "[")
     if text.startswith("[{") and type(items := _literal(text)) is list:
         return items
     inner = _WRAPPED_NUMBER.sub(r"\1", enclosed[enclosed.lastindex or 0]).strip()

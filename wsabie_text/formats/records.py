@@ -1,6 +1,7 @@
 """JSON objects as documents. Each may have other fields than the last."""
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import Any
 
 from wsabie_text.formats.columns import Columns, Names
@@ -17,11 +18,15 @@ class RecordParser:
 
     def __init__(self, options: Options, warn: Warn, sample: Callable[[], Iterable[Any]]) -> None:
         self._options, self._warn, self._sample = options, warn, sample
+        given = (*options.text_columns, *options.tag_columns, *options.id_columns)
+        self._paths = [name for name in given if "." in name]
         self._layouts: dict[tuple[str, ...], _Layout] = {}
         self._readers: dict[str, TagReader] = {}
         self._typical = Names([]), Columns([], [], [])  # the first layout, or the first with tags
 
     def parse(self, record: dict[str, Any], number: int) -> Document:
+        if self._paths:
+            record = _with_paths(record, self._paths)
         names = tuple(record)
         if (layout := self._layouts.get(names)) is None:
             layout = self._choose(Names(names))
@@ -78,11 +83,24 @@ class RecordParser:
 
     def _reader(self, name: str) -> TagReader:
         def values() -> Iterable[Any]:
-            return (record.get(name) for record in self._sample() if type(record) is dict)
+            return (
+                _with_paths(r, self._paths).get(name) for r in self._sample() if type(r) is dict
+            )
 
         if name not in self._readers:
             self._readers[name] = TagReader(name, self._options, self._warn, values)
         return self._readers[name]
+
+
+def _with_paths(record: dict[str, Any], paths: list[str]) -> dict[str, Any]:
+    """The record, with a field for each path such as ``data.text`` that leads to a value."""
+    for path in paths:
+        with suppress(LookupError, TypeError, ValueError):
+            value: Any = record
+            for key in path.split("."):
+                value = value[int(key) if type(value) is list else key]
+            record = {path: value} | record
+    return record
 
 
 def _text(value: Any, name: str) -> str:

@@ -2,14 +2,18 @@
 
 from collections.abc import Iterable, Iterator
 from functools import partial
+from itertools import takewhile
 from typing import Any
 
 from wsabie_text.formats.columns import Columns, Names
 from wsabie_text.formats.document import Document, FileError, Format, Options, RowError, Warn
 from wsabie_text.formats.header import Evidence, Header, by_number, no_header
-from wsabie_text.formats.tags import TagReader
+from wsabie_text.formats.tags import TagReader, clean_label
 
 Row = tuple[int, list[str] | RowError]  # the number of its first line, and its cells
+
+# In columns that each stand for one label.
+_MARKS = {"": 0, "0": 0, "0.0": 0, "false": 0, "no": 0, "1": 1, "1.0": 1, "true": 1, "yes": 1}
 
 
 def filled(rows: Iterable[Row]) -> list[tuple[int, list[str]]]:
@@ -38,8 +42,15 @@ class Table(Format):
         if header.evidence == Evidence.NONE:
             raise no_header([cells for _, cells in sample])
         start = sample[header.place][0] if header.place >= 0 else 0
-        self._settle(header, start, [cells for _, cells in sample[header.place + 1 :]])
         width, names = len(header.names), header.names
+        body = [cells for _, cells in sample[header.place + 1 :]]
+        if body and all(
+            len(row) == width + 1 and row[0] == str(n) for n, row in enumerate(body, 1)
+        ):
+            header = header._replace(names=["", *names])  # R gives its row numbers no name
+        elif self.ragged:
+            header = header._replace(names=names + [""] * (max(map(len, body), default=0) - width))
+        self._settle(header, start, body)
         if any(all(cells) and len(cells) >= width for _, cells in sample[: max(header.place, 0)]):
             self.warn(f"the rows above the header, which is {self.place(start)}, are left out")
         for number, cells in rows:
@@ -55,7 +66,7 @@ class Table(Format):
             yield number, cells
 
     def _settle(self, header: Header, start: int, sample: list[list[str]]) -> None:
-        names, options = Names(header.names), self.options
+        names, options = Names(header.names, in_table=True), self.options
         columns, one_each = header.columns or by_number(options, len(header.names)), False
         if columns is None:
             columns = names.choose(options)
@@ -65,6 +76,8 @@ class Table(Format):
                 if header.names[numbered[0]].lower().startswith(stem):
                     one_each = not columns.tags and len(numbered) > 1
                     columns = columns._replace(tags=columns.tags + numbered)
+            if columns.tags and not options.for_tagging:
+                columns.tags.extend(self._spilled(header.names, columns.tags[-1], sample))
             used = columns.tags + columns.id
             others = [i for i, name in enumerate(header.names) if name and i not in used]
             if len(others) == 1 and not columns.text and not options.text_columns:
@@ -77,12 +90,43 @@ class Table(Format):
             options = options._replace(tag_separators=())
         self._names, self._columns = names, columns
         self._needed = 1 + max(columns.text + columns.tags + columns.id)
-        self._readers = [
-            (place, TagReader(header.names[place], options, self.warn, partial(_at, sample, place)))
-            for place in columns.tags
-        ]
+        self._padded = 2 * sum(len(row) > len(header.names) for row in sample) > len(sample)
         if start != 1:
             self._facts = [f"header in {self.place(start)}" if start else "no header"]
+        marks = {cell.strip().lower() for place in columns.tags for cell in _at(sample, place)}
+        self._one_hot = len(columns.tags) > 1 and any(marks) and _MARKS.keys() >= marks
+        if self._one_hot:
+            self._facts.append("each a label that 1 marks")
+            return
+        for place in columns.tags:
+            values = partial(_at, sample, place)
+            reader = TagReader(header.names[place], options, self.warn, values, in_table=True)
+            self._readers.append((place, reader))
+
+    def _spilled(self, names: list[str], last: int, sample: list[list[str]]) -> list[int]:
+        """The unnamed columns after the tags, if they hold more tags, one to a cell."""
+        places = list(takewhile(lambda place: not names[place], range(last + 1, len(names))))
+        values = [cell.strip() for place in places for cell in _at(sample, place) if cell.strip()]
+        known = set(map(str.strip, _at(sample, last)))
+        if 2 * sum(map(known.__contains__, values)) > len(values):
+            return places
+        if values:
+            self.warn(
+                f"the unnamed columns after {names[last]!r} are not read; if {values[0][:40]!r} "
+                "is a tag, name them tag_2, tag_3 and so on"
+            )
+        return []
+
+    def _tags(self, row: list[str]) -> list[str]:
+        if len(self._readers) == 1:
+            return self._readers[0][1].read(row[self._readers[0][0]])
+        tags = [tag for place, reader in self._readers for tag in reader.read(row[place])]
+        for place in self._columns.tags if self._one_hot else ():
+            name, mark = self._names.names[place], row[place].strip().lower()
+            if mark not in _MARKS:
+                raise RowError(f"{name!r} is {row[place][:40]!r}, where other rows have 0 or 1")
+            tags += [clean_label(name)] * _MARKS[mark]
+        return list(dict.fromkeys(tags))
 
     def parse(self, row: list[str] | RowError, number: int) -> Document:
         cut, self._cut = self._cut, 0
@@ -93,19 +137,16 @@ class Table(Format):
             row = self._fitted(row, cut)
         places = self._columns.text
         text = row[places[0]] if len(places) == 1 else "\n".join(row[i] for i in places if row[i])
-        tags: list = []
-        for place, reader in self._readers:
-            found = reader.read(row[place])
-            tags = list(dict.fromkeys(tags + found)) if tags else found
-        return Document(text, tags, self._id(row))
+        return Document(text, self._tags(row), self._id(row))
 
     def _fitted(self, row: list[str], cut: int) -> list[str]:
         width = len(self._names.names)
         if not self.ragged:
-            if any(map(str.strip, row[width:])):
+            if len(row) > width and (not self._padded or any(map(str.strip, row[width:]))):
                 raise RowError(
                     f"the row has {len(row)} cells, but the table has {width} columns; "
-                    "put quotes around a cell that holds the delimiter"
+                    "put quotes around a cell that holds the delimiter, or pass "
+                    'format="lines" if this is plain text'
                 )
             # A line break outside quotes leaves two short rows, the second in the wrong columns.
             needed = self._columns.tags[0] + 1 if len(self._columns.tags) > 1 else self._needed
@@ -130,7 +171,7 @@ class Table(Format):
 
     def understood(self) -> list[str]:
         splits = (fact for _, reader in self._readers for fact in reader.understood())
-        return [*self._facts, *self._names.describe(self._columns), *dict.fromkeys(splits)]
+        return [*self._names.describe(self._columns), *dict.fromkeys(splits), *self._facts]
 
     def expected(self) -> str:
         return self._names.expected(self._columns, "column")

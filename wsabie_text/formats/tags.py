@@ -1,5 +1,6 @@
 """The labels in a tags column: what sets them apart, and how each is spelt."""
 
+import html
 import re
 import unicodedata
 from collections.abc import Callable, Iterable
@@ -11,12 +12,16 @@ from wsabie_text.formats.notations import listed
 
 # A label may well hold a later one of these where an earlier one separates: "Cookery, French; Tea".
 _SEPARATORS = ("|", "\n", "\t", ";", ",")
-_ANY_SEPARATOR = re.compile("[|\n\t;,]")
-_TOKEN = re.compile(r"<[^<>\s]+>|[a-z][\w+.-]*://\S+|urn:\S+|#\w\S*|__label__\S+")
+_IN_TABLES = ("|", "\n", "\t", ";", "；", ",", "，", "、")
+_ENTITY = re.compile(r"&(?:amp|lt|gt|quot|apos|nbsp|#\d{1,6}|#x[\da-fA-F]{1,5});")
+_TOKEN = re.compile(r"<[^<>\s]+>|[a-z][\w+.-]*://\S+|urn:\S+|#[^\W\d]\S*|__label__\S+")
 _URI = re.compile(r'<([^<>]*)>|([^\s<>"]+)')
-_GAPS = {"#N/A", "\\N"}  # of Excel and of database dumps
+_GAPS = {"#N/A", "\\N", "character(0)", "set()"}  # of Excel, database dumps, R and Python
 _PERHAPS_GAPS = {"NA", "N/A", "n/a", "NULL", "null", "NaN", "nan", "None", "<NA>", "-"}
+_PERHAPS_GAPS |= {"#NV", "#NAME?", "#REF!", "#VALUE!"}
 _NO_BREAK = re.compile("[\xa0\u2007\u202f]")
+_FLOATED = re.compile(r"-?[0-9]+\.0")
+_LONGEST_CELL = 2_000_000  # characters; taking one apart needs a hundred times its size
 _PADDING = " \u200b\u2060\ufeff"
 
 
@@ -44,12 +49,27 @@ def is_missing(value: Any) -> bool:
 
 
 class TagReader:
-    """Reads one column of one file. `sample` gives its first values, should they be needed."""
+    """Reads one column of one file. `sample` gives its first values, should they be needed.
+
+    A table cannot tell text from numbers or lists, so `in_table` labels are text, and more is
+    inferred about them than in JSON, whose writer could have used a list.
+    """
 
     def __init__(
-        self, name: str, options: Options, warn: Warn, sample: Callable[[], Iterable[Any]]
+        self,
+        name: str,
+        options: Options,
+        warn: Warn,
+        sample: Callable[[], Iterable[Any]],
+        *,
+        in_table: bool = False,
     ) -> None:
-        self._name, self._warn, self._sample = name, warn, sample
+        self._name, self._warn, self._sample, self._in_table = name, warn, sample, in_table
+        # In a column of integers that has gaps, pandas writes 3.0 for 3.
+        cells = set(sample()) if in_table else set()
+        self._floated = "" in cells and all(map(_FLOATED.fullmatch, cells - {""}))
+        self._marks = _IN_TABLES if in_table else _SEPARATORS
+        self._any_mark = re.compile(f"[{''.join(self._marks)}]")
         self._given = options.tag_separators is not None
         self._separators = options.tag_separators
         self._plural = not folded(name) or folded(name).endswith("s") or folded(name).isdigit()
@@ -64,9 +84,11 @@ class TagReader:
 
     def read(self, value: Any) -> list:
         if type(value) is str:
-            value = self._split(clean_label(value))
+            value = self._split(_cell(value))
+            if self._in_table:
+                value = [item if type(item) is str else str(self._label(item)) for item in value]
         elif type(value) is not list:
-            value = [value]
+            value = _choices(value) or [value]
         distinct: dict[Any, None] = {}
         for item in value:
             if type(item) is str:
@@ -91,7 +113,7 @@ class TagReader:
         if type(item) is dict:
             if type(uri := item.get("uri")) is str and (uri := clean_label(uri)):
                 return uri[1:-1] if uri[0] == "<" and uri[-1] == ">" else uri
-            if type(label := item.get("label") or item.get("name")) is str:
+            if type(label := item.get("label") or item.get("name") or item.get("tag")) is str:
                 return clean_label(label)
         raise RowError(
             f"{self._name!r} holds {item!r:.60}; a label must be a string, an integer, "
@@ -101,13 +123,20 @@ class TagReader:
     def _split(self, text: str) -> list:
         if not text or text in _GAPS:
             return []
+        if len(text) > _LONGEST_CELL:
+            raise RowError(
+                f"{self._name!r} is longer than the limit of {_LONGEST_CELL:,} characters"
+            )
+        if self._floated and _FLOATED.fullmatch(text):
+            return [text.removesuffix(".0")]
         if self._given and not self._separators:
             return [text]
         if text in _PERHAPS_GAPS:
             self._warn_once("gap", f"{text!r} is read as a label; if it means none, remove it")
         if self._is_annif and not text.startswith("["):
             return uris(text)
-        if (items := listed(text)) is not None:
+        is_word = not self._in_table and text[0] == "{" and not re.search("[,'\"]", text)
+        if not is_word and (items := listed(text)) is not None:
             return items
         if not self._given:
             if len(words := text.split()) > 1 and all(map(is_token, words)):
@@ -120,10 +149,12 @@ class TagReader:
 
     def _settle(self, text: str) -> None:
         """Make sure that the separators suit this value."""
-        found = _ANY_SEPARATOR.search(text)
+        found = self._any_mark.search(text)
         if self._values is None and (found or (self._plural and " " in text)):
-            values = (clean_label(value) for value in self._sample() if type(value) is str)
-            self._values = [value for value in values if value and not _is_list(value)]
+            values = (_cell(value) for value in self._sample() if type(value) is str)
+            self._values = [
+                value for value in values if 0 < len(value) <= _LONGEST_CELL and not _is_list(value)
+            ]
             self._separators = self._detect([*self._values, text])
         elif found and self._separators == ():
             self._separators = self._detect([*(self._values or ()), text])
@@ -134,7 +165,7 @@ class TagReader:
                     f'{text[:60]!r} is read as one label; if it is several, pass tag_separator=" "',
                 )
         elif found:
-            for separator in _SEPARATORS:
+            for separator in self._marks:
                 if separator in self._separators:
                     break
                 if separator in text:
@@ -144,38 +175,53 @@ class TagReader:
                     )
 
     def _detect(self, values: list[str]) -> tuple[str, ...]:
-        counts = {mark: sum(mark in value for value in values) for mark in _SEPARATORS}
+        counts = {mark: sum(mark in value for value in values) for mark in self._marks}
         if not (marks := [mark for mark, count in counts.items() if count]):
             # Labels of several words are common, so a space needs more evidence than a comma.
-            if not _recombine(set(values), " ", least=10):
+            if not (self._in_table and _recombine(set(values), " ", least=10)):
                 return ()
             self._warn_once("space", 'tags are split at spaces; if wrongly, pass tag_separator=""')
             return (" ",)
         first, *others = marks
-        if first == "," and not self._plural:
+        if first in ",，、" and not self._plural:
             tight = any(re.search(r",\S", value) for value in values)
-            if not (tight or _are_known(set(values), ",") or _recombine(set(values), ",")):
-                raise self._ambiguous(values, ",", "could be one label or several")
+            if not (tight or _are_known(set(values), first) or _recombine(set(values), first)):
+                raise self._ambiguous(values, first, "could be one label or several", "")
         chosen, labels = [first], {piece for value in values for piece in _pieces(value, first)}
         for mark in others:
             if _are_known(labels, mark) or _recombine(labels, mark):  # people have used both
                 chosen.append(mark)
                 labels = {piece for label in labels for piece in _pieces(label, mark)}
             elif counts[mark] > 10 * counts[first]:
-                raise self._ambiguous(values, first, f"has {first!r} where most rows have {mark!r}")
+                why = f"has {first!r} where most rows have {mark!r}"
+                raise self._ambiguous(values, first, why, mark)
         return tuple(chosen)
 
-    def _ambiguous(self, values: list[str], mark: str, why: str) -> FileError:
+    def _ambiguous(self, values: list[str], mark: str, why: str, other: str) -> FileError:
         example = next(value for value in values if mark in value)
         return FileError(
             f"{self._name!r} has the value {example[:60]!r}, which {why}; "
-            f'pass tag_separator="{ascii(mark)[1:-1]}" to split there, or "" to split nowhere'
+            f'pass tag_separator="{repr(mark)[1:-1]}" to split there, '
+            f'or tag_separator="{repr(other)[1:-1]}" not to'
         )
 
     def _warn_once(self, kind: str, message: str) -> None:
         if kind not in self._warned:
             self._warned.add(kind)
             self._warn(f"in {self._name!r}, {message}")
+
+
+def _choices(value: Any) -> list | None:
+    """Label Studio's several labels."""
+    choices = value.get("choices") if type(value) is dict else None
+    return choices if type(choices) is list else None
+
+
+def _cell(text: str) -> str:
+    # Exports of web sites have "R&amp;D", whose semicolon separates nothing.
+    if "&" in text:
+        text = _ENTITY.sub(lambda found: html.unescape(found[0]), text)
+    return clean_label(text)
 
 
 def _is_list(text: str) -> bool:

@@ -22,6 +22,7 @@ _ID_COLUMNS = ("uri", "id", "label", "tag")
 _TEXT_COLUMNS = ("label", "tag", "name", "description")  # those that are not the id
 _TRANSLATED = re.compile(r"label_([a-z]{2,3})(?:_\w+)?")
 _BARE_ID = re.compile(r"<[^<>]*>|[^\s,;]*")
+_URI = re.compile(r"<|[A-Za-z][\w+.-]*://|urn:")
 _MOST_ABOVE = 10  # rows of titles above a header
 _LAYOUTS = "write an id, a tab and a name on each line, or start with a header such as uri,label_en"
 
@@ -38,6 +39,7 @@ def read_vocabulary(source: streams.Location, language: str | None = None) -> di
     try:
         for number, label, cells, retired in _read(source, language):
             label = clean_label(label)
+            retired &= bool(_URI.match(label))  # elsewhere a missing text is only missing
             if label.startswith("<") and label.endswith(">"):
                 label = label[1:-1].strip()
             texts = [text for cell in cells if (text := clean_label(cell))]

@@ -68,6 +68,8 @@ class ExtremeClassification(Format):
         vector = {}
         for pair in row.split():
             index, _, value = pair.partition(":")
+            if index == "qid":
+                continue
             try:
                 feature, weight = int(index), float(value)
             except ValueError:
