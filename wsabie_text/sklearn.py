@@ -1,0 +1,316 @@
+"""`WsabieClassifier`, the model as scikit-learn users know one."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from itertools import chain, pairwise
+from numbers import Integral, Real
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.special import logit
+
+from wsabie_text.features.inputs import is_text
+from wsabie_text.features.labels import Label
+from wsabie_text.model import Location, Wsabie
+from wsabie_text.training.settings import Settings
+
+try:
+    from joblib import effective_n_jobs
+    from sklearn.base import BaseEstimator, ClassifierMixin
+    from sklearn.utils import Tags, check_array, check_consistent_length, check_random_state
+    from sklearn.utils.multiclass import check_classification_targets, is_multilabel
+    from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+except ImportError as error:
+    raise ImportError(
+        'WsabieClassifier needs scikit-learn 1.6 or later, which the extra "sklearn" installs; '
+        'run pip install ".[sklearn]" in the checkout'
+    ) from error
+
+__all__ = ["WsabieClassifier"]
+
+# Wsabie skips a document without tags, but here it is an example of what no label fits.
+_NO_LABEL = "∅"
+_COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
+
+
+class _Targets(NamedTuple):
+    form: Literal["single labels", "lists of labels", "an indicator matrix"]
+    classes: np.ndarray
+    tags: list[list[Label]]  # each sample's, as the model names them
+    blank: Any = None  # no rows of an indicator matrix, to remember its type and width
+
+
+def _name(label: Any) -> Label:
+    """The model's name for a class. It takes only integers and strings that are not empty."""
+    if isinstance(label, str):
+        return str(label) or "''"
+    return int(label) if isinstance(label, (Real, np.bool_)) else str(label)
+
+
+def _checked_labels(labels: Any) -> np.ndarray:
+    if isinstance(labels, (list, tuple)) and any(isinstance(label, str) for label in labels):
+        labels = np.array(labels, dtype=object)  # or NumPy would turn a NaN into "nan"
+    labels = column_or_1d(labels, warn=True)
+    if labels.dtype == object and len({isinstance(label, str) for label in labels}) > 1:
+        raise ValueError("y mixes strings with missing values or other types; use one type")
+    labels = check_array(labels, dtype=None, ensure_2d=False, ensure_min_samples=0, input_name="y")
+    if len(labels):
+        # Repeated, or many rare labels would be warned of as a regression target.
+        check_classification_targets(np.repeat(np.unique(labels), 3))
+    return labels
+
+
+def _label_lists(rows: list[Any]) -> _Targets:
+    if not all(isinstance(row, _COLLECTIONS) for row in rows):
+        raise ValueError("y mixes lists with single or missing labels; give each sample a list")
+    classes = np.unique(_checked_labels(list(chain.from_iterable(rows))))
+    if classes.dtype != object and any(len(set(row)) < len(row) for row in rows):
+        raise ValueError("a row of y repeats a number; an indicator matrix has only 0 and 1")
+    ordered = (sorted(row) if isinstance(row, (set, frozenset)) else row for row in rows)
+    return _Targets("lists of labels", classes, [list(map(_name, row)) for row in ordered])
+
+
+def _indicators(y: Any) -> _Targets:
+    y = check_array(y, accept_sparse=True, dtype=None, input_name="y")
+    if not np.isin(y.tocsr().data if sparse.issparse(y) else y, (0, 1)).all():
+        raise ValueError(
+            "y has several columns, so it must hold only 0 and 1; "
+            "multiclass-multioutput and continuous targets are not supported"
+        )
+    y = y.astype(int) if y.dtype == object else y
+    marks = sparse.csr_array(y != 0)
+    tags = [marks.indices[start:end].tolist() for start, end in pairwise(marks.indptr)]
+    blank = type(y)((0, y.shape[1]), dtype=y.dtype) if sparse.issparse(y) else y[:0].copy()
+    return _Targets("an indicator matrix", np.arange(y.shape[1]), tags, blank)
+
+
+def _read_targets(y: Any, expected: str | None = None) -> _Targets:
+    if y is None:
+        raise ValueError("WsabieClassifier requires y to be passed, but the target y is None")
+    if not sparse.issparse(y) and not isinstance(y, (list, tuple)):
+        y = np.asarray(y)
+    dimensions = getattr(y, "ndim", 1)
+    if sparse.issparse(y) or (dimensions == 2 and y.shape[1] > 1):
+        targets = _indicators(y)
+    elif dimensions == 1 and any(isinstance(row, _COLLECTIONS) for row in y):
+        rows = list(y)
+        is_matrix = (
+            expected != "lists of labels"
+            and all(isinstance(row, (list, tuple, np.ndarray)) for row in rows)
+            and len(set(map(len, rows))) == 1
+            and is_multilabel(rows)
+            and np.isin(rows, (0, 1)).all()
+        )
+        targets = _indicators(rows) if is_matrix else _label_lists(rows)
+    else:
+        labels = _checked_labels(y)
+        targets = _Targets("single labels", np.unique(labels), [[_name(one)] for one in labels])
+    if expected not in (None, targets.form):
+        raise ValueError(f"y is {targets.form}, but the classifier was fitted on {expected}")
+    return targets
+
+
+def _read_texts(X: Any) -> list[Any] | None:
+    """The texts or token lists of X, or None if it should be a matrix of numbers."""
+    if sparse.issparse(X):
+        return None
+    if isinstance(X, (str, bytes, Mapping)):
+        raise TypeError(f"X must hold many samples, not be one {type(X).__name__}; pass a list")
+    if not isinstance(X, (list, tuple)):
+        X = np.asarray(X)
+        if X.dtype.kind not in "OUT" or X.ndim not in (1, 2):
+            return None
+        if X.ndim == 2 and X.shape[1] != 1:
+            if any(isinstance(cell, str) for cell in X.flat):
+                raise ValueError(
+                    f"X has text and {X.shape[1]} columns; pass one column of texts, a list of "
+                    "token lists, or numbers made with a ColumnTransformer"
+                )
+            return None
+        X = X.ravel()
+    no_tokens = len(X) > 0 and all(isinstance(row, list) and not row for row in X)
+    return list(X) if no_tokens or any(map(is_text, X)) else None
+
+
+class WsabieClassifier(ClassifierMixin, BaseEstimator):
+    """A scikit-learn classifier for one label or many, trained by `Wsabie`.
+
+    X is texts, lists of tokens or a matrix. y is single labels, an indicator matrix or lists of
+    labels, and predictions have the same form.
+
+    Parameters
+    ----------
+    algorithm, vector_size, epochs, alpha, max_norm, language, min_count, weighting, label_texts
+        As for `Wsabie`. For an indicator matrix, the keys of `label_texts` are column numbers.
+    n_jobs : int, optional
+        Threads: one by default, and -1 for one on each core.
+    random_state : int or RandomState, optional
+        With one thread, an integer gives the model that `Wsabie` trains with that `seed`.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        The sorted labels, or the column numbers of an indicator matrix.
+    model_ : Wsabie
+    n_features_in_, feature_names_in_
+        As in scikit-learn; not set for text.
+    """
+
+    def __init__(
+        self,
+        *,
+        algorithm: str = Settings.algorithm,
+        vector_size: int = Settings.vector_size,
+        epochs: int | None = None,
+        alpha: float | None = None,
+        max_norm: float = Settings.max_norm,
+        language: str | None = None,
+        min_count: int = Settings.min_count,
+        weighting: str = Settings.weighting,
+        label_texts: Mapping[Label, str] | Location | Literal[False] | None = None,
+        n_jobs: int | None = None,
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        self.algorithm = algorithm
+        self.vector_size = vector_size
+        self.epochs = epochs
+        self.alpha = alpha
+        self.max_norm = max_norm
+        self.language = language
+        self.min_count = min_count
+        self.weighting = weighting
+        self.label_texts = label_texts
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.string = True
+        tags.classifier_tags.multi_label = True
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "model_")
+
+    def fit(self, X: Any, y: Any) -> "WsabieClassifier":
+        """Train a new model."""
+        # If this fails, the old model must not be left to answer for the new columns.
+        for name in ("model_", "classes_", "n_features_in_", "feature_names_in_"):
+            vars(self).pop(name, None)
+        documents, targets = self._documents(X, reset=True), _read_targets(y)
+        seed = self.random_state
+        if not isinstance(seed, Integral):
+            seed = check_random_state(seed).randint(2**31 - 1)
+        self.model_ = Wsabie(
+            documents,
+            tags=self._training_tags(documents, targets),
+            algorithm=self.algorithm,
+            vector_size=self.vector_size,
+            epochs=self.epochs,
+            alpha=self.alpha,
+            max_norm=self.max_norm,
+            language=self.language,
+            min_count=self.min_count,
+            weighting=self.weighting,
+            label_texts=self.label_texts,
+            workers=effective_n_jobs(self.n_jobs),
+            seed=int(seed),
+        )
+        self.classes_, self._form, self._blank = targets.classes, targets.form, targets.blank
+        self._counts = Counter(chain.from_iterable(targets.tags))
+        return self
+
+    def predict(self, X: Any) -> Any:
+        """The best class of each sample, or its labels from ``model_.threshold`` up, as in y."""
+        chosen = self._chosen(X)
+        if self._form == "single labels":
+            return self.classes_[[columns[0] for columns in chosen]]
+        if self._form == "lists of labels":
+            return [self.classes_[columns].tolist() for columns in chosen]
+        indptr = np.cumsum([0, *map(len, chosen)])
+        indices = np.fromiter(chain.from_iterable(map(sorted, chosen)), np.int32)
+        ones = np.ones(len(indices), self._blank.dtype)
+        marks = sparse.csr_matrix((ones, indices, indptr), (len(chosen), len(self.classes_)))
+        return type(self._blank)(marks) if sparse.issparse(self._blank) else marks.toarray()
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """A row for each sample and a column for each of `classes_`.
+
+        Rows sum to 1 for single labels. Otherwise each label has its own probability.
+        """
+        documents = self._documents(X)
+        n_samples = len(documents) if isinstance(documents, list) else documents.shape[0]
+        probabilities = np.zeros((n_samples, len(self.classes_)))
+        for row, found in zip(probabilities, self._ranked(documents, None, None), strict=True):
+            row[list(found)] = list(found.values())
+        if self._form == "single labels":
+            probabilities[~probabilities.any(axis=1)] = self._frequencies()
+            probabilities /= probabilities.sum(axis=1, keepdims=True)
+        return probabilities
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """`predict_proba` as finite log-odds.
+
+        For two classes, those of the second alone. For multiple labels, less those of the
+        threshold, so that the predicted labels are the ones from 0 up.
+        """
+        tiny = np.finfo(float).tiny
+        probabilities = self.predict_proba(X).clip(tiny, 1)
+        if self._form == "single labels" and len(self.classes_) == 2:
+            return np.log(probabilities[:, 1]) - np.log(probabilities[:, 0])
+        cut = 0.5 if self._form == "single labels" else max(self.model_.threshold, 2 * tiny)
+        return logit(probabilities.clip(max=np.nextafter(1, 0))) - logit(cut)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Accuracy: the share of samples whose predicted labels are exactly the true ones."""
+        chosen, truth = self._chosen(X), self._later_targets(y).tags
+        check_consistent_length(chosen, truth, sample_weight)
+        names = list(map(_name, self.classes_))
+        hits = [{names[i] for i in ids} == set(t) for ids, t in zip(chosen, truth, strict=True)]
+        return float(np.average(hits, weights=sample_weight))
+
+    def _documents(self, X: Any, reset: bool = False) -> Any:
+        if not reset:
+            check_is_fitted(self)
+        texts = _read_texts(X)
+        if not reset and (texts is None) != hasattr(self, "n_features_in_"):
+            fitted = "texts or tokens" if texts is None else "a matrix of numbers"
+            raise ValueError(f"the classifier was fitted on {fitted}; pass X in that form")
+        if texts is not None:
+            return texts
+        return validate_data(self, X, reset=reset, accept_sparse="csr")
+
+    def _later_targets(self, y: Any) -> _Targets:
+        targets = _read_targets(y, self._form)
+        if self._blank is not None and len(targets.classes) != len(self.classes_):
+            raise ValueError(
+                f"y has {len(targets.classes)} columns, "
+                f"but the classifier was fitted on {len(self.classes_)}"
+            )
+        return targets
+
+    @staticmethod
+    def _training_tags(documents: Any, targets: _Targets) -> list[list[Label]]:
+        check_consistent_length(documents, targets.tags)
+        if targets.form == "lists of labels" and _NO_LABEL in targets.classes.tolist():
+            raise ValueError(f"the label {_NO_LABEL!r} stands for no label; use an empty list")
+        return [tags or [_NO_LABEL] for tags in targets.tags]
+
+    def _ranked(
+        self, documents: Any, topn: int | None, threshold: float | None
+    ) -> Iterator[dict[int, float]]:
+        """For each document, probabilities by place in `classes_`, best first."""
+        columns = {_name(label): i for i, label in enumerate(self.classes_)}
+        for found in self.model_.predict_many(documents, topn, threshold):
+            yield {columns[label]: p for label, p in found if label in columns}
+
+    def _chosen(self, X: Any) -> list[list[int]]:
+        documents = self._documents(X)
+        if self._form != "single labels":
+            return list(map(list, self._ranked(documents, None, self.model_.threshold)))
+        commonest = int(np.argmax(self._frequencies()))
+        return [list(found) or [commonest] for found in self._ranked(documents, 1, None)]
+
+    def _frequencies(self) -> list[int]:
+        return [self._counts[_name(label)] for label in self.classes_]
