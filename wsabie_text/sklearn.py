@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from itertools import chain, pairwise
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -45,7 +45,7 @@ def _name(label: Any) -> Label:
     """The model's name for a class. It takes only integers and strings that are not empty."""
     if isinstance(label, str):
         return str(label) or "''"
-    return int(label) if isinstance(label, (Real, np.bool_)) else str(label)
+    return int(label) if isinstance(label, (int, float, np.number, np.bool_)) else str(label)
 
 
 def _checked_labels(labels: Any) -> np.ndarray:
@@ -197,7 +197,7 @@ class WsabieClassifier(ClassifierMixin, BaseEstimator):
         """Train a new model."""
         # If this fails, the old model must not be left to answer for the new columns.
         for name in ("model_", "classes_", "n_features_in_", "feature_names_in_"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         documents, targets = self._documents(X, reset=True), _read_targets(y)
         seed = self.random_state
         if not isinstance(seed, Integral):
