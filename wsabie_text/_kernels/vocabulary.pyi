@@ -25,6 +25,9 @@ class Index:
     def count(
         self, stream: np.ndarray, offsets: np.ndarray, pairs: bool, ngram: int
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]: ...
+    def occurrences(
+        self, stream: np.ndarray, offsets: np.ndarray, pairs: bool, ngram: int
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]: ...
 
 def select(
     text: np.ndarray, offsets: np.ndarray, chosen: np.ndarray

@@ -255,6 +255,29 @@ cdef class Index(Table):
                 ends[document + 1] = used
         return indptr, ids[:used].copy(), counts[:used].copy()
 
+    def occurrences(self, stream, offsets, bint pairs, int ngram):
+        """For each occurrence of a known feature: its id, its first token and its last token.
+
+        Tokens are numbered through the whole stream.
+        """
+        cdef Cutter cutter = Cutter(stream, offsets, pairs, ngram)
+        cdef int64_t document, i, used = 0, token = -1
+        cdef int64_t[:, ::1] found = np.empty((most_pieces(len(stream)) + 1, 3), np.int64)
+        cdef Slot *slot
+        cdef uint8_t kind
+        with nogil:
+            for document in range(cutter.documents):
+                cutter.cut(document)
+                for i in range(cutter.count):
+                    kind = cutter.pieces[i].kind
+                    token += kind == WORD  # a token's other pieces follow its word
+                    slot = find(self, cutter.pieces[i].hash)
+                    if slot.hash:
+                        found[used, 0], found[used, 2] = slot.value, token
+                        found[used, 1] = token - (kind == PAIR or kind == DIGRAM)
+                        used += 1
+        return tuple(np.asarray(found)[:used].T.copy())
+
     cdef int64_t tally(
         self, Cutter cutter, int32_t *seen, int32_t *ids, float *counts
     ) noexcept nogil:
