@@ -7,44 +7,70 @@ import re
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from wsabie_text.cli import output
 from wsabie_text.formats import Document
 
+if TYPE_CHECKING:
+    from wsabie_text.tagging.explanation import Explanation
+
 Label = str | int
 Tagged = tuple[Document, list[tuple[Label, float]]]
+Explain = Callable[[Document, Label], "Explanation"]
 
 OUTPUT_FORMATS = ("jsonl", "table", "csv", "tsv", "fasttext")
+
+_MOST_RAISING, _MOST_LOWERING = 3, 2  # words in a cell
 
 # What a spreadsheet would compute. A negative number is only a number.
 _FORMULA = re.compile(r"(?!-\d+(\.\d+)?\Z)(\s*[=+\-@＝＋－＠]|[\t\r])")
 _CONTROLS = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
-def write_jsonl(results: Iterable[Tagged]) -> None:
+def write_jsonl(results: Iterable[Tagged], explain: Explain | None = None) -> None:
     for document, tags in results:
-        scored = [{"label": label, "score": score} for label, score in tags]
+        scored: list[dict[str, Any]] = [{"label": label, "score": score} for label, score in tags]
+        if explain:
+            for tag in scored:
+                why = explain(document, tag["label"])
+                tag["bias"] = why.bias
+                tag["words"] = [{"word": word, "contribution": share} for word, share in why]
         output.write_json({"id": document.id, "tags": scored})
 
 
-def write_delimited(results: Iterable[Tagged], delimiter: str, most: int | None) -> None:
+def _strongest(why: "Explanation") -> str:
+    raising = [pair for pair in why[:_MOST_RAISING] if pair[1] > 0]
+    lowering = [pair for pair in why[-_MOST_LOWERING:] if pair[1] < 0]
+    return ", ".join(f"{word} {share:+.2f}" for word, share in raising + lowering)
+
+
+def write_delimited(
+    results: Iterable[Tagged], delimiter: str, most: int | None, explain: Explain | None = None
+) -> None:
     """One row a document, and one cell a label, so that no label needs to be taken apart."""
-    rows: Iterable[list[str]] = (
-        [_cell(document.id), *chain(*((_cell(label), f"{score:.6g}") for label, score in tags))]
-        for document, tags in results
-    )
+    columns = ("tag", "score", "words") if explain else ("tag", "score")
+
+    def cells(document: Document, tags: list[tuple[Label, float]]) -> Iterator[str]:
+        yield _cell(document.id)
+        for label, score in tags:
+            yield from (_cell(label), f"{score:.6g}")
+            if explain:
+                yield _cell(_strongest(explain(document, label)))
+
+    rows: Iterable[list[str]] = (list(cells(*result)) for result in results)
     with tempfile.SpooledTemporaryFile(1 << 22, "w+", encoding="ascii") as waiting:
         if most is None:  # the header must wait for the longest row
             most = 0
             for row in rows:
-                most = max(most, len(row) // 2)
+                most = max(most, len(row) // len(columns))
                 waiting.write(json.dumps(row) + "\n")
             waiting.seek(0)
             rows = map(json.loads, waiting)
-        header = ["id", *chain(*((f"tag_{n}", f"score_{n}") for n in range(1, most + 1)))]
+        header = ["id", *(f"{name}_{n}" for n in range(1, most + 1) for name in columns)]
         line = io.StringIO()
         writer = csv.writer(line, delimiter=delimiter)
         for row in chain([header], rows):
@@ -83,7 +109,9 @@ def _token(label: Label) -> str:
     return output.printable(text)
 
 
-def write_table(results: Iterable[Tagged], labels: Sequence[Label]) -> None:
+def write_table(
+    results: Iterable[Tagged], labels: Sequence[Label], explain: Explain | None = None
+) -> None:
     # Rows stream, so the columns cannot be measured first. A longer cell shifts its own row only.
     id_width, label_width = 6, min(max(len("(no tags)"), *(len(str(n)) for n in labels)), 40)
     screen = shutil.get_terminal_size().columns
@@ -103,3 +131,5 @@ def write_table(results: Iterable[Tagged], labels: Sequence[Label]) -> None:
         for label, score in tags:
             write_row(name, f"{score:.3f}", output.printable(label), text)
             name = text = ""
+            if explain and (reasons := _strongest(explain(document, label))):
+                output.write(" " * (id_width + 11) + output.printable(reasons))  # under the label

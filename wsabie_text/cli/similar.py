@@ -1,9 +1,19 @@
 """`wsabie similar`."""
 
+from collections.abc import Sequence
+
 import click
 
 from wsabie_text.cli import output
 from wsabie_text.cli.progress import reporting
+from wsabie_text.cli.results import Label
+
+
+def label_named(argument: str, labels: Sequence[Label]) -> Label:
+    """An argument is always text, but a label may be an integer. The string wins a tie."""
+    if argument in labels:
+        return argument
+    return next((label for label in labels if str(label) == argument), argument)
 
 
 @click.command()
@@ -12,14 +22,14 @@ from wsabie_text.cli.progress import reporting
 @click.option(
     "--topn", type=click.IntRange(min=1), default=10, metavar="K", help="How many (default 10)."
 )
-def similar(model_path: str, label: str, topn: int) -> None:
+@click.option("--words", is_flag=True, help="List the label's typical words in place of labels.")
+def similar(model_path: str, label: str, topn: int, words: bool) -> None:
     """List the labels most like LABEL."""
     from wsabie_text import Wsabie
 
     with reporting():
         model = Wsabie.load(model_path)
-        # An argument is always text, but a label may be an integer. The string wins a tie.
-        names = model._labels.names
-        key = label if label in names else next((n for n in names if str(n) == label), label)
-        neighbours = model.most_similar(key, topn=topn)
-    output.write_table([("cosine", "label"), *((f"{c:6.3f}", name) for name, c in neighbours)])
+        key = label_named(label, model._labels.names)
+        found = model.typical_words(key, topn) if words else model.most_similar(key, topn=topn)
+    header = ("weight", "word") if words else ("cosine", "label")
+    output.write_table([header, *((f"{value:6.3f}", name) for name, value in found)])

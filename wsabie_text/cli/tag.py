@@ -15,6 +15,7 @@ from wsabie_text.cli.cluster import connected, scheduler_option
 from wsabie_text.cli.options import given, reading_options
 from wsabie_text.cli.progress import counted, reporting
 from wsabie_text.cli.results import Tagged
+from wsabie_text.cli.similar import label_named
 from wsabie_text.formats import Document, read_corpus
 from wsabie_text.formats.document import Options
 
@@ -50,6 +51,9 @@ def _threshold(_ctx: object, _param: object, value: str | None) -> str | float |
     metavar="T",
     help="Lowest score to report, from 0 to 1, or auto for the model's own.",
 )
+@click.option("--only", multiple=True, metavar="LABEL", help="Choose among these (repeatable).")
+@click.option("--exclude", multiple=True, metavar="LABEL", help="Never choose these (repeatable).")
+@click.option("--explain", is_flag=True, help="Give the words that raised and lowered each tag.")
 @reading_options
 @click.option(
     "--output-format",
@@ -63,6 +67,9 @@ def tag(
     files: tuple[str, ...],
     topn: int | None,
     threshold: str | float | None,
+    only: tuple[str, ...],
+    exclude: tuple[str, ...],
+    explain: bool,
     output_format: str | None,
     workers: int | None,
     scheduler: str | None,
@@ -74,6 +81,15 @@ def tag(
     """
     from wsabie_text import Wsabie
 
+    if explain and output_format == "fasttext":
+        raise click.UsageError(
+            "fastText's format has no place for --explain; choose another --output-format"
+        )
+    if explain and scheduler is not None:
+        raise click.UsageError(
+            "--explain needs the documents here, and with --scheduler only the workers read "
+            "them; leave out one of the two"
+        )
     if topn is None and threshold is None:
         topn = DEFAULT_TOPN
     limits: dict[str, Any] = {"topn": topn, "threshold": threshold}
@@ -86,6 +102,10 @@ def tag(
         model = Wsabie.load(model_path)
         if workers is not None:
             model.workers = workers
+        labels = model._labels.names
+        for keyword, arguments in (("only", only), ("exclude", exclude)):
+            if arguments:
+                limits[keyword] = [label_named(argument, labels) for argument in arguments]
         if typed and reading["format"] in (None, "lines"):
             # Not read_corpus: a terminal has its own encoding, and reports its end only once.
             lines = enumerate(sys.stdin, 1)
@@ -102,17 +122,17 @@ def tag(
             tagged = counted("tagging", ((Document(None, [], id), tags) for id, tags in found))
         else:
             tagged = counted("tagging", _in_batches(model, documents, limits))
-        labels = model._labels.names
+        explainer = model.explain if explain else None
         match output_format or ("table" if shown else "jsonl"):
             case "table":
-                results.write_table(tagged, labels)
+                results.write_table(tagged, labels, explainer)
             case "jsonl":
-                results.write_jsonl(tagged)
+                results.write_jsonl(tagged, explainer)
             case "fasttext":
                 results.write_fasttext(tagged, reading["label_prefix"] or Options().label_prefix)
             case name:
                 most = None if topn is None else min(topn, len(labels))
-                results.write_delimited(tagged, "," if name == "csv" else "\t", most)
+                results.write_delimited(tagged, "," if name == "csv" else "\t", most, explainer)
 
 
 def _flushing(documents: Iterable[Document]) -> Iterator[Document]:
