@@ -122,6 +122,27 @@ def test_an_empty_document_gets_the_class_shares_or_no_labels():
     assert (several.decision_function([""]) < 0).all()
 
 
+@pytest.mark.parametrize("vectorised", [False, True])
+def test_partial_fit_learns_a_new_class_and_keeps_the_old(vectorised):
+    X = TfidfVectorizer().fit_transform(TEXTS) if vectorised else np.array(TEXTS)
+    old, classifier = KINDS != 0, WsabieClassifier(random_state=1)
+    classifier.partial_fit(X[old], NAMES[old], classes=["coffee", "meat", "unused"])
+    classifier.partial_fit(X[~old], NAMES[~old])
+    assert classifier.classes_.tolist() == ["bread", "coffee", "meat", "unused"]
+    assert classifier.score(X, NAMES) == 1
+    assert not classifier.predict_proba(X)[:, 3].any()
+    with pytest.raises(ValueError, match="one type"):
+        classifier.partial_fit(X, KINDS)
+
+
+def test_partial_fit_learns_a_column_that_was_empty():
+    X, old, classifier = np.array(TEXTS), KINDS != 1, WsabieClassifier(random_state=1)
+    classifier.partial_fit(X[old], MARKS[old]).partial_fit(X[~old], MARKS[~old])
+    assert classifier.score(X, MARKS) == 1
+    with pytest.raises(ValueError, match="column numbers"):
+        classifier.partial_fit(X, MARKS, classes=[7])
+
+
 def test_pickles_and_clones_agree():
     classifier = fitted(TEXTS, LISTS, label_texts={"oven": "hot box"})
     expected = classifier.predict_proba(TEXTS)

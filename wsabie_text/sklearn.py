@@ -61,6 +61,13 @@ def _checked_labels(labels: Any) -> np.ndarray:
     return labels
 
 
+def _joined(*classes: Any) -> np.ndarray:
+    parts = [_checked_labels(part) for part in classes if part is not None and len(part)]
+    if len({isinstance(part[0], str) for part in parts}) > 1:
+        raise ValueError("some classes are strings and others are not; keep to one type")
+    return np.unique(np.concatenate(parts)) if parts else classes[0]
+
+
 def _label_lists(rows: list[Any]) -> _Targets:
     if not all(isinstance(row, _COLLECTIONS) for row in rows):
         raise ValueError("y mixes lists with single or missing labels; give each sample a list")
@@ -219,6 +226,26 @@ class WsabieClassifier(ClassifierMixin, BaseEstimator):
         )
         self.classes_, self._form, self._blank = targets.classes, targets.form, targets.blank
         self._counts = Counter(chain.from_iterable(targets.tags))
+        return self
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None) -> "WsabieClassifier":
+        """`fit` the first time, and then `Wsabie.update`, which takes in new words and labels.
+
+        `classes` is never needed: it puts labels in `classes_` before they have examples.
+        """
+        fitted = self.__sklearn_is_fitted__()
+        targets = self._later_targets(y) if fitted else _read_targets(y)
+        known = _joined(targets.classes, self.classes_ if fitted else None, classes)
+        if targets.blank is not None and not np.array_equal(known, targets.classes):
+            raise ValueError("the classes of an indicator matrix are its column numbers")
+        if fitted:
+            documents = self._documents(X)
+            tags = self._training_tags(documents, targets)
+            self.model_.update(documents, tags=tags, label_texts=self.label_texts or None)
+            self._counts.update(chain.from_iterable(targets.tags))
+        else:
+            self.fit(X, y)
+        self.classes_ = known
         return self
 
     def predict(self, X: Any) -> Any:
