@@ -1,7 +1,7 @@
 """Tag documents with WSABIE: features and labels in one vector space, trained with WARP.
 
-The names in ``__all__`` and the ``wsabie`` command are the public interface. Every submodule
-is private, whatever its name.
+The names in ``__all__``, ``sklearn.WsabieClassifier`` and the ``wsabie`` command are the public
+interface. Everything else in the submodules is private, whatever its name.
 """
 
 from importlib import import_module
@@ -11,13 +11,15 @@ if TYPE_CHECKING:
     from wsabie_text.formats import read_corpus
     from wsabie_text.model import Wsabie
     from wsabie_text.tuning import tune
+    from wsabie_text.word2vec import load_word2vec_format
 
 __version__ = "0.1.0"
-__all__ = ["Wsabie", "read_corpus", "tune"]
+__all__ = ["Wsabie", "load_word2vec_format", "read_corpus", "tune"]
 
 # Imported on first use, so that `wsabie --help` does not wait for NumPy.
 _HOMES = {
     "Wsabie": "wsabie_text.model",
+    "load_word2vec_format": "wsabie_text.word2vec",
     "read_corpus": "wsabie_text.formats",
     "tune": "wsabie_text.tuning",
 }

@@ -6,7 +6,7 @@ import os
 import platform
 import sys
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from copy import copy
 from dataclasses import asdict, replace
 from datetime import datetime
@@ -16,14 +16,16 @@ from typing import IO, TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from wsabie_text import __version__, storage
-from wsabie_text.features import inputs, names
+from wsabie_text.base import TaggingModel
+from wsabie_text.editing import Editing
+from wsabie_text.explaining import Explaining
+from wsabie_text.features import names
 from wsabie_text.features.labels import Label, Labels
 from wsabie_text.features.text import TextEncoder
 from wsabie_text.sources import Source
 from wsabie_text.spelling import spell_checked
 from wsabie_text.tagging import similarity
-from wsabie_text.tagging.tagger import Tagger
-from wsabie_text.training import schema, soundness
+from wsabie_text.training import growth, pretrained, schema, soundness
 from wsabie_text.training.checkpoint import EVERY, opened
 from wsabie_text.training.engine import Engine
 from wsabie_text.training.fit import Run
@@ -31,6 +33,7 @@ from wsabie_text.training.learned import Learned
 from wsabie_text.training.recipe import recipe_for
 from wsabie_text.training.settings import Settings, checked_integer, checked_number
 from wsabie_text.training.state import State
+from wsabie_text.training.update import Update, schedule
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -40,12 +43,9 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 Location = str | os.PathLike[str]
-Threshold = float | Literal["auto"] | None
-
-_LEAST_TRANSFORMED = 0.01  # as the minimum_probability of Gensim's topic models
 _OWN = {
-    "_settings", "_learned", "_given_words", "_given_texts", "_waiting", "_in_training", "_views",
-    "lifecycle_events",
+    "_settings", "_learned", "_given_words", "_given_texts", "_given_vectors", "_waiting",
+    "_in_training", "_views", "lifecycle_events",
 }  # fmt: skip
 
 
@@ -61,7 +61,7 @@ def _versions() -> dict[str, str]:
     }
 
 
-class Wsabie:
+class Wsabie(TaggingModel, Explaining, Editing):
     """A document tagger: features and labels in one vector space, trained with the WARP loss.
 
     Given documents, the constructor builds the vocabulary and trains. Options left at None
@@ -82,6 +82,8 @@ class Wsabie:
     label_texts : mapping, path or False, optional
         A name or description for labels, or a vocabulary file of them, as evidence beside the
         labels' own words. False uses neither. "classic" ignores them.
+    word_vectors : gensim.models.KeyedVectors, optional
+        Pretrained vectors, of any size, from which the words' vectors start.
     algorithm : {"pooled", "classic"}
         "classic" is WSABIE as published. "pooled" adds hard negatives, a sparse term and richer
         features, and is much more accurate.
@@ -138,6 +140,7 @@ class Wsabie:
         corpus_file: Location | None = None,
         id2word: Mapping[int, str] | None = None,
         label_texts: Mapping[Label, str] | Location | Literal[False] | None = None,
+        word_vectors: "KeyedVectors | None" = None,
         algorithm: str = Settings.algorithm,
         vector_size: int = Settings.vector_size,
         epochs: int | None = None,
@@ -177,6 +180,8 @@ class Wsabie:
         self._reset(settings, None, [])
         self._given_words: Mapping[int, str] | None = id2word
         self._given_texts = names.read_label_texts(label_texts, settings.language)
+        if word_vectors is not None:
+            self._given_vectors = pretrained.checked_vectors(word_vectors)
         self.add_lifecycle_event("created", params=str(self))
         if documents is not None or corpus_file is not None or tags is not None:
             # Options that are not used are not passed: a subclass's methods may not take them.
@@ -198,7 +203,7 @@ class Wsabie:
         self, settings: Settings, learned: Learned | None, events: list[dict[str, Any]] | None
     ) -> None:
         self._settings, self._learned, self.lifecycle_events = settings, learned, events
-        self._given_words = None
+        self._given_words = self._given_vectors = None
         self._waiting: tuple[Source, Engine] | None = None  # from build_vocab
         self._in_training: Engine | None = None
         self._views: dict[str, Any] = {}  # what is derived from the weights, until they change
@@ -212,21 +217,32 @@ class Wsabie:
         tags: Any = None,
         cache_dir: Location | None = None,
         client: "Client | None" = None,
+        update: bool = False,
     ) -> None:
         """Learn the features and labels of a corpus, forgetting any earlier training.
 
+        With `update`, they are added to a trained model's, and `train` then does an `update`.
         The encoded corpus waits on disk for the next call of `train`: in `cache_dir`, and with
         a `client` on the cluster's workers.
         """
         source = Source(corpus_iterable, corpus_file, tags, cache_dir, client)
         given = self._given_words, self._given_texts
+        if update:
+            self._learned, engine = source.grow(self._settings, self._editable(), *given)
+            self._waiting, self._views = (source, engine), {}
+            return
         encoder, labels, texts, engine = source.scan(self._settings, *given)
         counts = engine.counts
         total = counts.documents + counts.untagged
         logger.info("read %d documents: %d features, %d labels", total, encoder.size, len(labels))
         recipe = recipe_for(self._settings, counts.shape(is_text=isinstance(encoder, TextEncoder)))
         state = State.initial(recipe, encoder.size, len(labels), self._settings.seed)
-        self._learned = Learned(encoder, labels, counts.labels, total, recipe, state, texts)
+        learned = Learned(encoder, labels, counts.labels, total, recipe, state, texts)
+        if self._given_vectors is not None:
+            height = len(state.feature_vectors)
+            learned.start = pretrained.first_vectors(self._given_vectors, encoder, recipe, height)
+            state.feature_vectors[:] = learned.start
+        self._learned = learned
         self._waiting, self._views = (source, engine), {}
         self.add_lifecycle_event("build_vocab", msg=f"{total} documents give {self}")
 
@@ -257,12 +273,13 @@ class Wsabie:
         learned = self._built
         if learned.packed is not None:
             raise ValueError("a compressed model can only tag; train the model it was made from")
-        if not learned.state.label_vectors.flags.writeable:
+        if not learned.state.label_vectors.flags.writeable and not learned.pending:
             raise ValueError("a mapped model is read-only; load it without mmap to train it")
         chosen_for_user = epochs is None and self._settings.epochs is None
         may_stop_early = chosen_for_user and learned.recipe.algorithm == "pooled"
-        epochs = self.epochs if epochs is None else checked_integer("epochs", epochs, 1)
-        first = self.alpha if start_alpha is None else checked_number("start_alpha", start_alpha, 0)
+        usual, first = schedule(learned) if learned.pending else (self.epochs, self.alpha)
+        epochs = usual if epochs is None else checked_integer("epochs", epochs, 1)
+        first = first if start_alpha is None else checked_number("start_alpha", start_alpha, 0)
         last = 0 if end_alpha is None else checked_number("end_alpha", end_alpha, 0)
         callbacks = list(callbacks)
         saver = opened(checkpoint, checkpoint_every)
@@ -271,30 +288,37 @@ class Wsabie:
             engine = self._waiting[1]
         else:
             engine = source.encode(self._settings, learned)
-        engine.workers = self.workers
+        engines = [engine]
+        if learned.pending and self._waiting and self._waiting[1].checksum != engine.checksum:
+            engines.insert(0, self._waiting[1])  # the new documents first, and then those given
 
         def notify(hook: str) -> None:
             self._views = {}
             for callback in callbacks:
                 getattr(callback, hook)(self)
 
-        started, self._in_training = time.perf_counter(), engine
+        started, self._in_training, safe = time.perf_counter(), engine, learned
         try:
+            if learned.pending:  # on a copy, because half an update is worse than none
+                self._learned = learned = growth.widened(learned, learned.encoder, learned.labels)
             notify("on_train_begin")
-            Run(
-                learned,
-                engine,
-                epochs=epochs,
-                may_stop_early=may_stop_early,
-                alphas=(first, last),
-                seed=self._settings.seed,
-                min_count=self._settings.min_count,
-                notify=notify,
-                checkpoint=saver,
-            ).fit()
-            learned.descriptions = learned.describe_labels(engine)
+            for engine in engines:
+                self._in_training, engine.workers = engine, self.workers
+                (Update if learned.pending else Run)(
+                    learned,
+                    engine,
+                    epochs=epochs,
+                    may_stop_early=may_stop_early,
+                    alphas=(first, last),
+                    seed=self._settings.seed,
+                    min_count=self._settings.min_count,
+                    notify=notify,
+                    checkpoint=saver,
+                ).fit()
+                learned.descriptions = learned.describe_labels(engine)
+            safe, learned.start = learned, None
         finally:
-            self._in_training, self._views = None, {}
+            self._learned, self._in_training, self._views = safe, None, {}
         self._waiting = None
         seconds = time.perf_counter() - started
         self.add_lifecycle_event(
@@ -305,105 +329,47 @@ class Wsabie:
             saver.remove()
 
     @spell_checked
-    def predict(
-        self, doc: Any, topn: int | None = 5, threshold: Threshold = None
-    ) -> list[tuple[Label, float]]:
-        """Rank the labels for one document.
-
-        Parameters
-        ----------
-        doc : str, list of str, list of (int, float), or array
-        topn : int or None
-            The most labels to return; None for no limit.
-        threshold : float or "auto", optional
-            Leave out less probable labels. "auto" is the model's own `threshold`.
-
-        Returns
-        -------
-        list of (label, float)
-            Best first; empty if no word is known. Each score is that label's own probability,
-            so they need not sum to 1.
-        """
-        return next(self.predict_many([doc], topn, threshold))
-
-    @spell_checked
-    def predict_many(
+    def update(
         self,
-        docs: Any,
-        topn: int | None = 5,
-        threshold: Threshold = None,
+        docs: Any = None,
         *,
-        client: "Client | None" = None,
-    ) -> Iterator[list[tuple[Label, float]]]:
-        """`predict` for each document of an iterable or row of a matrix: lazy, and much faster.
+        tags: Any = None,
+        corpus_file: Location | None = None,
+        id2word: Mapping[int, str] | None = None,
+        label_texts: Mapping[Label, str] | Location | None = None,
+        epochs: int | None = None,
+        callbacks: Iterable[Any] = (),
+        cache_dir: Location | None = None,
+    ) -> None:
+        """Learn from new documents, with their new words and labels. The old are not needed.
 
-        With a Dask `client`, `docs` is a `read_corpus` of files, which the workers read and tag.
+        Old ids stay, and the probabilities are fitted again. If it fails, the model is as it was.
+        The options are the constructor's: `id2word` is the model's dictionary after it has grown,
+        and `label_texts` names the new labels.
         """
-        if client is not None:
-            return (tags for _, tags in self._tag_files(client, docs, topn, threshold))
-        (tagger, labels), limits = self._tagging, self._limits(topn, threshold)
-        batches, ahead = inputs.plain_batches(docs), inputs.is_worth_reading_ahead(docs)
-        suggestions = tagger.suggest_all(batches, *limits, self.workers, ahead=ahead)
-        return (
-            list(zip(map(labels.__getitem__, ids), probabilities, strict=True))
-            for ids, probabilities in suggestions
-        )
+        before = self._editable(), self._waiting, self._given_words, self._given_texts
+        try:
+            self._given_words = self._given_words if id2word is None else id2word
+            if texts := names.read_label_texts(label_texts, self._settings.language):
+                self._given_texts = (self._given_texts or {}) | texts
+            self.build_vocab(docs, corpus_file, tags=tags, cache_dir=cache_dir, update=True)
+            self.train(epochs=epochs, callbacks=callbacks)
+        except BaseException:
+            self._learned, self._waiting, self._given_words, self._given_texts = before
+            self._views = {}
+            raise
 
-    def _tag_files(
-        self, client: "Client", docs: Any, topn: int | None, threshold: Threshold
-    ) -> Iterator[tuple[Any, list[tuple[Label, float]]]]:
-        from wsabie_text.distributed.tagging import tag_files
-
-        return tag_files(client, self._trained, docs, *self._limits(topn, threshold))
-
-    def _limits(self, topn: int | None, threshold: Threshold) -> tuple[int | None, float | None]:
-        most = None if topn is None else checked_integer("topn", topn, 0)
-        if threshold == "auto":
-            threshold = self.threshold
-        return most, None if threshold is None else checked_number("threshold", threshold, 0, 1)
-
-    def __getitem__(self, bow: Any) -> Any:
-        """Transform a document into ``(label id, probability)`` pairs, or a corpus lazily.
-
-        Ids are rows of `lv`, in rising order. The best label and all from 0.01 up are listed.
-        """
-        tagger = self._tagger
-        if inputs.is_corpus(bow):
-            from gensim.interfaces import TransformedCorpus
-
-            return TransformedCorpus(self, inputs.as_sequence(bow))
-        (batch,) = inputs.plain_batches([bow])
-        ((ids, probabilities),) = tagger.suggest(batch, None, _LEAST_TRANSFORMED, at_least=1)
-        return sorted(zip(ids, probabilities, strict=True))
-
-    def infer_vector(self, doc: Any) -> np.ndarray:
-        """The document's place in the space of `lv` and `wv`; zeros if no feature has a vector."""
-        (batch,) = inputs.plain_batches([doc])
-        return self._trained.state.embed(self._trained.encoder.encode(batch))[0]
-
-    @spell_checked
-    def most_similar(
-        self, positive: Any = None, negative: Any = None, topn: int | None = 10
-    ) -> list[tuple[Label, float]]:
-        """The labels nearest by cosine to the `positive` labels or vectors less the `negative`."""
-        topn = None if topn is None else checked_integer("topn", topn, 0)
-        labels = self._trained.labels
-        if isinstance(negative, int) and negative not in labels.ids:
-            raise KeyError(f"the model has no label {negative}; did you mean topn={negative}?")
-        return similarity.most_similar(self._similarity_vectors, labels, positive, negative, topn)
-
-    @spell_checked
-    def evaluate(self, docs: Any, *, tags: Any = None) -> dict[str, Any]:
-        """Measure the model on tagged documents: "p@1", "ndcg@5", "micro_f1" and more.
-
-        Labels that the model never saw count as misses. Documents without tags are left out.
-        """
+    def _editable(self) -> Learned:
         learned = self._trained
-        aliases = names.aliases_of(learned.label_texts, learned.labels)
-        batches = Source(docs, None, tags, None, None).batches(aliases)
-        return self._tagger.evaluate(
-            batches, learned.labels, learned.label_counts, learned.corpus_count, self.workers
-        )
+        if self._in_training is not None or not learned.finished:
+            raise RuntimeError("the model's training has not finished; let it, or call train")
+        if learned.packed is not None:
+            raise ValueError("a compressed model can only tag; change the model it was made from")
+        return learned
+
+    def _edited(self, learned: Learned, event: str, count: int) -> None:
+        self._learned, self._waiting, self._views = learned, None, {}
+        self.add_lifecycle_event(event, labels=count)
 
     def compress(self) -> "Wsabie":
         """A copy that `save` writes as a much smaller file. It can do everything but train.
@@ -418,19 +384,13 @@ class Wsabie:
         return small
 
     @property
-    def lv(self) -> "KeyedVectors":
-        """Label vectors, for comparing labels. Cosines with them do not give `predict`'s order."""
-        if "lv" not in self._views:
-            keys = self._built.labels.names
-            self._views["lv"] = similarity.keyed_vectors(keys, self._similarity_vectors)
-        return self._views["lv"]
-
-    @property
     def wv(self) -> "KeyedVectors":
         """Feature vectors, by word, or by id for a corpus of vectors without `id2word`."""
         if "wv" not in self._views:
+            from wsabie_text.word2vec import keyed_vectors
+
             keys, vectors = self._built.encoder.named_vectors(self._built.state.feature_vectors)
-            self._views["wv"] = similarity.keyed_vectors(keys, vectors)
+            self._views["wv"] = keyed_vectors(keys, vectors)
         return self._views["wv"]
 
     @property
@@ -442,13 +402,8 @@ class Wsabie:
         return self._views["id2word"]
 
     @property
-    def threshold(self) -> float:
-        """The probability from which tags gave the best micro F1 on held-out documents."""
-        return self._trained.calibration.threshold
-
-    @property
     def corpus_count(self) -> int:
-        """The number of documents that `build_vocab` read."""
+        """The number of documents that `build_vocab` read, with those of any updates."""
         return 0 if self._learned is None else self._learned.corpus_count
 
     @property
@@ -493,19 +448,6 @@ class Wsabie:
         if not learned.state.epochs_done and self._in_training is None:
             raise RuntimeError("the model is not trained yet; call train")
         return learned
-
-    @property
-    def _tagging(self) -> tuple[Tagger, list[Label]]:
-        """A tagger, and the labels that its ids stand for, even if `build_vocab` runs meanwhile."""
-        views = self._views  # training replaces it, perhaps on another thread
-        if "tagging" not in views:
-            learned = self._trained
-            views["tagging"] = learned.tagger, learned.labels.names
-        return views["tagging"]
-
-    @property
-    def _tagger(self) -> Tagger:
-        return self._tagging[0]
 
     @property
     def _labels(self) -> Labels:
@@ -612,11 +554,10 @@ class Wsabie:
         """An untrained model with a changed recipe, on the corpus that `build_vocab` has read."""
         learned, variant = self._built, type(self).__new__(type(self))
         recipe = replace(learned.recipe, **changes)
-        state = State.initial(
-            recipe, learned.encoder.size, len(learned.labels), self._settings.seed
-        )
+        state = State.blank(recipe, learned.encoder.size, len(learned.labels))
         vars(variant).update(vars(self), _views={})
         variant._learned = replace(learned, recipe=recipe, state=state)
+        variant._learned.state = variant._learned.new_state(self._settings.seed)
         variant.lifecycle_events = copy(self.lifecycle_events)
         return variant
 
@@ -625,7 +566,7 @@ class Wsabie:
         learned = self._built
         return {
             "documents": learned.corpus_count,
-            "labels": len(learned.labels),
+            "labels": len(learned.labels) - len(learned.labels.retired),
             "features": learned.encoder.size,
             "input": "text" if isinstance(learned.encoder, TextEncoder) else "vectors",
             **asdict(self._settings),

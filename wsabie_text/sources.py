@@ -8,7 +8,7 @@ from wsabie_text.features import inputs
 from wsabie_text.features.labels import Aliases
 from wsabie_text.features.names import aliases_of
 from wsabie_text.training import engine as local
-from wsabie_text.training import reading
+from wsabie_text.training import growth, reading
 from wsabie_text.training.cache import Folder
 from wsabie_text.training.engine import Engine, LocalEngine, Scanned
 from wsabie_text.training.learned import Learned
@@ -52,11 +52,25 @@ class Source:
         reading.check_counts(scanned[-1].counts)
         return scanned
 
+    def grow(
+        self,
+        settings: Settings,
+        learned: Learned,
+        id2word: Mapping[int, str] | None,
+        label_texts: Mapping[str, str] | None,
+    ) -> tuple[Learned, Engine]:
+        """A model with room for the documents' new features and labels, and the documents."""
+        if self.client is not None:
+            raise TypeError("an update runs in this process; leave client out")
+        texts = dict(label_texts or {}) | (learned.label_texts or {})
+        batches = self.batches(aliases_of(texts, learned.labels))
+        return growth.scan(learned, batches, settings, id2word, label_texts, self.folder)
+
     def encode(self, settings: Settings, learned: Learned) -> Engine:
         """Encode the documents with the features and labels that a model has."""
         engine: Engine
         known = learned.encoder, learned.labels, self.folder
-        aliases = aliases_of(learned.label_texts, learned.labels)
+        aliases = learned.aliases
         if self.client is None:
             engine = LocalEngine(reading.encode(self.batches(aliases), *known), folder=self.folder)
         else:

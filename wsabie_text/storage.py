@@ -22,7 +22,7 @@ from wsabie_text.streams import source_name
 
 __all__ = ["FORMAT_VERSION", "ModelFileError", "read_model", "source_name", "write_model"]
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 _MAGIC = b"\x89WSABIE\n"
 # Magic, version, header length; a CRC follows. Every version must keep these fields, so that a

@@ -85,6 +85,11 @@ cdef class Rows:
         indptr = self.indptr - np.searchsorted(np.flatnonzero(~kept), self.indptr)
         return Rows(indptr, self.ids[kept], self.values[kept], self.width)
 
+    def narrowed(self, int64_t width):
+        """A copy without the entries past so many columns."""
+        kept = self.where(self.ids < width)
+        return Rows(kept.indptr, kept.ids, kept.values, width)
+
     def with_values(self, values):
         """The same entries with other values."""
         return Rows(self.indptr, self.ids, np.asarray(values, np.float32), self.width, self)

@@ -3,6 +3,7 @@
 from array import array
 from collections import deque
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
@@ -20,8 +21,8 @@ from wsabie_text.training.learned import Learned
 class _FileTagger:
     """A worker's copy of the model."""
 
-    def load(self, meta: dict[str, Any], arrays: dict[str, Any]) -> None:
-        self._tagger = Learned.restore(meta, arrays).tagger
+    def load(self, meta: dict[str, Any], arrays: dict[str, Any], allowed: Any) -> None:
+        self._tagger = replace(Learned.restore(meta, arrays).tagger, allowed=allowed)
 
     def tag(self, file: Corpus, topn: int | None, threshold: float | None) -> tuple[Any, ...]:
         """The documents' ids and numbers of tags, and all the tags' label ids and probabilities."""
@@ -43,14 +44,19 @@ class _FileTagger:
 
 
 def tag_files(
-    client: Client, learned: Learned, documents: Any, topn: int | None, threshold: float | None
+    client: Client,
+    learned: Learned,
+    documents: Any,
+    topn: int | None,
+    threshold: float | None,
+    allowed: Any,
 ) -> Iterator[tuple[Any, list[tuple[Label, float]]]]:
     """Each document's id and tags, in the order of the files."""
     files, dumped = checked_files(documents), learned.dump()
     count = len(files._locations)
     team = Team(client, [_FileTagger] * min(count, len(worker_addresses(client))))
     for member in range(len(team)):
-        team.brief(member, "load", *dumped)
+        team.brief(member, "load", *dumped, allowed)
 
     def results() -> Iterator[tuple[Any, list[tuple[Label, float]]]]:
         with team.calling() as call:

@@ -75,6 +75,13 @@ class StemTable:
                 self._known[token] = stem
         return stem
 
+    def pairs(self) -> list[tuple[bytes, bytes]]:
+        """Each word and its stem, in the order in which they were first met."""
+        return list(self._known.items())
+
+    def reopen(self) -> None:
+        self._open = True
+
     def close(self, stems: Container[str] | None) -> None:
         """Take no more words, and keep only those with these stems, if any are given."""
         self._open = False

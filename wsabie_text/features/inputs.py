@@ -278,7 +278,7 @@ def _resolved(batches: Iterable[Batch], aliases: Aliases) -> Iterator[Batch]:
                 batch.tags[place] = [tag for tag in dict.fromkeys(meant) if tag is not None]
         yield batch
     if retired:
-        logger.warning("left out %d tags that are retired: the vocabulary gives no name", retired)
+        logger.warning("left out %d tags that are retired, in the model or its vocabulary", retired)
 
 
 def explaining_labels(documents: Any, batches: Iterable[Batch]) -> Iterator[Batch]:

@@ -61,14 +61,32 @@ def _savable(label: Label) -> Label:
 
 
 class Labels:
-    """The model's labels in the order of their ids. Ids only grow."""
+    """The model's labels in the order of their ids. Ids only grow.
 
-    def __init__(self, names: Iterable[Label] = ()) -> None:
+    Attributes
+    ----------
+    former : dict
+        For each name that is no longer in use, its successor or None. If it is still among the
+        `names`, that row is retired.
+    """
+
+    def __init__(self, names: Iterable[Label] = (), former: Aliases | None = None) -> None:
+        self.former = dict(former or {})
         self.names: list[Label] = list(names)
         self.ids: dict[Label, int] = {name: i for i, name in enumerate(self.names)}
 
     def __len__(self) -> int:
         return len(self.names)
+
+    def __contains__(self, label: object) -> bool:
+        return label in self.ids and label not in self.former
+
+    @property
+    def retired(self) -> set[int]:
+        return {self.ids[name] for name in self.former if name in self.ids}
+
+    def copy(self) -> "Labels":
+        return Labels(self.names, self.former)
 
     def add(self, tag_lists: Iterable[list[Label]]) -> tuple[np.ndarray, np.ndarray]:
         """Give ids to the new labels, and `encode` the lists."""
@@ -94,6 +112,26 @@ class Labels:
 
     def id_of(self, label: Any) -> int:
         label = checked_label(label)
-        if label in self.ids:
+        if label in self:
             return self.ids[label]
-        raise KeyError(f"the model has no label {label!r}{did_you_mean(label, self.names)}")
+        if label in self.former:
+            now = self.former[label]
+            raise KeyError(
+                f"the label {label!r} is " + ("retired" if now is None else f"now {now!r}")
+            )
+        hint = did_you_mean(label, filter(self.__contains__, self.names))
+        raise KeyError(f"the model has no label {label!r}{hint}")
+
+    def ids_of(self, labels: Any) -> list[int]:
+        if isinstance(labels, str | bytes) or not isinstance(labels, Iterable):
+            raise TypeError(f"expected a list of labels, not {labels!r:.60}; put it in a list")
+        return list(dict.fromkeys(map(self.id_of, labels)))
+
+    def allowed(self, only: Any, exclude: Any) -> np.ndarray | None:
+        """The sorted ids that the options of these names leave; None if they are not given."""
+        if only is None and exclude is None:
+            return None
+        kept = np.full(len(self), only is None)
+        kept[self.ids_of(() if only is None else only)] = True
+        kept[[*self.ids_of(() if exclude is None else exclude), *self.retired]] = False
+        return np.flatnonzero(kept)

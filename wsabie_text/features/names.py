@@ -48,12 +48,15 @@ def aliases_of(texts: Mapping[str, str] | None, labels: Labels | None = None) ->
         elif "://" in key:
             for name in text.split("\n"):
                 meanings.setdefault(name, set()).add(key)
-    for label in labels.names if labels else ():
+    for label in [*labels.names, *labels.former] if labels else ():
         if (spelling := _in_a_file(label)) != label:
             meanings.setdefault(spelling, set()).add(label)
     aliases |= {name: meant.pop() for name, meant in meanings.items() if len(meant) == 1}
-    known = labels.ids if labels else {key for key, text in (texts or {}).items() if text}
-    return {name: label for name, label in aliases.items() if name not in known}
+    if labels is None:
+        return {name: label for name, label in aliases.items() if not (texts or {}).get(str(name))}
+    now: Any = labels.former
+    aliases = {name: now.get(label, label) for name, label in aliases.items() if name not in labels}
+    return aliases | labels.former
 
 
 def _in_a_file(label: Label) -> Label:

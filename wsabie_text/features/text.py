@@ -13,7 +13,7 @@ from wsabie_text._kernels.vocabulary import Counter, Index, Kind, select
 from wsabie_text.features.analyzer import Analyzer, Stream
 from wsabie_text.features.inputs import Batch, is_blank, is_text
 from wsabie_text.features.vectors import as_row, checked_entries
-from wsabie_text.features.weighting import Survey, inverse_frequencies
+from wsabie_text.features.weighting import Survey, frequencies, inverse_frequencies
 from wsabie_text.forking import lazy
 from wsabie_text.progress import report_progress
 
@@ -60,11 +60,35 @@ class TextEncoder:
         if choosing and (ngram := _ngram_for(features)):
             self.ngram = ngram
             features, documents = self._counted(survey)
-        self.text, self.offsets, self.kinds, counts = _commonest(features, min_count, _MOST_KEPT)
+        self._settle(_commonest(features, min_count, _MOST_KEPT), documents, min_count, weighting)
+
+    def grow(self, survey: Survey, min_count: int, counted: int) -> None:
+        """Append the features of more documents, after the `counted` ones, and weigh all again."""
+        (features, documents), known = self._counted(survey), self.size
+        counter = Counter(self.text, self.offsets, self.kinds, np.zeros(known, np.int32))
+        counter.merge(*features)
+        text, offsets, kinds, counts = counter.features()
+        new = np.flatnonzero(counts[known:] >= _documents_needed(kinds[known:], min_count)) + known
+        new = new[np.argsort(-counts[new], kind="stable")[: max(2 * _MOST_KEPT - known, 0)]]
+        kept = np.concatenate([np.arange(known), new])
+        totals = counts[kept].astype(np.float64)
+        if (old := self.document_counts(counted)) is not None:
+            totals[:known] += old
+        grown = *select(text, offsets, kept), kinds[kept], totals
+        self._settle(grown, counted + documents, min_count, "none" if old is None else "tfidf")
+
+    def document_counts(self, documents: int) -> np.ndarray | None:
+        """In how many of the counted `documents` each feature occurs, if its weight can tell."""
+        if self.idf is None:
+            return None
+        return frequencies(self.idf / _KIND_WEIGHTS[self.kinds], documents)
+
+    def _settle(self, features: Counted, documents: int, min_count: int, weighting: str) -> None:
+        self.text, self.offsets, self.kinds, counts = features
         self._index = Index(self.text, self.offsets, self.kinds)
         if self.analyzer.table:  # a word that `min_count` dropped must not stay in the model
             words = np.flatnonzero(self.kinds == Kind.WORD)
-            self.analyzer.table.close(set(self._strings(words)) if min_count > 1 else None)
+            self.analyzer.table.close(set(self.strings(words)) if min_count > 1 else None)
         if weighting != "none":
             self.idf = inverse_frequencies(counts, documents) * _KIND_WEIGHTS[self.kinds]
 
@@ -95,6 +119,9 @@ class TextEncoder:
     def _count(self, stream: Stream) -> Rows:
         return Rows(*self._index.count(*stream, self.pairs, self.ngram), self.size)
 
+    def occurrences(self, stream: Stream) -> Any:
+        return self._index.occurrences(*stream, self.pairs, self.ngram)
+
     def transform(self, stream: Stream) -> Rows:
         rows = self._count(stream)
         weigh(rows, self.idf)
@@ -116,12 +143,12 @@ class TextEncoder:
         if is_text(batch.items[0]) or is_blank(batch.items[0]):
             return self.transform(self.parse(batch))
         _, ids, counts = checked_entries(batch.map(as_row), batch)
-        if (ids >= len(self._word_rows)).any() or (counts < 0).any():
+        if (ids >= len(self.word_rows)).any() or (counts < 0).any():
             raise ValueError(
                 f"{batch.name(0)}: this model was trained on text, so a vector must hold counts "
-                f"of the {len(self._word_rows)} words of model.id2word"
+                f"of the {len(self.word_rows)} words of model.id2word"
             )
-        pieces = self._pieces(self._word_rows[ids])
+        pieces = self.pieces(self.word_rows[ids])
         columns, inverse = np.unique(pieces.ids, return_inverse=True)
         values = np.bincount(inverse, pieces.values * np.repeat(counts, np.diff(pieces.indptr)))
         rows = Rows(np.array([0, len(columns)]), columns, values.astype(np.float32), self.size)
@@ -129,29 +156,29 @@ class TextEncoder:
         return rows
 
     @lazy
-    def _word_rows(self) -> np.ndarray:
+    def word_rows(self) -> np.ndarray:
         return np.flatnonzero(self.kinds == Kind.WORD)
 
-    def _pieces(self, word_rows: np.ndarray) -> Rows:
+    def pieces(self, word_rows: np.ndarray) -> Rows:
         """The counts of each word's features, as if it were a document."""
         text, offsets = select(self.text, self.offsets, word_rows)
         return self._count((np.insert(text, offsets[1:], 0xFF), offsets + np.arange(len(offsets))))
 
-    def _strings(self, rows: np.ndarray) -> list[str]:
+    def strings(self, rows: np.ndarray) -> list[str]:
         text, offsets = select(self.text, self.offsets, rows)
         data = text.tobytes()
         return [data[start:end].decode() for start, end in pairwise(offsets.tolist())]
 
     def words(self) -> dict[int, str] | None:
         """The mapping that ``model.id2word`` offers."""
-        return dict(enumerate(self._strings(self._word_rows)))
+        return dict(enumerate(self.strings(self.word_rows)))
 
     def named_vectors(self, table: np.ndarray) -> tuple[list[Any], np.ndarray]:
         """The words that have a row of `table`, and for each the vector of it and its n-grams."""
-        words = self._word_rows[self._word_rows < len(table)]
-        pieces = self._pieces(words)
+        words = self.word_rows[self.word_rows < len(table)]
+        pieces = self.pieces(words)
         weigh(pieces, self.idf)
-        return self._strings(words), project(pieces, table)
+        return self.strings(words), project(pieces, table)
 
     def dump(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         meta = {

@@ -12,7 +12,7 @@ from wsabie_text._kernels.rows import weigh
 from wsabie_text._kernels.tables import Rows
 from wsabie_text.features.analyzer import Analyzer
 from wsabie_text.features.inputs import Batch, MatrixRow, is_sparse, is_text
-from wsabie_text.features.weighting import Survey, inverse_frequencies
+from wsabie_text.features.weighting import Survey, frequencies, inverse_frequencies
 from wsabie_text.forking import lazy
 
 logger = logging.getLogger(__name__)
@@ -132,7 +132,7 @@ class VectorEncoder:
         self.idf: np.ndarray | None = None
         self.width = 0  # of the matrix or arrays trained on, if any
         self.counted = True  # whether the documents are counts of words
-        self._warned = False
+        self._warned = self._growing = False
 
     @property
     def size(self) -> int:
@@ -147,7 +147,7 @@ class VectorEncoder:
         if self.id2word is not None:
             named = self._named_ids
             self._report(batch, indptr, ids, named[np.searchsorted(named, ids)] != ids, "id2word")
-        elif self.width and self.size:
+        elif self.width and self.size and not self._growing:
             self._report(batch, indptr, ids, ids >= self.width, f"the model's {self.width} columns")
         return entries
 
@@ -165,7 +165,7 @@ class VectorEncoder:
         at = int(strays.argmax())
         document = batch.name(int(np.searchsorted(indptr, at, "right")) - 1)
         message = f"{document}: feature {ids[at]} is not in {known}"
-        if not self.size:
+        if not self.size or (self._growing and self.id2word is not None):
             raise ValueError(f"{message}; pass the dictionary that made these vectors")
         self._warned = True
         logger.warning("%s; such features are ignored", message)
@@ -208,6 +208,38 @@ class VectorEncoder:
         self.ids = ids[counts >= min_count]
         if weighting == "tfidf" or (weighting == "auto" and self.counted):
             self.idf = inverse_frequencies(counts[counts >= min_count], documents)
+
+    def extend_words(self, id2word: Mapping[int, str] | None) -> None:
+        """Take in a dictionary that has grown, before anything is parsed for `grow`."""
+        self._growing = True
+        if id2word is None:
+            return
+        words = {int(i): str(word) for i, word in id2word.items()}
+        for i, word in (self.id2word or {}).items():
+            if words.setdefault(i, word) != word:
+                raise ValueError(
+                    f"id2word has {words[i]!r} where the model has {word!r}, as id {i}; "
+                    "add to a Dictionary, but do not filter it, which renumbers its words"
+                )
+        if not words.keys() >= set(self.ids.tolist()):
+            raise ValueError("id2word lacks some of the features that the model has")
+        self.id2word = words
+
+    def grow(self, survey: Survey, min_count: int, counted: int) -> None:
+        """Append the features of more documents, after the `counted` ones, and weigh all again."""
+        old = self.document_counts(counted)
+        (tally,) = survey(partial(_count_shard, weighting="none" if old is None else "tfidf"))
+        new = ~np.isin(tally.ids, self.ids) & (tally.counts >= min_count)
+        known, self.ids, self._growing = self.size, np.append(self.ids, tally.ids[new]), False
+        if old is not None:
+            ids, places = np.append(tally.ids, -1), np.searchsorted(tally.ids, self.ids)
+            counts = np.append(tally.counts, 0)[places] * (ids[places] == self.ids)
+            counts[:known] += old
+            self.idf = inverse_frequencies(counts, counted + tally.documents)
+
+    def document_counts(self, documents: int) -> np.ndarray | None:
+        """In how many of the counted `documents` each feature occurs, if its weight can tell."""
+        return None if self.idf is None else frequencies(self.idf, documents)
 
     def documents_needed(self, min_count: int) -> np.ndarray:
         """In how many documents each feature had to occur to be kept."""

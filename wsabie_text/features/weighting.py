@@ -12,3 +12,8 @@ Survey = Callable[[Callable[[Iterable[Any]], Any]], list[Any]]
 def inverse_frequencies(counts: np.ndarray, documents: int) -> np.ndarray:
     """Smoothed idf. The added 1 keeps a feature that every document has from vanishing."""
     return (1 + np.log((1 + documents) / (1 + counts.astype(np.float64)))).astype(np.float32)
+
+
+def frequencies(idf: np.ndarray, documents: int) -> np.ndarray:
+    """The counts that `inverse_frequencies` was given."""
+    return np.clip((1 + documents) * np.exp(1 - idf.astype(np.float64)) - 1, 0, documents)

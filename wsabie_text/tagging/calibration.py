@@ -28,8 +28,15 @@ class Calibration:
     documents: int = 1  # that it was fitted to
     precision: float = 0.0  # at 1, on those
 
-    def probabilities(self, scores: np.ndarray) -> np.ndarray:
-        """`scores` has a row for each document: its best in order, `context` or more of them."""
+    def probabilities(self, scores: np.ndarray, best: np.ndarray | None = None) -> np.ndarray:
+        """`best` has a row for each document: its best scores in order, `context` or all of them.
+
+        Without it, `scores` are those.
+        """
+        if best is not None:
+            context = min(self.context, best.shape[1])
+            together = np.concatenate([best, scores], axis=1)
+            return replace(self, context=context).probabilities(together)[:, best.shape[1] :]
         logits = _weighted(_terms(scores, self.context), self.weights)
         return sigmoid(_weighted(_segments(logits), self.bends))
 

@@ -10,7 +10,6 @@ from wsabie_text.forking import without_fork
 
 if TYPE_CHECKING:
     from gensim.corpora import Dictionary
-    from gensim.models import KeyedVectors
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
@@ -34,7 +33,7 @@ def most_similar(
     terms = _terms(positive, 1) + _terms(negative, -1)
     if not terms:
         raise ValueError("most_similar needs at least one label or vector")
-    query, asked = np.zeros(vectors.shape[1], np.float32), set()
+    query, asked = np.zeros(vectors.shape[1], np.float32), set(labels.retired)
     for item, weight in terms:
         if isinstance(item, np.ndarray):
             if item.shape != query.shape or not np.isfinite(item).all():
@@ -51,22 +50,6 @@ def most_similar(
     cosines = np.clip(products / np.maximum(lengths, 1e-30), -1, 1)
     order = np.argsort(-cosines, kind="stable")[: None if topn is None else topn + len(asked)]
     return [(labels.names[i], float(cosines[i])) for i in order if i not in asked][:topn]
-
-
-def keyed_vectors(keys: list[Any], vectors: np.ndarray) -> "KeyedVectors":
-    """A read-only view, so that nothing done through it can change the model."""
-    from gensim.models import KeyedVectors
-
-    result = KeyedVectors(vectors.shape[1])
-    result.index_to_key = list(keys)
-    result.key_to_index = {key: i for i, key in enumerate(keys)}
-    result.next_index = len(keys)
-    result.vectors = vectors.view()
-    result.vectors.flags.writeable = False
-    # A feature that never needed a step is all zeros. Give it a cosine of 0 instead of NaN.
-    lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
-    result.norms = np.where(lengths > 0, lengths, np.inf)
-    return result
 
 
 def dictionary(id2word: Mapping[int, str]) -> "Dictionary":

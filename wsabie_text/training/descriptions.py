@@ -30,7 +30,7 @@ def describe(
     sums, total = engine.directions(state)
     counts, centre = engine.counts.labels.astype(np.float32), total / engine.counts.documents
     if old is not None:
-        centre += max(1 - counts.sum() / old_counts.sum(), 0) * (old.centre - centre)
+        centre += max(1 - counts.sum() / max(old_counts.sum(), 1), 0) * (old.centre - centre)
     centre = centre.astype(np.float32)
     sums -= np.outer(counts, centre)
     # A label that every document has, or none, is left with nothing but rounding.
@@ -38,6 +38,6 @@ def describe(
     vectors = unit(sums)
     vectors[vague] = unit((state.label_vectors if old is None else old.vectors)[vague])
     if old is not None:
-        kept = np.maximum(1 - counts / old_counts, 0).astype(np.float32)[:, None]
+        kept = np.maximum(1 - counts / np.maximum(old_counts, 1), 0).astype(np.float32)[:, None]
         vectors = unit(kept * unit(old.vectors) + (1 - kept) * vectors)
     return Descriptions(vectors * np.float32(length), centre)

@@ -63,7 +63,7 @@ class Run:
             logger.warning("the model's first training did not finish, so it starts again")
             learned.state = self._new_state()
         elif learned.state.sparse is not None or any(map(np.any, _blocks(learned.state))):
-            learned.state = self._new_state()  # it was stopped within its first epoch
+            learned.state = self._new_state()  # it may have been stopped within its first epoch
         support = None
         if recipe.algorithm == "pooled":
             support = Support.build(self.engine, self._names, recipe.labels_per_feature)
@@ -110,8 +110,7 @@ class Run:
         return Slicer(self.engine, needed, self._next_seed())
 
     def _new_state(self) -> State:
-        learned = self.learned
-        return State.initial(learned.recipe, learned.encoder.size, len(learned.labels), self.seed)
+        return self.learned.new_state(self.seed)
 
     def _rehearse(self, support: Support | None) -> bool:
         folds = max(_FOLDS, self._size // _MOST_HELD_OUT)

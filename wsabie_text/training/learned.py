@@ -1,15 +1,15 @@
 """All that a model has learned from its corpus, and its form in a model file."""
 
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from wsabie_text._kernels.tables import Rows
 from wsabie_text.features.encoder import Encoder, dump_encoder, restore_encoder
 from wsabie_text.features.inputs import Batch
-from wsabie_text.features.labels import Labels
-from wsabie_text.features.names import texts_of
+from wsabie_text.features.labels import Aliases, Labels
+from wsabie_text.features.names import aliases_of, texts_of
 from wsabie_text.tagging.calibration import Calibration
 from wsabie_text.tagging.tagger import Tagger
 from wsabie_text.training.blend import Blend
@@ -18,6 +18,14 @@ from wsabie_text.training.descriptions import Descriptions, describe
 from wsabie_text.training.engine import Engine
 from wsabie_text.training.recipe import Recipe
 from wsabie_text.training.state import State, check_array
+
+
+class Pending(NamedTuple):
+    """The model's size before `growth.scan`, until training has taken in the new documents."""
+
+    features: int
+    labels: int
+    documents: int
 
 
 @dataclass
@@ -33,6 +41,8 @@ class Learned:
     calibration: Calibration = field(default_factory=Calibration)
     descriptions: Descriptions | None = None  # None until a training run has finished
     packed: Packed | None = None  # of a compressed model: what its arrays were unpacked from
+    start: np.ndarray | None = None  # pretrained feature vectors, until training has finished
+    pending: Pending | None = None
 
     def __post_init__(self) -> None:
         features, labels, width = self.encoder.size, len(self.labels), self.recipe.vector_size
@@ -48,12 +58,30 @@ class Learned:
     def finished(self) -> bool:
         return self.descriptions is not None
 
-    def name_rows(self) -> Rows:
-        """The features of each label's text."""
+    @property
+    def counted(self) -> int:
+        """About how many documents the features' weights were counted in: those with tags."""
+        if self.pending is not None or self.labels.former:
+            return self.corpus_count
+        return max(min(self.corpus_count, int(self.label_counts.sum())), 1)
+
+    @property
+    def aliases(self) -> Aliases:
+        return aliases_of(self.label_texts, self.labels)
+
+    def new_state(self, seed: int) -> State:
+        state = State.initial(self.recipe, self.encoder.size, len(self.labels), seed)
+        if self.start is not None:
+            state.feature_vectors[:] = self.start
+        return state
+
+    def name_rows(self, first: int = 0) -> Rows:
+        """The features of each label's text. Labels before the `first` get none."""
         if self.label_texts is None:
             nothing = np.empty(0, np.int32), np.empty(0, np.float32)
             return Rows(np.zeros(len(self.labels) + 1, np.int64), *nothing, self.encoder.size)
-        return self.encoder.encode(Batch.of(texts_of(self.labels.names, self.label_texts)))
+        texts = [""] * first + texts_of(self.labels.names[first:], self.label_texts)
+        return self.encoder.encode(Batch.of(texts))
 
     @property
     def tagger(self) -> Tagger:
@@ -71,6 +99,8 @@ class Learned:
         meta = {
             "encoder": encoder_meta,
             "labels": self.labels.names,
+            "former_labels": list(map(list, self.labels.former.items())),
+            "pending": self.pending and list(self.pending),
             "corpus_count": self.corpus_count,
             "recipe": asdict(self.recipe),
             "state": state_meta,
@@ -81,6 +111,8 @@ class Learned:
         if self.packed is not None:
             return meta | {"packed": self.packed.layout}, self.packed.arrays
         arrays = {"label_counts": self.label_counts}
+        if self.start is not None:
+            arrays["start.vectors"] = self.start
         arrays |= {f"encoder.{name}": array for name, array in encoder_arrays.items()}
         arrays |= {f"state.{name}": array for name, array in state_arrays.items()}
         if self.descriptions is not None:
@@ -102,7 +134,7 @@ class Learned:
 
         return cls(
             encoder=restore_encoder(meta["encoder"], group("encoder.")),
-            labels=Labels(meta["labels"]),
+            labels=Labels(meta["labels"], dict(meta.get("former_labels", ()))),
             label_counts=arrays["label_counts"],
             corpus_count=meta["corpus_count"],
             recipe=Recipe(**meta["recipe"]),
@@ -112,4 +144,6 @@ class Learned:
             blend=Blend(**meta["blend"]),
             descriptions=Descriptions(**found) if (found := group("descriptions.")) else None,
             packed=packed,
+            start=arrays.get("start.vectors"),
+            pending=Pending(*meta["pending"]) if meta.get("pending") else None,
         )

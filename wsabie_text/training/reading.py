@@ -74,10 +74,14 @@ class Parsed:
         settings: Settings,
         id2word: Mapping[int, str] | None,
         folder: Folder,
+        encoder: Encoder | None = None,
     ) -> None:
         self.spool, self._tags, self._folder = Spool(folder), Spool(folder), folder
         self.labels, source = Labels(), _Tagged(batches)
-        self.encoder, tagged = _encoder_for(iter(source), settings, id2word)
+        tagged = iter(source)
+        if encoder is None:
+            encoder, tagged = _encoder_for(tagged, settings, id2word)
+        self.encoder = encoder
         for batch in tagged:
             self.spool.append(self.encoder.parse(batch))
             self._tags.append(self.labels.add(batch.tags))

@@ -69,6 +69,7 @@ _WORDS = _Rule(
         and all(type(pair) is list and [*map(type, pair)] == [int, str] for pair in value)
     ),
 )
+_LABEL = _Rule("a label", lambda value: type(value) in (str, int) and value != "")
 _LABELS = _Rule(
     "a list of different texts and whole numbers, none empty",
     lambda value: (
@@ -88,6 +89,8 @@ _MODEL = {
 _LEARNED = {
     **dict.fromkeys(("encoder", "recipe", "state", "blend", "calibration", "packed"), _OBJECT),
     "labels": _LABELS,
+    "former_labels": _list(_row(_LABEL, _optional(_LABEL))),
+    "pending": _optional(_row(_whole(1, _INT32), _whole(1, _INT32), _whole(1, _INT53))),
     "corpus_count": _whole(1, _INT53),
     "label_texts": _optional(_TEXTS),
 }
@@ -133,7 +136,8 @@ _POSITION = {
     "loss": _is(float, "a number"),
     "qualities": _list(_number(0, _INT53)),
 }
-_LATER = ("packed", "thinning", "shared_by")  # a version 1 file has none of these
+# A version 1 file has none of these.
+_LATER = ("packed", "thinning", "shared_by", "former_labels", "pending")
 
 
 def _check(where: str, found: dict[str, Any], rules: dict[str, _Rule]) -> None:
@@ -197,6 +201,8 @@ def _expected_forms(learned: dict[str, Any], found: Forms) -> Forms:
         forms["encoder.idf"] = "float32", (features,)
     forms["label_counts"] = "int64", (labels,)
     forms["state.feature_vectors"] = "float32", (vectors, recipe["vector_size"])
+    if "start.vectors" in found:
+        forms["start.vectors"] = forms["state.feature_vectors"]
     forms["state.feature_squares"] = "float32", (vectors,)
     forms["state.label_vectors"] = "float32", (labels, recipe["vector_size"])
     for name in ("biases", "label_squares", "bias_squares"):

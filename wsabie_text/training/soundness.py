@@ -13,6 +13,7 @@ from wsabie_text._kernels.tables import Rows
 from wsabie_text.features.inputs import Batch
 from wsabie_text.features.text import TextEncoder
 from wsabie_text.features.vectors import VectorEncoder
+from wsabie_text.tagging.ranking import RETIRED
 from wsabie_text.training.learned import Learned
 from wsabie_text.training.weights import check_ranges
 
@@ -27,8 +28,26 @@ def check_contents(learned: Learned) -> None:
         _check_text(learned.encoder)
     else:
         _check_ids(learned.encoder)
+    _check_labels(learned)
     if learned.label_texts is not None and not learned.encoder.reads_text:
         raise ValueError("the labels have texts, but the model cannot read text")
+
+
+def _check_labels(learned: Learned) -> None:
+    labels, pending = learned.labels, learned.pending
+    retired = set(np.flatnonzero(learned.state.biases <= RETIRED).tolist())
+    if retired != labels.retired or len(retired) == len(labels):
+        raise ValueError("the retired labels are not those with the bias of one, or are all")
+    if any(now is not None and now not in labels for now in labels.former.values()):
+        raise ValueError("a former label has a successor that the model lacks")
+    if not (learned.label_counts.any() or retired):
+        raise ValueError("label_counts says that no label has a document")
+    if pending and not (
+        learned.finished
+        and pending.features <= learned.encoder.size
+        and pending.labels <= len(labels)
+    ):
+        raise ValueError("the pending update does not fit the model")
 
 
 def _check_text(encoder: TextEncoder) -> None:

@@ -32,16 +32,20 @@ class State:
 
     @classmethod
     def initial(cls, recipe: Recipe, features: int, labels: int, seed: int) -> "State":
-        features = min(features, recipe.most_vectors or features)
-        vectors = _aligned_zeros(labels, recipe.vector_size)
-        random = np.random.default_rng(seed)
+        state, random = cls.blank(recipe, features, labels), np.random.default_rng(seed)
+        vectors = state.label_vectors
         for block in np.array_split(vectors, 1 + vectors.size // (1 << 22)):  # to hear Ctrl-C
             random.standard_normal(dtype=np.float32, out=block)
         lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
         vectors *= (recipe.first_length * recipe.max_norm / np.maximum(lengths, 1e-9))[:, None]
+        return state
+
+    @classmethod
+    def blank(cls, recipe: Recipe, features: int, labels: int) -> "State":
+        features = min(features, recipe.most_vectors or features)
         return cls(
             feature_vectors=_aligned_zeros(features, recipe.vector_size),
-            label_vectors=vectors,
+            label_vectors=_aligned_zeros(labels, recipe.vector_size),
             biases=np.zeros(labels, np.float32),
             feature_squares=np.full(features, recipe.first_squares * recipe.gain**2, np.float32),
             label_squares=np.full(labels, recipe.first_squares, np.float32),

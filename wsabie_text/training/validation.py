@@ -72,11 +72,11 @@ class Slicer:
         self._spare = counts.features - needed
         self._context = 10 * (1 + int(counts.labels.sum()) // (8 * counts.documents))
 
-    def slice(self, low: float, high: float) -> Holdout:
+    def slice(self, low: float, high: float, *, warn: bool = True) -> Holdout:
         """The share of the corpus between two fractions, as if the vocabulary had not seen it."""
         documents, prints = self._engine.between(self._seed, low, high)
         repeats, total = len(documents) - len(np.unique(prints)), self._engine.counts.documents
-        if low == 0 and repeats >= max(20, 0.3 * len(documents)):
+        if warn and low == 0 and repeats >= max(20, 0.3 * len(documents)):
             logger.warning(
                 "about %.0f%% of the documents repeat another's words; if there is a row for each "
                 "tag, give each text one row with all its tags, or they count against each other",

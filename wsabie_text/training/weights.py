@@ -11,7 +11,7 @@ _RANGES = {
     **dict.fromkeys(("biases", "values"), (-1e30, 1e30)),
     **dict.fromkeys(("feature_squares", "label_squares", "bias_squares"), (0, 3.4e38)),
     "idf": (1e-6, 1e6),
-    "label_counts": (1, 2**53),
+    "label_counts": (0, 2**53),
 }
 
 

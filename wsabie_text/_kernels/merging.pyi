@@ -1,0 +1,3 @@
+from wsabie_text._kernels.tables import Rows
+
+def added(old: Rows, new: Rows, most: int) -> Rows: ...

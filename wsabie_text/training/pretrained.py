@@ -1,0 +1,71 @@
+"""Starting the feature vectors from word vectors that were trained elsewhere."""
+
+import logging
+from typing import Any
+
+import numpy as np
+
+from wsabie_text.features.encoder import Encoder
+from wsabie_text.features.text import TextEncoder
+from wsabie_text.tagging.similarity import unit
+from wsabie_text.training.recipe import Recipe
+
+logger = logging.getLogger(__name__)
+
+_LENGTH = 0.1  # as a share of max_norm
+_MOST_FOR_AXES = 20_000
+_MOST_STEMMED = 200_000  # keys; they come commonest first, and stemming is slow
+
+
+def checked_vectors(given: Any) -> Any:
+    """The ``word_vectors`` option: KeyedVectors, or a model that has some."""
+    vectors = getattr(given, "wv", given)
+    if not (hasattr(vectors, "index_to_key") and hasattr(vectors, "vectors")):
+        raise TypeError(
+            f"word_vectors must be Gensim KeyedVectors, not {given!r:.60}; "
+            "read a file with wsabie_text.load_word2vec_format"
+        )
+    return vectors
+
+
+def first_vectors(given: Any, encoder: Encoder, recipe: Recipe, height: int) -> np.ndarray:
+    """The first `height` rows of V. A feature that `given` lacks starts at zero, as usual."""
+    if isinstance(encoder, TextEncoder):
+        rows = encoder.word_rows[encoder.word_rows < height]
+        words = dict(zip(encoder.strings(rows), rows.tolist(), strict=True))
+    elif encoder.id2word is not None:
+        words = {encoder.id2word[i]: row for row, i in enumerate(encoder.ids.tolist())}
+    else:
+        raise ValueError("word_vectors needs to know the features' words; pass id2word too")
+    found = _matched(given.index_to_key, words, encoder)
+    if not found:
+        raise ValueError("word_vectors has none of the corpus's words")
+    logger.info("%d of the %d words start from word_vectors", len(found), len(words))
+    vectors = np.array(given.vectors[list(found.values())], np.float64)
+    if not np.isfinite(vectors).all():
+        raise ValueError("word_vectors holds a number that is not finite")
+    vectors = unit(vectors)
+    if len(vectors) > 1:  # what all words have in common tells no label from another
+        vectors -= vectors.mean(axis=0)
+    if vectors.shape[1] > recipe.vector_size:
+        sample = vectors[:_MOST_FOR_AXES]
+        vectors = vectors @ np.linalg.eigh(sample.T @ sample)[1][:, -recipe.vector_size :]
+    table = np.zeros((height, recipe.vector_size), np.float32)
+    table[list(found), : vectors.shape[1]] = _LENGTH * recipe.max_norm * unit(vectors)
+    return table
+
+
+def _matched(keys: list[Any], words: dict[str, int], encoder: Encoder) -> dict[int, int]:
+    """For each feature's row, the place of the first key that is its word, in any form."""
+    found: dict[int, int] = {}
+    stems = encoder.analyzer.table is not None
+    for place, key in enumerate(keys):
+        if not isinstance(key, str):
+            continue
+        forms = [key, key.lower()]
+        if (stems or not key.isascii()) and place < _MOST_STEMMED:
+            tokens = encoder.analyzer.tokens([key])
+            forms = tokens + forms if len(tokens) == 1 else forms
+        if (row := next((words[form] for form in forms if form in words), None)) is not None:
+            found.setdefault(row, place)
+    return found
