@@ -5,9 +5,10 @@ from typing import Any
 import click
 
 from wsabie_text.cli import output
-from wsabie_text.cli.checks import read_labelled, warn_of_vectors
+from wsabie_text.cli.checks import read_labelled, same_file, warn_of_vectors
 from wsabie_text.cli.options import given, reading_options
 from wsabie_text.cli.progress import counted, reporting
+from wsabie_text.streams import check_writable, open_target, source_name
 
 
 @click.command("eval")
@@ -15,18 +16,34 @@ from wsabie_text.cli.progress import counted, reporting
 @click.argument("file")
 @reading_options
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object, not tables.")
-def evaluate(model_path: str, file: str, as_json: bool, **reading: Any) -> None:
+@click.option("--report", metavar="FILE.html", help="Also write a page with charts and mistakes.")
+def evaluate(model_path: str, file: str, as_json: bool, report: str | None, **reading: Any) -> None:
     """Measure a model on tagged documents.
 
     FILE is a path, a URL, or - for standard input. Use documents the model was not trained on.
     """
     from wsabie_text import Wsabie
 
+    if report is not None:
+        check_writable(report)
+        for source, role in ((model_path, "the model"), (file, "the file of documents")):
+            if same_file(source, report):
+                raise ValueError(f"{source_name(report)} is {role}; give --report another path")
     with reporting():
         model = Wsabie.load(model_path)
         corpus = read_labelled([file], given(reading))
-        documents = warn_of_vectors(corpus, model._summary()["input"])
-        results = model.evaluate(counted("evaluating", documents))
+        documents = counted("evaluating", warn_of_vectors(corpus, model._summary()["input"]))
+        if report is None:
+            results = model.evaluate(documents)
+        else:
+            from wsabie_text.report import gathering, page
+
+            tally = gathering.Tally(model._labels.names, model.threshold)
+            results = model._evaluate(documents, None, tally.observe)
+            # Before the tables, for a reader that closes standard output ends the command.
+            text = page.render(model, results, tally, source_name(model_path), source_name(file))
+            with open_target(report) as stream:
+                stream.write(text.encode())
     if as_json:
         output.write_json(results)
         return

@@ -1,0 +1,1 @@
+"""The page that `wsabie eval --report` writes. Nothing here is public."""
