@@ -214,6 +214,18 @@ def test_classic_compressed_and_mapped_models(recipes, model, saved):
         assert "bread" in dict(variant.typical_words("bread"))
 
 
+def test_new_labels_and_words_are_explained(saved):
+    model = Wsabie.load(saved)
+    assert "pickles" not in dict(model.typical_words("bread", None))
+
+    model.update([(f"{kind} Pickles", ["pickling"]) for kind in ("dill", "sour", "sweet") * 3])
+    model.add_labels({"kimchi": "fermented cabbage"})
+
+    assert model.typical_words("pickling")[0][0] in ("pickle", "pickles", "pickling")
+    assert checked(model, "my Pickles", "pickling")[0][0] == "Pickles"
+    assert checked(model, "my Cabbages", "kimchi")[0][0] == "Cabbages"
+
+
 def test_released_models(root):
     for name in ("1-text", "1-classic", "2-text", "2-compressed"):
         data = lzma.decompress((root / "tests" / "models" / f"{name}.wsabie.xz").read_bytes())

@@ -54,7 +54,7 @@ class Explaining:
         views, learned = self._views, self._trained
         scorer = _scorer(learned, label)
         if "lexicon" not in views:
-            views["lexicon"] = Lexicon(learned.encoder, learned.corpus_count)
+            views["lexicon"] = Lexicon(learned.encoder, learned.counted)
         return views["lexicon"].typical(scorer, topn)
 
 

@@ -153,11 +153,11 @@ def _names(encoder: Encoder, features: np.ndarray) -> list[Any]:
 class Lexicon:
     """The words that may be called typical of a label, each as a document of its own."""
 
-    def __init__(self, encoder: Encoder, corpus_count: int) -> None:
+    def __init__(self, encoder: Encoder, documents: int) -> None:
         features = (
             encoder.word_rows if isinstance(encoder, TextEncoder) else np.arange(encoder.size)
         )
-        counts = encoder.document_counts(corpus_count)
+        counts = encoder.document_counts(documents)
         if counts is not None:
             features = features[counts[features] > 1.5]
         self.words = _names(encoder, features)
