@@ -2,21 +2,27 @@
 
 A page's ``python`` and ``console`` blocks run in order, in one folder and one namespace. Python
 blocks with prompts are doctests; a console block's output, if it shows any, must match too.
+With WSABIE_WRITE_FIGURES=1, the figures that a page draws replace the committed ones.
 """
 
 import doctest
 import os
 import re
+import runpy
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import matplotlib.pyplot as plt
 import pytest
+
+import wsabie_text
 
 ROOT = Path(__file__).resolve().parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("tutorials/*.md"))]
 BLOCK = re.compile(r"^```(python|console)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+FIGURE = re.compile(r"!\[[^]]*\]\((figures/[^)]+)\)")
 FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
 
 
@@ -41,8 +47,24 @@ def run_console(block):
         assert not shown or doctest.OutputChecker().check_output(shown, done.stdout, FLAGS)
 
 
+def figures(page):
+    return [page.parent / target for target in FIGURE.findall(page.read_text("utf-8"))]
+
+
+@pytest.fixture
+def no_windows():
+    plt.switch_backend("Agg")
+    yield
+    plt.close("all")
+
+
+@pytest.fixture(scope="module")
+def make_api():
+    return runpy.run_path(str(ROOT / "docs/make_api.py"))
+
+
 @pytest.mark.parametrize("page", [p for p in PAGES if BLOCK.search(p.read_text("utf-8"))], ids=name)
-def test_examples_run(page, tmp_path, monkeypatch):
+def test_examples_run(page, tmp_path, monkeypatch, no_windows):
     shutil.copytree(ROOT / "corpora", tmp_path / "corpora", ignore=shutil.ignore_patterns("data"))
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
@@ -52,6 +74,10 @@ def test_examples_run(page, tmp_path, monkeypatch):
             run_python(code, namespace, page)
         else:
             run_console(code)
+    for figure in figures(page):
+        assert (tmp_path / figure.name).exists(), f"the page's code does not draw {figure.name}"
+        if os.environ.get("WSABIE_WRITE_FIGURES") == "1":
+            shutil.copyfile(tmp_path / figure.name, figure)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name)
@@ -59,3 +85,32 @@ def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text("utf-8"))
 
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_every_tutorial_is_in_the_index_and_shows_a_figure():
+    index = ROOT / "tutorials/README.md"
+    tutorials = set(ROOT.glob("tutorials/*.md")) - {index}
+
+    assert [page for page in tutorials if f"]({page.name})" not in index.read_text("utf-8")] == []
+    assert [page for page in tutorials if not figures(page)] == []
+
+
+def test_committed_figures_are_shown_and_small():
+    committed = set(ROOT.glob("tutorials/figures/*.png"))
+
+    assert committed == {figure for page in PAGES for figure in figures(page)}
+    assert [figure for figure in committed if figure.stat().st_size >= 40_000] == []
+
+
+def test_api_reference_is_current(make_api):
+    committed = (ROOT / "docs/api.md").read_text("utf-8")
+
+    assert committed == make_api["page"](), "run python docs/make_api.py"
+
+
+def test_api_reference_has_every_public_name():
+    committed = (ROOT / "docs/api.md").read_text("utf-8")
+    members = [member for member in dir(wsabie_text.Wsabie()) if not member.startswith("_")]
+    public = [*wsabie_text.__all__, *members, "WsabieClassifier"]
+
+    assert [one for one in public if not re.search(rf"[`.]{one}`", committed)] == []
