@@ -166,11 +166,15 @@ def test_a_cluster_resumes_from_a_checkpoint(client, files, trained, tmp_path, c
     assert_same_model(resumed, trained)
 
 
-def test_a_bad_row_is_reported_with_its_file_and_line(client, files, tmp_path):
+def test_a_bad_row_is_reported_with_its_file_and_line(client, files, tmp_path, caplog):
     (tmp_path / "bad.jsonl").write_text('{"text": "a", "tags": [1]}\n{"text": \n')
 
     with pytest.raises(ValueError, match=r"bad.jsonl, line 2: invalid JSON"):
-        Wsabie(read_corpus([files[0], tmp_path / "bad.jsonl"]), client=client)
+        Wsabie(read_corpus([files[0], tmp_path / "bad.jsonl"], strict=True), client=client)
+    caplog.set_level("INFO")
+    Wsabie().build_vocab(read_corpus([files[0], tmp_path / "bad.jsonl"]), client=client)
+    assert "bad.jsonl: skipped 1 bad row of 2 (line 2)" in caplog.text
+    assert "bad.jsonl: JSON Lines, text in 'text'" in caplog.text
 
 
 def test_a_relative_cache_folder_starts_from_the_clients(client, files, tmp_path, monkeypatch):

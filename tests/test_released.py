@@ -36,6 +36,8 @@ def test_a_released_model_gives_its_old_results_and_can_train_on(name):
         expected["documents"][0],
         model.predict(expected["documents"][0], None)[-1],
     )
+    (updated := Wsabie.load(MODELS / name)).update([(document, ["new"])] * 20)
+    assert "new" in dict(updated.predict(document, 3))
     model.train([(document, [last])], epochs=300)
     assert model.predict(document)[0][0] == last
 
@@ -45,12 +47,13 @@ def test_every_format_version_has_a_sample():
 
 
 def test_the_public_names():
-    assert sorted(wsabie_text.__all__) == ["Wsabie", "read_corpus", "tune"]
-    attributes = """add_lifecycle_event alpha build_vocab compress corpus_count epochs evaluate
-        id2word infer_vector lifecycle_events load lv most_similar predict predict_many save
-        threshold train vector_size workers wv"""
-    options = """documents tags corpus_file id2word label_texts algorithm vector_size epochs alpha
-        max_norm rank_weights optimizer label_bias language min_count weighting workers seed
-        callbacks cache_dir checkpoint checkpoint_every client"""
+    assert sorted(wsabie_text.__all__) == ["Wsabie", "load_word2vec_format", "read_corpus", "tune"]
+    attributes = """add_labels add_lifecycle_event alpha best_documents build_vocab compress
+        corpus_count epochs evaluate explain id2word infer_vector lifecycle_events load lv
+        merge_labels most_similar predict predict_many rename_labels retire_labels save threshold
+        train typical_words update vector_size workers wv"""
+    options = """documents tags corpus_file id2word label_texts word_vectors algorithm vector_size
+        epochs alpha max_norm rank_weights optimizer label_bias language min_count weighting
+        workers seed callbacks cache_dir checkpoint checkpoint_every client"""
     assert [name for name in dir(Wsabie()) if not name.startswith("_")] == attributes.split()
     assert list(inspect.signature(Wsabie).parameters) == options.split()

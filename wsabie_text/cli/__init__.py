@@ -12,7 +12,19 @@ from typing import Any
 
 import click
 
-from wsabie_text.cli import compress, demo, evaluate, info, output, similar, tag, train, tune
+from wsabie_text.cli import (
+    compress,
+    demo,
+    edit,
+    evaluate,
+    export,
+    info,
+    output,
+    similar,
+    tag,
+    train,
+    tune,
+)
 
 USER_ERRORS = (ValueError, TypeError, KeyError, OSError, ImportError)
 INTERRUPTED = 130  # what a shell reports for a process ended by SIGINT
@@ -75,6 +87,8 @@ def _describe(error: Exception) -> str:
         evaluate.evaluate,
         similar.similar,
         info.info,
+        edit.edit,
+        export.export,
         compress.compress,
         demo.demo,
     ],

@@ -5,8 +5,8 @@ import os
 import click
 
 from wsabie_text.cli.checks import same_file
-from wsabie_text.cli.output import printable
 from wsabie_text.cli.progress import reporting
+from wsabie_text.escaping import printable
 from wsabie_text.streams import check_writable, local_path, source_name
 
 

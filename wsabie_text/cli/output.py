@@ -11,9 +11,8 @@ from typing import Any, NoReturn
 
 import click
 
-# What a terminal would obey and not show: C0 and C1 controls, line separators, direction
-# overrides. Also lone surrogates, which UTF-8 cannot encode. Joiners stay: Persian needs them.
-_UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+from wsabie_text.escaping import UNSAFE, printable
+
 _to_json = json.JSONEncoder(ensure_ascii=False).encode
 # The library's messages name its arguments, which are options here. Not inside quotes or paths.
 _ARGUMENT = re.compile(
@@ -21,11 +20,6 @@ _ARGUMENT = re.compile(
     r"|rank_weights|min_count|cache_dir|checkpoint_every)(?=[ =;,]|$)"
     r'|(format|sheet|encoding)(?==")|(strict)=True)'
 )
-
-
-def printable(value: object) -> str:
-    """The value as text, with each control character spelt as its backslash escape."""
-    return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], str(value))
 
 
 def with_options(message: str) -> str:
@@ -80,7 +74,7 @@ def flush() -> None:
 
 
 def write_json(value: Any) -> None:
-    write(_UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", _to_json(value)))
+    write(UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", _to_json(value)))
 
 
 def write_table(rows: Iterable[Sequence[object]], indent: str = "") -> None:

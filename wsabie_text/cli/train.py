@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -10,14 +11,16 @@ import click
 from wsabie_text.cli.checks import read_labelled, same_file
 from wsabie_text.cli.cluster import connected, scheduler_option
 from wsabie_text.cli.options import READING_NAMES, given, reading_options
-from wsabie_text.cli.output import printable
 from wsabie_text.cli.progress import reporting
+from wsabie_text.escaping import printable
 from wsabie_text.formats import report
 from wsabie_text.streams import check_writable, local_path, source_name
 
 if TYPE_CHECKING:
     from wsabie_text import Wsabie
     from wsabie_text.training.checkpoint import Checkpoint
+
+_FOR_UPDATES = ("label_texts", "epochs", "workers", "cache_dir")
 
 
 def _rank_weights(_ctx: object, _param: object, value: str | None) -> str | list[float] | None:
@@ -71,9 +74,14 @@ def training_options(command: Callable[..., None]) -> Callable[..., None]:
 @training_options
 @click.option("--checkpoint", metavar="FILE", help="For resuming (default MODEL.checkpoint).")
 @click.option("--checkpoint-every", type=float, metavar="SECONDS", help="How often (default 60).")
+@click.option("--from", "start", metavar="MODEL", help="Update this model with the documents.")
 @scheduler_option
 def train(
-    scheduler: str | None, checkpoint: str | None, checkpoint_every: float | None, **options: Any
+    start: str | None,
+    scheduler: str | None,
+    checkpoint: str | None,
+    checkpoint_every: float | None,
+    **options: Any,
 ) -> None:
     """Train a model on tagged documents.
 
@@ -83,6 +91,18 @@ def train(
     from wsabie_text import Wsabie
 
     check_writable(options["output"])
+    if start is not None:
+        others = {
+            "scheduler": scheduler,
+            "checkpoint": checkpoint,
+            "checkpoint_every": checkpoint_every,
+        }
+        allowed = {"files", "output", "quiet", *READING_NAMES, *_FOR_UPDATES}
+        if refused := [name for name in given(options | others) if name not in allowed]:
+            flag = refused[0].replace("_", "-")
+            raise click.UsageError(f"--from keeps the model's own settings; leave --{flag} out")
+        train_and_save(partial(_updated, start), **options)
+        return
     if checkpoint is not None and any(same_file(file, checkpoint) for file in options["files"]):
         raise ValueError(f"{checkpoint} is a training file; give --checkpoint another path")
     saver = _checkpoint(checkpoint, checkpoint_every, options["output"])
@@ -90,6 +110,16 @@ def train(
         train_and_save(Wsabie, checkpoint=saver, client=client, **options)
     if saver is not None:  # only now that the model is safe
         saver.remove()
+
+
+def _updated(path: str, documents: Any, workers: int | None = None, **options: Any) -> "Wsabie":
+    from wsabie_text import Wsabie
+
+    model = Wsabie.load(path)
+    if workers is not None:
+        model.workers = workers
+    model.update(documents, **options)
+    return model
 
 
 def _checkpoint(path: str | None, every: float | None, output: str) -> "Checkpoint | None":

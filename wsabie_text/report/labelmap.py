@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from wsabie_text.cli.output import printable
+from wsabie_text.escaping import printable
 from wsabie_text.features.labels import Label
 from wsabie_text.report import layout
 from wsabie_text.report.markup import Markup, Names, clipped, element

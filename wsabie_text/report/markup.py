@@ -3,7 +3,7 @@
 import html
 from collections.abc import Iterable, Mapping, Sequence
 
-from wsabie_text.cli.output import printable
+from wsabie_text.escaping import printable
 from wsabie_text.features.labels import Label
 from wsabie_text.features.names import own_words
 

@@ -41,11 +41,11 @@ class Tagger:
         The first `at_least` are exempt from the threshold. An empty document gets none.
         """
         most = self._choices if topn is None else min(topn, self._choices)
-        rows = self.encode(batch)
+        rows, depth = self.encode(batch), max(_FIRST_DEPTH, at_least + 1)
         step = max(_MOST_SUGGESTIONS // max(most, 1), 32)
         for start in range(0, len(rows), step):
             part = rows.part(start, min(start + step, len(rows)))
-            yield from self._suggest(part, most, threshold, at_least, _FIRST_DEPTH)
+            yield from self._suggest(part, most, threshold, at_least, depth)
 
     def suggest_all(
         self,

@@ -16,9 +16,8 @@ from wsabie_text.tagging.similarity import unit
 from wsabie_text.training.growth import copied, usual_bias, widened
 from wsabie_text.training.learned import Learned
 
-_NAME_STRENGTH = 1.5  # against what a label's name and documents together would give its words
+_NAME_STRENGTH = 2.1  # about what a trained label's own name adds to its score
 _DESCRIPTION_SHARE = 0.6  # beside a name
-_BORROWED = 0.5  # of the vector of the labels that the new one is likest
 _NEIGHBOURS = 5
 _ASSUMED_DOCUMENTS = 10
 
@@ -52,11 +51,10 @@ def add(learned: Learned, descriptions: Mapping[Label, str]) -> Learned:
     if state.sparse is None:
         state.label_vectors[ids] = recipe.max_norm * centred
     else:
-        state.label_vectors[ids] = _BORROWED * borrowed
-        strength = _NAME_STRENGTH * (recipe.name_weight + recipe.prior_weight)
+        state.label_vectors[ids] = borrowed
         entries = _by_feature(rows, ids, len(labels))
         state.sparse = added(
-            state.sparse, entries.with_values(strength * entries.values), len(labels)
+            state.sparse, entries.with_values(_NAME_STRENGTH * entries.values), len(labels)
         )
     state.biases[ids] = usual_bias(learned, np.array([_ASSUMED_DOCUMENTS]))
     new.descriptions.vectors[ids], new.label_counts[ids] = recipe.max_norm * centred, 0

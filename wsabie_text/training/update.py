@@ -22,16 +22,18 @@ from wsabie_text.training.support import Support
 from wsabie_text.training.validation import Holdout, Slicer
 
 _TRUST = 3  # what has a third of its documents in the update keeps the whole of its steps
-# A new label meets few documents that it does not belong to, so its steps mostly overshoot.
-_TRUST_IF_NEW = {"pooled": 0.25, "classic": 0.5}
+# A new label meets few documents that it does not belong to, so its steps mostly overshoot,
+# and nothing corrects its counts.
+_TRUST_IF_NEW, _COUNTS_IF_NEW = 0.25, 0.7
+_WORTH_OF_OLD = 200  # held-out documents that the old calibration counts for, as scores drift
+_FIRST_LENGTH = 0.3  # of a new label's vector, as a share of max_norm
 _MOST_HELD_OUT = 2000
 _FEWEST_HELD_OUT = 20
 
 
 def schedule(learned: Learned) -> tuple[int, float]:
-    """The epochs and the first rate of an update. Adagrad's sums have grown, so it is higher."""
-    recipe = learned.recipe
-    return min(recipe.epochs, 4), recipe.alpha * (2 if recipe.optimizer == "adagrad" else 1)
+    """The epochs and the first rate of an update. More would fit the new documents too well."""
+    return min(learned.recipe.epochs, 3), learned.recipe.alpha * 1.25
 
 
 @dataclass
@@ -59,7 +61,7 @@ class Update(Run):
             if rest is not None and state.sparse is not None:
                 state.sparse = added(state.sparse, rest, self._room)
             before = _copy(state)
-            self._catch_up(held, alphas)
+            self._catch_up(held, [(first / 2, last / 2) for first, last in alphas])
             self._restrain(before)
         learned.label_counts, learned.pending = learned.label_counts + counts.labels, None
 
@@ -89,6 +91,11 @@ class Update(Run):
         new = self.engine.counts.labels
         return (new / np.maximum(new + self.learned.label_counts, 1)).astype(np.float32)
 
+    def _trust_if_new(self, least: float) -> float:
+        """`least` if the documents were picked for their new labels; 1 for a fair sample."""
+        picked = min(self.engine.counts.labels[self._new].sum() / self._size, 1)
+        return max(1 - (1 - least) * picked, self._share)
+
     def _needed(self) -> np.ndarray:
         needed = self.learned.encoder.documents_needed(self.min_count)
         needed[: self._past.features] = 0
@@ -101,7 +108,7 @@ class Update(Run):
             return
         assert learned.descriptions is not None
         directions = self.engine.directions(state)[0][new] / counts[new, None]
-        length = learned.recipe.first_length * learned.recipe.max_norm
+        length = _FIRST_LENGTH * learned.recipe.max_norm
         state.label_vectors[new] = length * unit(directions - learned.descriptions.centre)
         state.biases[new] = usual_bias(learned, counts[new])
 
@@ -127,7 +134,8 @@ class Update(Run):
         """As `Support.first_weights` and then `Blend.apply` would have them."""
         support = replace(support, totals=support.totals + old_totals)
         blend, shares = self.learned.blend, self._label_shares[support.shared.ids]
-        return (
+        trust = np.where(self._new, self._trust_if_new(_COUNTS_IF_NEW), 1).astype(np.float32)
+        return trust[support.shared.ids] * (
             blend.sparse * support.first_weights(self.learned.recipe)
             + blend.share * support.share
             + blend.name * support.named
@@ -138,7 +146,8 @@ class Update(Run):
         """Take back the part of each step that the old documents would have undone."""
         state, new = self.learned.state, self.engine.counts.features
         labels = np.minimum(_TRUST * self._label_shares, 1)
-        labels[self._new] = max(_TRUST_IF_NEW[self.learned.recipe.algorithm], self._share)
+        counted = state.sparse is not None  # otherwise steps are all that a new label has
+        labels[self._new] = self._trust_if_new(_TRUST_IF_NEW if counted else 3 * _TRUST_IF_NEW)
         features = np.minimum(_TRUST * new / np.maximum(new + self._old_documents, 1), 1)
         vectors = features[: len(state.feature_vectors), None].astype(np.float32)
         _move_back(state.feature_vectors, before.feature_vectors, vectors)
@@ -161,7 +170,7 @@ class Update(Run):
         old, (_, scores, hits) = self.learned.calibration, held.ranking(self.learned.state)
         with_new = np.add.reduceat(self._new[held.tags.ids], held.tags.indptr[:-1], dtype=int)
         usual = np.count_nonzero(with_new == 0)
-        weight = max(self._share, usual / (usual + old.documents))
+        weight = max(self._share, usual / (usual + _WORTH_OF_OLD * (1 - self._share)))
         targets = weight * hits + (1 - weight) * old.probabilities(scores)
         new = Calibration.fit(scores, targets, old.context).judged(scores, hits, len(held.tags.ids))
         return replace(

@@ -1,0 +1,241 @@
+"""A model that keeps learning."""
+
+import io
+import pickle
+from collections import Counter
+
+import numpy as np
+import pytest
+from gensim.corpora import Dictionary
+from gensim.models.callbacks import CallbackAny2Vec
+from test_cli import fail, succeed, write_jsonl
+
+from wsabie_text import Wsabie
+from wsabie_text._kernels.merging import added
+from wsabie_text._kernels.tables import Rows
+
+TEA = [
+    (f"How long should {kind} tea {verb}?", ["tea"])
+    for kind in ("oolong", "sencha", "assam", "matcha")
+    for verb in ("steep", "infuse", "brew")
+]
+
+
+def reloaded(model, **options):
+    model.save(file := io.BytesIO())
+    file.seek(0)
+    return Wsabie.load(file, **options)
+
+
+def best(model, text):
+    return model.predict(text)[0][0]
+
+
+@pytest.fixture(scope="module")
+def saved(recipes):
+    return pickle.dumps(Wsabie(recipes, language="english", workers=1))
+
+
+@pytest.fixture
+def model(saved):
+    return pickle.loads(saved)
+
+
+def by_update(model):
+    model.update(iter(TEA))
+    return model
+
+
+def in_two_steps(model):
+    model.build_vocab(TEA, update=True)
+    model.train(TEA, total_examples=model.corpus_count, epochs=model.epochs)
+    return model
+
+
+def saved_between_the_steps(model):
+    model.build_vocab(TEA, update=True)
+    (model := reloaded(model)).train(TEA)
+    return model
+
+
+@pytest.mark.parametrize("way", [by_update, in_two_steps, saved_between_the_steps])
+def test_new_words_and_labels_are_learned_and_old_ids_stay(model, recipes, way):
+    labels, words = model.lv.index_to_key, model.id2word.token2id
+    assert model.predict("oolong") == []
+
+    model = reloaded(way(reloaded(model)))
+
+    assert best(model, "oolong") == best(model, "steeping sencha") == "tea"
+    assert model.lv.index_to_key == [*labels, "tea"]
+    assert model.id2word.token2id.items() > words.items()
+    assert model.evaluate(recipes)["p@1"] > 0.98
+    assert model.corpus_count == 162
+    assert model.most_similar(model.infer_vector("oolong tea"))[0][0] == "tea"
+
+
+def test_after_build_vocab_train_may_be_given_old_and_new_documents(model, recipes):
+    model.build_vocab(TEA, update=True)
+    model.train(recipes + TEA)
+
+    assert best(model, "oolong") == "tea"
+    assert model._built.label_counts[-1] == len(TEA)
+    assert model._built.label_counts.sum() == sum(len(tags) for _, tags in recipes + TEA)
+
+
+def test_words_are_weighed_as_if_all_documents_had_come_at_once(model, recipes):
+    whole = Wsabie(language="english")
+    whole.build_vocab(recipes + TEA)
+    model.update(TEA)
+
+    def idf(of, word):
+        return of._encoder.idf[of._encoder.word_rows[of.id2word.token2id[word]]]
+
+    for word in ("how", "bread", "oolong"):
+        assert idf(model, word) == pytest.approx(idf(whole, word), rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    "options", [{"algorithm": "classic"}, {"weighting": "none"}, {"optimizer": "sgd"}], ids=str
+)
+def test_other_settings_update_too(recipes, options):
+    model = Wsabie(recipes, workers=1, **options)
+    model.update(TEA)
+
+    assert best(model, "oolong tea steep") == "tea"
+    assert model.evaluate(recipes)["p@1"] > 0.9
+
+
+def test_a_dictionary_may_grow_but_not_be_renumbered(recipes):
+    def bags(documents):
+        return [
+            (words.doc2bow(text.lower().split(), allow_update=True), t) for text, t in documents
+        ]
+
+    words = Dictionary()
+    model = reloaded(Wsabie(bags(recipes), id2word=words, workers=1))
+    more = bags(TEA)
+
+    with pytest.raises(ValueError, match="not in id2word"):
+        model.update(more)
+    model.update(more, id2word=words)
+    assert best(reloaded(model), "oolong") == best(model, words.doc2bow(["sencha"])) == "tea"
+    words.filter_tokens([0])
+    with pytest.raises(ValueError, match="renumbers"):
+        model.update(more, id2word=words)
+
+
+def test_vectors_get_new_ids():
+    model = Wsabie([([(5, 1)], ["a"]), ([(9, 2)], ["b"])] * 10)
+    model.update([([(7, 1), (2_000_000_000, 1)], ["c"])] * 10)
+
+    assert [best(reloaded(model), [(i, 1)]) for i in (5, 9, 7)] == ["a", "b", "c"]
+
+
+def test_a_mapped_model_updates_in_memory(model, tmp_path):
+    model.save(tmp_path / "model")
+    (mapped := Wsabie.load(tmp_path / "model", mmap="r")).update(TEA)
+    model.update(TEA)
+
+    assert mapped.predict("oolong") == model.predict("oolong")
+
+
+def test_a_failed_update_changes_nothing(model):
+    class Failing(CallbackAny2Vec):
+        def on_epoch_end(self, model):
+            raise KeyboardInterrupt
+
+    before = model.predict("tea and bread", None)
+    with pytest.raises(KeyboardInterrupt):
+        model.update(TEA, callbacks=[Failing()])
+    with pytest.raises(ValueError, match="empty"):
+        model.update([])
+
+    assert (model.predict("tea and bread", None), model.corpus_count) == (before, 150)
+
+
+def test_what_cannot_be_updated_says_so(model):
+    with pytest.raises(RuntimeError, match="no vocabulary"):
+        Wsabie().build_vocab(TEA, update=True)
+    with pytest.raises(ValueError, match="compressed"):
+        model.compress().update(TEA)
+
+
+def test_adding_tables_matches_scipy_and_drops_the_lightest():
+    from scipy.sparse import random_array
+
+    def table(shape, seed):
+        matrix = random_array(shape, density=0.4, format="csr", dtype=np.float32, rng=seed)
+        return Rows(matrix.indptr.astype(np.int64), matrix.indices, matrix.data - 0.3, shape[1])
+
+    old, new = table((30, 20), 1), table((40, 25), 2)
+    expected = np.pad(old.to_scipy().toarray(), ((0, 10), (0, 5))) + new.to_scipy().toarray()
+
+    assert np.array_equal(added(old, new, 25).to_scipy().toarray(), expected)
+    cut = np.abs(added(old, new, 15).to_scipy().toarray())
+    assert np.array_equal(np.sort(cut)[:, -15:], np.sort(np.abs(expected))[:, -15:])
+    assert np.count_nonzero(cut, axis=1).max() == 15 < np.count_nonzero(expected, axis=1).max()
+
+
+def test_the_command_updates_a_model_in_place(model, tmp_path):
+    model.save(path := tmp_path / "model")
+    new = write_jsonl(tmp_path / "new.jsonl", [{"text": text, "tags": ["p1"]} for text, _ in TEA])
+    (tmp_path / "names.tsv").write_text("p1\tdarjeeling\n")
+
+    succeed("train", new, "--from", path, "-o", path, "--labels", tmp_path / "names.tsv")
+
+    assert best(Wsabie.load(path), "darjeeling") == "p1"
+    assert "leave --vector-size out" in fail(
+        "train", new, "--from", path, "-o", path, "--vector-size", 8
+    )
+
+
+@pytest.fixture(scope="module")
+def without_50(cooking):
+    counts = Counter(tag for _, tags in cooking[0] for tag in tags)
+    pool = sorted(label for label, count in counts.items() if count >= 10)
+    new = set(np.random.default_rng(7).choice(pool, 50, replace=False).tolist())
+    model = Wsabie([d for d in cooking[0] if new.isdisjoint(d.tags)], language="en", workers=1)
+    return model, new, [document for document in cooking[1] if new.isdisjoint(document.tags)]
+
+
+def recall_of(labels, found, documents):
+    true = [labels.intersection(tags) for _, tags in documents]
+    return sum(len(t.intersection(f)) for t, f in zip(true, found, strict=True)) / sum(
+        map(len, true)
+    )
+
+
+def five(model, documents):
+    return [[label for label, _ in tags] for tags in model.predict_many(documents)]
+
+
+def test_50_new_labels_are_learned_at_little_cost(cooking, without_50):
+    base, new, others = without_50
+    (model := reloaded(base)).update([d for d in cooking[0] if not new.isdisjoint(d.tags)])
+
+    assert recall_of(new, five(model, cooking[1]), cooking[1]) > 0.55
+    assert model.evaluate(others)["p@1"] > base.evaluate(others)["p@1"] - 0.01
+
+
+def test_labels_added_by_name_beat_matching_the_name(cooking, without_50):
+    base, new, others = without_50
+    (model := reloaded(base)).add_labels(dict.fromkeys(sorted(new), ""))
+    texts = [
+        f" {''.join(c if c.isalnum() else ' ' for c in text.lower())} " for text, _ in cooking[1]
+    ]
+    matches = [[label for label in new if f" {label.replace('-', ' ')} " in text] for text in texts]
+
+    assert recall_of(new, five(model, cooking[1]), cooking[1]) > recall_of(new, matches, cooking[1])
+    assert model.evaluate(others)["p@1"] > base.evaluate(others)["p@1"] - 0.01
+
+
+def test_updating_with_most_of_the_corpus_gains_and_is_calibrated(cooking):
+    model = Wsabie(cooking[0][:4000], language="en", workers=1)
+    before, calibration = model.evaluate(cooking[1])["p@3"], model._built.calibration
+    model.update(cooking[0][4000:])
+
+    found = zip(model.predict_many(cooking[1]), cooking[1], strict=True)
+    errors = [score - (label in d.tags) for tags, d in found for label, score in tags]
+    assert model.evaluate(cooking[1])["p@3"] > before + 0.01
+    assert model._built.calibration.weights != calibration.weights
+    assert abs(np.mean(errors)) < 0.025

@@ -1,0 +1,45 @@
+"""`wsabie export`."""
+
+import os
+
+import click
+
+from wsabie_text.cli.checks import same_file
+from wsabie_text.cli.progress import reporting
+from wsabie_text.escaping import printable
+from wsabie_text.streams import check_writable, source_name
+
+
+@click.command()
+@click.argument("model_path", metavar="MODEL")
+@click.option("--labels", metavar="FILE", help="Where to write the label vectors.")
+@click.option("--words", metavar="FILE", help="Where to write the word vectors.")
+@click.option("--binary", is_flag=True, help="Write the binary format, not text.")
+def export(model_path: str, labels: str | None, words: str | None, binary: bool) -> None:
+    """Write vectors in the word2vec format.
+
+    White space in a key is percent-encoded, as in new%20york.
+    """
+    from wsabie_text import Wsabie
+    from wsabie_text.word2vec import keyed_vectors
+
+    targets = {name: path for name, path in (("lv", labels), ("wv", words)) if path is not None}
+    if not targets:
+        raise click.UsageError("give --labels FILE, --words FILE or both")
+    if len({os.path.realpath(path) for path in targets.values()}) < len(targets):
+        raise ValueError("--labels and --words are one file; give each its own")
+    for path in targets.values():
+        check_writable(path)
+        if same_file(model_path, path):
+            raise ValueError(f"{source_name(path)} is the model itself; give another path")
+    with reporting():
+        model = Wsabie.load(model_path)
+        for name, path in targets.items():
+            vectors = getattr(model, name)
+            if name == "lv" and (retired := model._labels.retired):
+                rows = [row for row in range(len(vectors)) if row not in retired]
+                vectors = keyed_vectors(
+                    [vectors.index_to_key[i] for i in rows], vectors.vectors[rows]
+                )
+            vectors.save_word2vec_format(path, binary=binary)
+            click.echo(f"Saved {printable(source_name(path))}: {len(vectors):,} vectors.", err=True)

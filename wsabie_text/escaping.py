@@ -1,0 +1,12 @@
+"""Users' text in a form that is safe to show."""
+
+import re
+
+# What a terminal would obey and not show: C0 and C1 controls, line separators, direction
+# overrides. Also lone surrogates, which UTF-8 cannot encode. Joiners stay: Persian needs them.
+UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(value: object) -> str:
+    """The value as text, with each control character spelt as its backslash escape."""
+    return UNSAFE.sub(lambda found: ascii(found[0])[1:-1], str(value))
