@@ -18,8 +18,9 @@ OPERATORS = {"__getitem__"}
 HEAD = """\
 # API reference
 
-Every public name. Anything else in the package is private. The [tutorials](../tutorials/README.md)
-show them in use. `python docs/make_api.py` writes this page from the docstrings."""
+Every public name, apart from the methods that `WsabieClassifier` inherits from scikit-learn.
+Anything else in the package is private. The [tutorials](../tutorials/README.md) show them in use.
+`python docs/make_api.py` writes this page from the docstrings."""
 SECTION = re.compile(r"^(\w[\w ]*)\n-{3,}\n", re.MULTILINE)
 ENTRY = re.compile(r"^(\S.*)((?:\n+ .*)*)", re.MULTILINE)
 NAMED = {"Parameters", "Attributes"}
