@@ -160,7 +160,7 @@ def test_the_header_cannot_stand_in_for_the_sparse_term(text, path):
         ("encoder.text", 1, 0xFF, "UTF-8"),
         ("encoder.stems", 0, 0xFE, "UTF-8"),
         ("encoder.stems", 1, 0xFF, "stems"),
-        ("label_counts", 0, 0, "label_counts"),
+        ("label_counts", 0, -1, "label_counts"),
     ],
 )
 def test_a_bad_index_or_text_is_refused(text, path, name, place, value, cause, mmap):

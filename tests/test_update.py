@@ -101,7 +101,7 @@ def test_other_settings_update_too(recipes, options):
     model = Wsabie(recipes, workers=1, **options)
     model.update(TEA)
 
-    assert best(model, "oolong tea steep") == "tea"
+    assert best(model, "How long should oolong tea stand?") == "tea"
     assert model.evaluate(recipes)["p@1"] > 0.9
 
 

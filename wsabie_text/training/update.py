@@ -33,7 +33,8 @@ _FEWEST_HELD_OUT = 20
 
 def schedule(learned: Learned) -> tuple[int, float]:
     """The epochs and the first rate of an update. More would fit the new documents too well."""
-    return min(learned.recipe.epochs, 3), learned.recipe.alpha * 1.25
+    recipe = learned.recipe
+    return min(recipe.epochs, 3 if recipe.algorithm == "pooled" else 10), recipe.alpha * 1.25
 
 
 @dataclass
