@@ -65,6 +65,9 @@ def test_a_retired_label_is_gone_but_ids_stay(model, recipes):
         assert ranked(survivor) == [label for label in order if label != "coffee"]
         assert survivor.lv.index_to_key == keys
     assert "coffee" not in ranked(reloaded(model.compress()))
+    assert "coffee" not in model.lv
+    assert len(model.lv.most_similar("bread", topn=20)) == 9
+    assert model.predict(TEXT, exclude=["coffee"]) == model.predict(TEXT)
     assert "coffee" not in dict(model.most_similar("bread", topn=None))
     model.update(recipes[:80])
     model.train(recipes)
@@ -101,6 +104,7 @@ def test_a_merged_label_answers_to_the_words_of_both(model, recipes, into):
         (lambda m: m.add_labels(["tea"]), TypeError, "mapping"),
         (lambda m: m.rename_labels({"bread": "cake"}), ValueError, "merge"),
         (lambda m: m.rename_labels({"bred": "x"}), KeyError, "did you mean 'bread'"),
+        (lambda m: m.rename_labels({"bread": 1, "cake": "1"}), ValueError, "merge"),
         (lambda m: m.merge_labels("bread", "cake"), TypeError, "list"),
         (lambda m: m.retire_labels(m.lv.index_to_key), ValueError, "without a label"),
         (lambda m: m.predict(TEXT, only="bread"), TypeError, "list"),
@@ -129,6 +133,14 @@ def test_only_and_exclude_act_before_the_top_is_chosen(count):
                 expected = [(k, p) for k, p in ranking if k in kept and p >= (threshold or 0)][:5]
                 assert [label for label, _ in tags] == [label for label, _ in expected]
                 assert dict(tags) == pytest.approx(dict(expected), rel=1e-3)
+
+
+def test_a_subclass_need_not_know_of_only_and_exclude(recipes):
+    class Older(Wsabie):
+        def predict_many(self, docs, topn=5, threshold=None, *, client=None):
+            return super().predict_many(docs, topn, threshold)
+
+    assert best(Older(recipes), "espresso") == "coffee"
 
 
 def test_the_command(model, tmp_path):

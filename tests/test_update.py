@@ -73,12 +73,16 @@ def test_new_words_and_labels_are_learned_and_old_ids_stay(model, recipes, way):
     assert model.most_similar(model.infer_vector("oolong tea"))[0][0] == "tea"
 
 
-def test_after_build_vocab_train_may_be_given_old_and_new_documents(model, recipes):
+def test_documents_that_wait_for_train_are_not_lost(model, recipes):
     model.build_vocab(TEA, update=True)
-    model.train(recipes + TEA)
+    with pytest.raises(ValueError, match="just those new documents"):
+        model.train(recipes + TEA)
+    for other in (lambda: model.update(recipes), lambda: model.retire_labels(["eggs"])):
+        with pytest.raises(RuntimeError, match="train on them first"):
+            other()
+    model.train()
 
     assert best(model, "oolong") == "tea"
-    assert model._built.label_counts[-1] == len(TEA)
     assert model._built.label_counts.sum() == sum(len(tags) for _, tags in recipes + TEA)
 
 
@@ -129,6 +133,25 @@ def test_vectors_get_new_ids():
     model.update([([(7, 1), (2_000_000_000, 1)], ["c"])] * 10)
 
     assert [best(reloaded(model), [(i, 1)]) for i in (5, 9, 7)] == ["a", "b", "c"]
+
+
+def test_a_matrix_may_gain_columns():
+    from scipy.sparse import eye_array
+
+    model = Wsabie(eye_array(2, format="csr"), tags=[["a"], ["b"]])
+    model.update(eye_array(3, format="csr"), tags=[["a"], ["b"], ["c"]])
+
+    assert best(reloaded(model), [(2, 1)]) == "c"
+
+
+def test_texts_for_an_update_do_not_bind_a_later_corpus(model, recipes):
+    model.update(TEA, label_texts={"tea": "leaves"})
+    model.build_vocab(recipes)
+    model.train()
+    model.add_labels({"p1": "wild yeast"})
+
+    (model := reloaded(model)).build_vocab(recipes)
+    assert len(model.lv) == 11
 
 
 def test_a_mapped_model_updates_in_memory(model, tmp_path):
@@ -239,3 +262,21 @@ def test_updating_with_most_of_the_corpus_gains_and_is_calibrated(cooking):
     assert model.evaluate(cooking[1])["p@3"] > before + 0.01
     assert model._built.calibration.weights != calibration.weights
     assert abs(np.mean(errors)) < 0.025
+
+
+def test_more_examples_of_one_label_do_little_harm(cooking):
+    model = Wsabie(cooking[0][:8000], language="en", workers=1)
+    before = model.evaluate(cooking[1])["p@1"]
+
+    model.update([document for document in cooking[0][8000:] if "baking" in document.tags])
+
+    assert model.evaluate(cooking[1])["p@1"] > before - 0.01
+
+
+def test_many_small_updates_stay_calibrated(cooking):
+    model = Wsabie(cooking[0][:8000], language="en", workers=1)
+    for start in range(8000, 12_000, 100):
+        model.update(cooking[0][start : start + 100])
+
+    stated = np.mean([tags[0][1] for tags in model.predict_many(cooking[1]) if tags])
+    assert stated == pytest.approx(model.evaluate(cooking[1])["p@1"], abs=0.03)

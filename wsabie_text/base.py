@@ -50,6 +50,7 @@ class TaggingModel:
         doc: Any,
         topn: int | None = 5,
         threshold: Threshold = None,
+        *,
         only: Chosen = None,
         exclude: Chosen = None,
     ) -> list[tuple[Label, float]]:
@@ -58,6 +59,7 @@ class TaggingModel:
         Parameters
         ----------
         doc : str, list of str, list of (int, float), or array
+            A document, in the form that the model was trained on.
         topn : int or None
             The most labels to return; None for no limit.
         threshold : float or "auto", optional
@@ -71,7 +73,9 @@ class TaggingModel:
             Best first; empty if no word is known. Each score is that label's own probability,
             so they need not sum to 1.
         """
-        return next(self.predict_many([doc], topn, threshold, only, exclude))
+        # Options that are not used are not passed: a subclass's method may not take them.
+        chosen: Any = {k: v for k, v in (('only', only), ('exclude', exclude)) if v is not None}
+        return next(self.predict_many([doc], topn, threshold, **chosen))
 
     @spell_checked
     def predict_many(
@@ -79,9 +83,9 @@ class TaggingModel:
         docs: Any,
         topn: int | None = 5,
         threshold: Threshold = None,
+        *,
         only: Chosen = None,
         exclude: Chosen = None,
-        *,
         client: "Client | None" = None,
     ) -> Iterator[list[tuple[Label, float]]]:
         """`predict` for each document of an iterable or row of a matrix: lazy, and much faster.
@@ -123,9 +127,10 @@ class TaggingModel:
         -------
         list of (id, float)
             A document is known by its `id` if it has one, and else by its position from 0.
+            Those of `read_corpus` always have one, which for a file without ids counts from 1.
         """
         (tagger, labels), topn = self._tagging, checked_integer("topn", topn, 0)
-        tagger = replace(tagger, allowed=labels.allowed([label], None))
+        tagger = replace(tagger, allowed=np.array([labels.id_of(label)]))
 
         def work(batch: inputs.Batch) -> list[tuple[Any, float]]:
             pairs = zip(batch.places, tagger.suggest(batch, 1, None), strict=True)
@@ -189,11 +194,14 @@ class TaggingModel:
 
     @property
     def lv(self) -> "KeyedVectors":
-        """Label vectors, for comparing labels. Cosines with them do not give `predict`'s order."""
+        """Label vectors, for comparing labels. Cosines with them do not give `predict`'s order.
+
+        Merged and retired labels keep their rows, but cannot be looked up, found or exported.
+        """
         if "lv" not in self._views:
             from wsabie_text.word2vec import keyed_vectors
 
-            self._views["lv"] = keyed_vectors(self._labels.names, self._similarity_vectors)
+            self._views["lv"] = keyed_vectors(self._labels.names, self._similarity_vectors, self._labels.retired)
         return self._views["lv"]
 
     @property

@@ -20,6 +20,7 @@ from wsabie_text.base import TaggingModel
 from wsabie_text.editing import Editing
 from wsabie_text.explaining import Explaining
 from wsabie_text.features import names
+from wsabie_text.features.encoder import dense_width, kind_of, of_words
 from wsabie_text.features.labels import Label, Labels
 from wsabie_text.features.text import TextEncoder
 from wsabie_text.sources import Source
@@ -44,8 +45,8 @@ logger = logging.getLogger(__name__)
 
 Location = str | os.PathLike[str]
 _OWN = {
-    "_settings", "_learned", "_given_words", "_given_texts", "_given_vectors", "_waiting",
-    "_in_training", "_views", "lifecycle_events",
+    "_settings", "_learned", "_given_words", "_given_texts", "_waiting", "_in_training", "_views",
+    "lifecycle_events",
 }  # fmt: skip
 
 
@@ -71,7 +72,8 @@ class Wsabie(TaggingModel, Explaining, Editing):
     ----------
     documents : iterable, optional
         ``TaggedDocument`` objects or ``(x, tags)`` pairs, where x is raw text, a list of tokens,
-        a Gensim vector or a one-dimensional array. With `tags`, the x alone, or a matrix.
+        a Gensim vector, a one-dimensional array, or a tuple of text and an array. With `tags`,
+        the x alone, a matrix, or the path of a ``.npy`` file.
         It is read once, so a generator will do.
     tags : iterable of lists, or a matrix of zeros and ones, optional
         The labels of each document: strings or integers.
@@ -90,6 +92,7 @@ class Wsabie(TaggingModel, Explaining, Editing):
     vector_size : int
         The dimensions of the space.
     epochs : int, optional
+        Passes over the corpus. Left unset, training may stop early.
     alpha : float, optional
         The learning rate at the start; it falls evenly to 0.
     max_norm : float
@@ -98,6 +101,7 @@ class Wsabie(TaggingModel, Explaining, Editing):
         What it costs a true label to lose each place. "constant" is the AUC loss. A sequence
         must not increase, and places past its end cost nothing.
     optimizer : {"adagrad", "sgd"}
+        Whether steps adapt to past gradients.
     label_bias : bool
         Whether each label learns a constant to add to its score.
     language : str, optional
@@ -228,16 +232,17 @@ class Wsabie(TaggingModel, Explaining, Editing):
         source = Source(corpus_iterable, corpus_file, tags, cache_dir, client)
         given = self._given_words, self._given_texts
         if update:
-            self._learned, engine = source.grow(self._settings, self._editable(), *given)
-            self._waiting, self._views = (source, engine), {}
+            self._grow(source, *given)
             return
         encoder, labels, texts, engine = source.scan(self._settings, *given)
         counts = engine.counts
         total = counts.documents + counts.untagged
-        logger.info("read %d documents: %d features, %d labels", total, encoder.size, len(labels))
-        recipe = recipe_for(self._settings, counts.shape(is_text=isinstance(encoder, TextEncoder)))
+        is_text = encoder.reads_text and isinstance(of_words(encoder), TextEncoder)
+        recipe = recipe_for(self._settings, counts.shape(is_text=is_text, dense=dense_width(encoder)))
         state = State.initial(recipe, encoder.size, len(labels), self._settings.seed)
         learned = Learned(encoder, labels, counts.labels, total, recipe, state, texts)
+        sizes = learned.n_features, len(labels)
+        logger.info("read %d documents: %d features, %d labels", total, *sizes)
         if self._given_vectors is not None:
             height = len(state.feature_vectors)
             learned.start = pretrained.first_vectors(self._given_vectors, encoder, recipe, height)
@@ -288,9 +293,12 @@ class Wsabie(TaggingModel, Explaining, Editing):
             engine = self._waiting[1]
         else:
             engine = source.encode(self._settings, learned)
-        engines = [engine]
-        if learned.pending and self._waiting and self._waiting[1].checksum != engine.checksum:
-            engines.insert(0, self._waiting[1])  # the new documents first, and then those given
+        if learned.pending and engine.counts.documents != learned.pending.new_documents:
+            raise ValueError(
+                f"build_vocab(update=True) read {learned.pending.new_documents} tagged documents, "
+                f"and these are {engine.counts.documents}; give train just those new documents"
+            )
+        engine.workers = self.workers
 
         def notify(hook: str) -> None:
             self._views = {}
@@ -302,21 +310,19 @@ class Wsabie(TaggingModel, Explaining, Editing):
             if learned.pending:  # on a copy, because half an update is worse than none
                 self._learned = learned = growth.widened(learned, learned.encoder, learned.labels)
             notify("on_train_begin")
-            for engine in engines:
-                self._in_training, engine.workers = engine, self.workers
-                (Update if learned.pending else Run)(
-                    learned,
-                    engine,
-                    epochs=epochs,
-                    may_stop_early=may_stop_early,
-                    alphas=(first, last),
-                    seed=self._settings.seed,
-                    min_count=self._settings.min_count,
-                    notify=notify,
-                    checkpoint=saver,
-                ).fit()
-                learned.descriptions = learned.describe_labels(engine)
-            safe, learned.start = learned, None
+            (Update if learned.pending else Run)(
+                learned,
+                engine,
+                epochs=epochs,
+                may_stop_early=may_stop_early,
+                alphas=(first, last),
+                seed=self._settings.seed,
+                min_count=self._settings.min_count,
+                notify=notify,
+                checkpoint=saver,
+            ).fit()
+            learned.descriptions = learned.describe_labels(engine)
+            safe, learned.start, self._given_vectors = learned, None, None
         finally:
             self._learned, self._in_training, self._views = safe, None, {}
         self._waiting = None
@@ -347,22 +353,33 @@ class Wsabie(TaggingModel, Explaining, Editing):
         The options are the constructor's: `id2word` is the model's dictionary after it has grown,
         and `label_texts` names the new labels.
         """
-        before = self._editable(), self._waiting, self._given_words, self._given_texts
+        before, events = (self._editable(), self._waiting), copy(self.lifecycle_events)
+        words, texts = self._given_words if id2word is None else id2word, self._given_texts
+        given = names.read_label_texts(label_texts, self._settings.language) or {}
         try:
-            self._given_words = self._given_words if id2word is None else id2word
-            if texts := names.read_label_texts(label_texts, self._settings.language):
-                self._given_texts = (self._given_texts or {}) | texts
-            self.build_vocab(docs, corpus_file, tags=tags, cache_dir=cache_dir, update=True)
+            self._grow(Source(docs, corpus_file, tags, cache_dir, None), words, (texts or {}) | given)
             self.train(epochs=epochs, callbacks=callbacks)
         except BaseException:
-            self._learned, self._waiting, self._given_words, self._given_texts = before
-            self._views = {}
+            (self._learned, self._waiting), self.lifecycle_events, self._views = before, events, {}
             raise
+        self._given_words = words
+        used = self._built.label_texts or {}
+        if given and not any(used.get(key) == text for key, text in given.items()):
+            logger.warning("label_texts is not used: it describes none of the new labels")
+
+    def _grow(self, source: Source, id2word: Any, label_texts: Mapping[str, str] | None) -> None:
+        old = self._editable()
+        grown, engine = source.grow(self._settings, old, id2word, label_texts)
+        if self._learned is not old:
+            raise RuntimeError("the model was changed while its new documents were being read")
+        self._learned, self._waiting, self._views = grown, (source, engine), {}
 
     def _editable(self) -> Learned:
         learned = self._trained
         if self._in_training is not None or not learned.finished:
             raise RuntimeError("the model's training has not finished; let it, or call train")
+        if learned.pending:
+            raise RuntimeError("build_vocab(update=True) has read documents; train on them first")
         if learned.packed is not None:
             raise ValueError("a compressed model can only tag; change the model it was made from")
         return learned
@@ -372,7 +389,7 @@ class Wsabie(TaggingModel, Explaining, Editing):
         self.add_lifecycle_event(event, labels=count)
 
     def compress(self) -> "Wsabie":
-        """A copy that `save` writes as a much smaller file. It can do everything but train.
+        """A copy that `save` writes as a much smaller file. It cannot be trained or edited.
 
         Its weights are rounded and the lightest are dropped, which changes the scores a little.
         """
@@ -385,12 +402,14 @@ class Wsabie(TaggingModel, Explaining, Editing):
 
     @property
     def wv(self) -> "KeyedVectors":
-        """Feature vectors, by word, or by id for a corpus of vectors without `id2word`."""
+        """Feature vectors, by word, or by id for a corpus of vectors without `id2word`.
+
+        With a `language`, the words are stems.
+        """
         if "wv" not in self._views:
             from wsabie_text.word2vec import keyed_vectors
 
-            keys, vectors = self._built.encoder.named_vectors(self._built.state.feature_vectors)
-            self._views["wv"] = keyed_vectors(keys, vectors)
+            self._views["wv"] = keyed_vectors(*self._built.named_vectors())
         return self._views["wv"]
 
     @property
@@ -408,11 +427,12 @@ class Wsabie(TaggingModel, Explaining, Editing):
 
     @property
     def vector_size(self) -> int:
+        """The dimensions of the space."""
         return self._settings.vector_size
 
     @property
     def epochs(self) -> Any:
-        """The user's number of epochs, or from `build_vocab` on the most that will run."""
+        """The user's number of epochs, or else, after `build_vocab`, the most that will run."""
         return self._settings.epochs or (self._learned and self._learned.recipe.epochs)
 
     @epochs.setter
@@ -421,7 +441,7 @@ class Wsabie(TaggingModel, Explaining, Editing):
 
     @property
     def alpha(self) -> Any:
-        """The first learning rate: the user's, or from `build_vocab` on the one chosen."""
+        """The first learning rate: the user's, or else, after `build_vocab`, the one chosen."""
         return self._settings.alpha or (self._learned and self._learned.recipe.alpha)
 
     @alpha.setter
@@ -430,6 +450,7 @@ class Wsabie(TaggingModel, Explaining, Editing):
 
     @property
     def workers(self) -> int:
+        """Threads for training and for tagging many documents."""
         return self._settings.threads
 
     @workers.setter
@@ -493,6 +514,8 @@ class Wsabie(TaggingModel, Explaining, Editing):
 
         A path is replaced atomically. The other arguments are Gensim's, and have no effect.
         """
+        if self._given_vectors is not None and self._learned is None:
+            logger.warning("word_vectors are not saved until build_vocab has chosen the words")
         storage.write_model(fname_or_handle, *self._dump())
         logger.info("saved %s", storage.source_name(fname_or_handle))
 
@@ -505,7 +528,15 @@ class Wsabie(TaggingModel, Explaining, Editing):
         """
         if mmap not in (None, "r"):
             raise ValueError(f"mmap must be None or 'r', not {mmap!r}")
-        contents = storage.read_model(fname, mmap=mmap == "r")
+        return cls._from_contents(fname, *storage.read_model(fname, mmap=mmap == "r"))
+
+    @classmethod
+    def _from_contents(cls, fname: Any, *contents: Any) -> "Wsabie":
+        if "neural" in contents[0]:
+            raise storage.ModelFileError(
+                f"{storage.source_name(fname)}: this model has a neural encoder; "
+                "open it with wsabie_text.neural.NeuralTagger.load"
+            )
         if "checkpoint" in contents[0]:
             raise storage.ModelFileError(
                 f"{storage.source_name(fname)}: this is the checkpoint of an unfinished training, "
@@ -544,10 +575,14 @@ class Wsabie(TaggingModel, Explaining, Editing):
     def _restore(self, meta: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
         learned = None if meta["learned"] is None else Learned.restore(meta["learned"], arrays)
         self._reset(Settings(**meta["settings"]), learned, meta["lifecycle_events"])
-        self._given_texts = (learned and learned.label_texts) or meta["label_texts"]
+        described = learned and learned.label_texts
+        if learned and described:  # a label that was only added must not be asked of a new corpus
+            counts = zip(learned.labels.names, learned.label_counts.tolist(), strict=True)
+            described = {k: described[k] for name, n in counts if n and (k := str(name)) in described}
+        self._given_texts = described or meta["label_texts"]
         if meta["id2word"] is not None:
             self._given_words = dict(meta["id2word"])
-        elif learned is not None and not isinstance(learned.encoder, TextEncoder):
+        elif learned is not None and kind_of(learned.encoder) == "vectors":
             self._given_words = learned.encoder.words()
 
     def _variant(self, **changes: Any) -> "Wsabie":
@@ -567,8 +602,8 @@ class Wsabie(TaggingModel, Explaining, Editing):
         return {
             "documents": learned.corpus_count,
             "labels": len(learned.labels) - len(learned.labels.retired),
-            "features": learned.encoder.size,
-            "input": "text" if isinstance(learned.encoder, TextEncoder) else "vectors",
+            "features": learned.n_features,
+            "input": "text" if kind_of(learned.encoder) == "text" else "vectors",
             **asdict(self._settings),
             "epochs": learned.state.epochs_done,
             "alpha": self.alpha,
@@ -580,5 +615,5 @@ class Wsabie(TaggingModel, Explaining, Editing):
     def __repr__(self) -> str:
         facts = f"{self._settings.algorithm}, vector_size={self.vector_size}"
         if self._learned is not None:
-            facts += f", {self._learned.encoder.size} features, {len(self._learned.labels)} labels"
+            facts += f", {self._learned.n_features} features, {self._summary()['labels']} labels"
         return f"Wsabie<{facts}>"

@@ -3,6 +3,7 @@
 import os
 import re
 from collections import Counter
+from collections.abc import Iterable
 from typing import Any
 from urllib.parse import quote, unquote
 
@@ -22,13 +23,23 @@ def _escaped(key: Any) -> str:
 class Vectors(KeyedVectors):
     """What `lv` and `wv` are. Gensim would write a key with a space, and then misread the file."""
 
+    def most_similar(
+        self, positive: Any = None, negative: Any = None, topn: Any = 10, *args: Any, **options: Any
+    ) -> Any:
+        hidden = len(self.index_to_key) - len(self.key_to_index)
+        if not (hidden and isinstance(topn, int) and topn > 0):
+            return super().most_similar(positive, negative, topn, *args, **options)
+        found = super().most_similar(positive, negative, topn + hidden, *args, **options)
+        return [pair for pair in found if pair[0] in self.key_to_index][:topn]
+
     def save_word2vec_format(self, fname: Any, *args: Any, **options: Any) -> None:
-        keys = list(map(_escaped, self.index_to_key))
+        keys, rows = list(map(_escaped, self.key_to_index)), list(self.key_to_index.values())
         if repeated := [key for key, count in Counter(keys).items() if count > 1]:
             raise ValueError(f"{repeated[0]} is a key both as a number and as text; rename one")
-        plain = _with_keys(KeyedVectors(self.vector_size), keys, self.vectors)
+        plain = _with_keys(KeyedVectors(self.vector_size), keys, self.vectors[rows])
         # Gensim writes the commonest first, and warns where there are no counts.
-        plain.expandos = {"count": np.arange(len(keys), 0, -1)} | self.expandos
+        plain.expandos = {"count": np.arange(len(keys), 0, -1)}
+        plain.expandos |= {name: values[rows] for name, values in self.expandos.items()}
         plain.save_word2vec_format(os.fspath(fname), *args, **options)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -42,9 +53,11 @@ def _with_keys(result: Any, keys: list[Any], vectors: np.ndarray) -> Any:
     return result
 
 
-def keyed_vectors(keys: list[Any], vectors: np.ndarray) -> KeyedVectors:
+def keyed_vectors(keys: list[Any], vectors: np.ndarray, hidden: Iterable[int] = ()) -> KeyedVectors:
     """A read-only view, so that nothing done through it can change the model."""
     result = _with_keys(Vectors(vectors.shape[1]), list(keys), vectors.view())
+    for row in hidden:
+        del result.key_to_index[keys[row]]
     result.vectors.flags.writeable = False
     # A feature that never needed a step is all zeros. Give it a cosine of 0 instead of NaN.
     lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))

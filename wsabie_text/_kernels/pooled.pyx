@@ -116,7 +116,7 @@ cdef class PooledStepper(Stepper):
         """Several documents in a row share these, so that their vectors stay in the cache."""
         # Picking one of the corpus's tags is drawing a label by its frequency.
         cdef uint32_t n_tags = min(self.tags.starts[self.tags.count], 0xFFFFFFFFLL)
-        cdef int32_t i, count = self.n_frequent + self.n_uniform
+        cdef int32_t i, label, count = self.n_frequent + self.n_uniform
         if not self.sampled_at < self.position < self.sampled_at + self.shared_by:
             self.sampled_at = self.position
             for i in range(self.n_frequent):
@@ -125,6 +125,10 @@ cdef class PooledStepper(Stepper):
                 self.sampled[i] = draw(&self.random, self.n_labels)
             for i in range(count):
                 self.prefetch_label(self.sampled[i])
+        for i in range(self.n_hints):
+            label = self.hints[self.position * self.n_hints + i]
+            if not self.place[label]:
+                self.admit(label, 1)
         for i in range(count):
             if not self.place[self.sampled[i]]:
                 self.admit(self.sampled[i], self.importance)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from libc.math cimport INFINITY, logf, sqrt
-from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 
 from wsabie_text._kernels.simd cimport Ahead, Ops, current_ops, prefetch_row
 from wsabie_text._kernels.sparse cimport add_rows
@@ -59,9 +59,13 @@ def fingerprints(Rows rows not None, uint64_t seed):
     cdef uint64_t total, level
     if rows.values is None:
         raise ValueError("the rows have no values")
+    nothing = np.empty((rows.count, 0), np.float32)
+    cdef const uint32_t[:, :] bits = (nothing if rows.dense is None else rows.dense).view(np.uint32)
     with nogil:
         for row in range(rows.count):
             total = seed
+            for i in range(min(bits.shape[1], 16)):  # the last bits depend on the batch
+                total += mix((<uint64_t> (bits[row, i] >> 14) << 32) + i)
             for i in range(rows.starts[row], rows.starts[row + 1]):
                 level = <uint64_t> ((rows.entries[i] + 1) * 256)
                 total += mix((level << 32) + rows.columns[i])

@@ -51,6 +51,14 @@ cdef class Stepper:
     cdef float *vector
     cdef float *pull
 
+    # For a block of documents with dense features: what those add to the first `rank` dimensions
+    # of each vector, where each pull goes, and labels that are worth scoring. Without
+    # dense features, `rank` and `n_hints` are 0.
+    cdef const float *offsets
+    cdef float *pulls
+    cdef const int32_t *hints
+    cdef int rank, n_hints
+
     # The next document's features after dropout.
     cdef int64_t n_coming
     cdef int32_t *coming_ids

@@ -9,5 +9,12 @@ class Stepper:
         self, state: Any, recipe: Any, features: Rows, tags: Rows, rank_loss: np.ndarray
     ) -> None: ...
     def run(
-        self, documents: np.ndarray, first_alpha: float, last_alpha: float, seed: int
+        self,
+        documents: np.ndarray,
+        first_alpha: float,
+        last_alpha: float,
+        seed: int,
+        offsets: np.ndarray | None = None,
+        pulls: np.ndarray | None = None,
+        hints: np.ndarray | None = None,
     ) -> float: ...

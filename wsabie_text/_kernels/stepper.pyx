@@ -67,18 +67,33 @@ cdef class Stepper:
         count += GROUPS + 16
         return self.hold(np.zeros(count, dtype), dtype, (count,), True)
 
-    def run(self, const int64_t[::1] documents, float first_alpha, float last_alpha, uint64_t seed):
+    def run(
+        self, const int64_t[::1] documents, float first_alpha, float last_alpha, uint64_t seed,
+        offsets=None, pulls=None, hints=None,
+    ):
         """Step on each document in turn and return the summed loss.
 
         The learning rate moves evenly between the two given.
         The random draws depend only on the documents' numbers and the seed.
+        The other arrays have a row for each document; see stepper.pxd.
         """
         cdef int64_t i, document, start, size, count = documents.shape[0]
         cdef double loss = 0
         for i in range(count):
             if not 0 <= documents[i] < self.features.count:
                 raise IndexError(f"no document {documents[i]}")
-        self.worked, self.stopped = 0, False
+        self.worked, self.stopped, self.rank, self.n_hints = 0, False, 0, 0
+        if offsets is not None:
+            if offsets.shape[1] > self.width:
+                raise ValueError("the offsets are wider than the space")
+            self.offsets = <float *> address(offsets, np.float32, (count, offsets.shape[1]), False)
+            self.pulls = <float *> address(pulls, np.float32, offsets.shape, True)
+            self.rank = offsets.shape[1]
+        if hints is not None and hints.size:
+            if not 0 <= hints.min() <= hints.max() < self.n_labels:
+                raise IndexError("a hint is no label")
+            self.hints = <int32_t *> address(hints, np.int32, (count, hints.shape[1]), False)
+            self.n_hints = hints.shape[1]
         with nogil:
             if count:
                 self.foresee(documents[0], seed)
@@ -96,7 +111,7 @@ cdef class Stepper:
                     PREFETCH(self.tags.columns + self.tags.starts[document])
                 if i + 1 < count:
                     self.foresee(documents[i + 1], seed)
-                if self.n_kept and 0 < self.n_true < self.n_labels:
+                if (self.n_kept or self.rank) and 0 < self.n_true < self.n_labels:
                     loss += self.learn(first_alpha + (last_alpha - first_alpha) * i / count)
                 size = 3 * (self.n_kept + self.n_active)
                 self.finish()
@@ -168,6 +183,9 @@ cdef class Stepper:
             self.feature_vectors, self.embedded_ids, self.embedded_values, self.n_embedded,
             self.width, self.vector,
         )
+        cdef int i
+        for i in range(self.rank):
+            self.vector[i] += self.offsets[self.position * self.rank + i]
 
     cdef int32_t activate(self, int32_t label) noexcept nogil:
         """Bring a label into play, and return its index in `active`."""
@@ -194,6 +212,8 @@ cdef class Stepper:
         if count == 0:
             return
         self.ops.combine(self.label_vectors, self.moved, sizes, count, width, self.pull)
+        for i in range(self.rank):
+            self.pulls[self.position * self.rank + i] = self.pull[i]
         squared = self.ops.dot(self.vector, self.vector, width)
         for i in range(count):
             row, size = self.moved[i], sizes[i]

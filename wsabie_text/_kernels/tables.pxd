@@ -2,7 +2,7 @@ from libc.stdint cimport int32_t, int64_t
 
 
 cdef class Rows:
-    cdef readonly object indptr, ids, values
+    cdef readonly object indptr, ids, values, dense
     cdef readonly int64_t count, width, longest
     cdef const int64_t *starts
     cdef const int32_t *columns

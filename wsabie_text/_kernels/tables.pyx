@@ -24,6 +24,7 @@ cdef class Rows:
     """Compressed sparse rows whose ids are known to lie in ``range(width)``.
 
     Row ``i`` is ``ids[indptr[i]:indptr[i + 1]]``. ``values`` is None for sets of labels.
+    ``dense`` is None, or a matrix with each row's dense features.
     """
 
     def __cinit__(self, indptr, ids, values, int64_t width, Rows checked=None):
@@ -58,7 +59,22 @@ cdef class Rows:
         return self.count
 
     def __reduce__(self):
-        return Rows, (self.indptr, self.ids, self.values, self.width)
+        return restored, (self.indptr, self.ids, self.values, self.width, self.dense)
+
+    @property
+    def empty(self):
+        """For each row, whether it has no features."""
+        return (self.indptr[1:] == self.indptr[:self.count]) & (self.dense is None)
+
+    def with_dense(self, dense):
+        """The same rows with these dense features, or with none."""
+        if dense is self.dense:
+            return self
+        cdef Rows rows = Rows(self.indptr, self.ids, self.values, self.width, self)
+        if dense is not None:
+            address(dense, np.float32, (self.count, dense.shape[1]), False)
+        rows.dense = dense
+        return rows
 
     def take(self, const int64_t[::1] chosen):
         """A copy of the chosen rows."""
@@ -70,7 +86,8 @@ cdef class Rows:
         indptr = np.concatenate([[0], np.cumsum(lengths)])
         entries = np.repeat(first - indptr[:len(rows)], lengths) + np.arange(lengths.sum())
         values = None if self.values is None else self.values[entries]
-        return Rows(indptr, self.ids[entries], values, self.width)
+        dense = None if self.dense is None else self.dense[rows]
+        return Rows(indptr, self.ids[entries], values, self.width).with_dense(dense)
 
     def part(self, int64_t start, int64_t end):
         """A view of the rows from `start` up to `end`."""
@@ -78,24 +95,30 @@ cdef class Rows:
             return self
         first, last = self.indptr[start], self.indptr[end]
         values = None if self.values is None else self.values[first:last]
-        return Rows(self.indptr[start:end + 1] - first, self.ids[first:last], values, self.width)
+        rows = Rows(self.indptr[start:end + 1] - first, self.ids[first:last], values, self.width)
+        return rows.with_dense(None if self.dense is None else self.dense[start:end])
 
     def where(self, kept):
         """A copy with only the entries that the mask marks."""
         indptr = self.indptr - np.searchsorted(np.flatnonzero(~kept), self.indptr)
-        return Rows(indptr, self.ids[kept], self.values[kept], self.width)
+        return Rows(indptr, self.ids[kept], self.values[kept], self.width).with_dense(self.dense)
 
     def narrowed(self, int64_t width):
         """A copy without the entries past so many columns."""
         kept = self.where(self.ids < width)
-        return Rows(kept.indptr, kept.ids, kept.values, width)
+        return Rows(kept.indptr, kept.ids, kept.values, width).with_dense(self.dense)
 
     def with_values(self, values):
         """The same entries with other values."""
-        return Rows(self.indptr, self.ids, np.asarray(values, np.float32), self.width, self)
+        rows = Rows(self.indptr, self.ids, np.asarray(values, np.float32), self.width, self)
+        return rows.with_dense(self.dense)
 
     def to_scipy(self):
         from scipy.sparse import csr_matrix
 
         values = np.ones(len(self.ids), np.float32) if self.values is None else self.values
         return csr_matrix((values, self.ids, self.indptr), (self.count, self.width), copy=True)
+
+
+def restored(indptr, ids, values, width, dense):
+    return Rows(indptr, ids, values, width).with_dense(dense)

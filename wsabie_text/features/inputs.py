@@ -93,6 +93,13 @@ def is_text(item: Any) -> bool:
     return False
 
 
+def is_mixed(item: Any) -> bool:
+    """Whether a document is a pair of text or tokens, and a dense vector."""
+    if type(item) is not tuple or len(item) != 2 or not isinstance(item[1], np.ndarray):
+        return False
+    return (is_text(item[0]) or is_blank(item[0])) and item[1].dtype.kind in "iuf"
+
+
 def is_blank(item: Any) -> bool:
     return isinstance(item, (str, list, tuple)) and len(item) == 0
 
@@ -101,7 +108,7 @@ def is_corpus(value: Any) -> bool:
     """Whether ``model[value]`` is given many documents and not one."""
     if is_sparse(value) or isinstance(value, np.ndarray):
         return value.ndim == 2
-    if isinstance(value, (str, MatrixRow)) or _is_pair(value) or not isinstance(value, Iterable):
+    if isinstance(value, (str, MatrixRow)) or _is_pair(value) or is_mixed(value) or not isinstance(value, Iterable):
         return False
     if not isinstance(value, (list, tuple)):
         return True
@@ -141,6 +148,8 @@ def _each(documents: Any) -> Iterable[Any]:
             MatrixRow(matrix.indices[start:end], matrix.data[start:end], matrix.shape[1])
             for start, end in zip(matrix.indptr[:-1], matrix.indptr[1:], strict=True)
         )
+    if isinstance(documents, (str, os.PathLike)) and os.fspath(documents).lower().endswith(".npy"):
+        return _mapped(os.fspath(documents))
     if isinstance(documents, (str, bytes, os.PathLike)):
         raise TypeError(
             f"expected many documents, not the single {type(documents).__name__} "
@@ -153,7 +162,14 @@ def _each(documents: Any) -> Iterable[Any]:
         )
     if not isinstance(documents, Iterable) and not hasattr(documents, "__getitem__"):
         raise TypeError(f"expected an iterable of documents, not {type(documents).__name__}")
-    return np.asarray(documents) if isinstance(documents, np.matrix) else documents
+    return np.asarray(documents) if isinstance(documents, np.matrix | np.memmap) else documents
+
+
+def _mapped(path: str) -> np.ndarray:
+    try:
+        return np.asarray(np.load(os.path.expanduser(path), mmap_mode="r"))
+    except (ValueError, EOFError) as error:
+        raise ValueError(f"{path}: not a whole .npy file of numbers ({error})") from None
 
 
 def as_sequence(documents: Any) -> Any:
@@ -203,6 +219,8 @@ def _batches(records: Iterable[tuple[Any, Any, Any]]) -> Iterator[Batch]:
     for item, tags, place in records:
         if type(item) is list or type(item) is np.ndarray:
             item = item.copy()  # an iterator may hand out one buffer again and again
+        elif is_mixed(item):
+            item, size = (item[0][:], item[1].copy()), size + len(item[0]) + item[1].size
         batch.items.append(item)
         batch.tags.append(tags)
         batch.places.append(place)

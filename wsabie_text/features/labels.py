@@ -122,9 +122,13 @@ class Labels:
         hint = did_you_mean(label, filter(self.__contains__, self.names))
         raise KeyError(f"the model has no label {label!r}{hint}")
 
-    def ids_of(self, labels: Any) -> list[int]:
+    def ids_of(self, labels: Any, *, or_former: bool = False) -> list[int]:
+        """With `or_former`, an old name stands for its successor, and a retired one for nothing."""
         if isinstance(labels, str | bytes) or not isinstance(labels, Iterable):
             raise TypeError(f"expected a list of labels, not {labels!r:.60}; put it in a list")
+        if or_former:
+            now = (self.former.get(label, label) for label in map(checked_label, labels))
+            labels = (label for label in now if label is not None)
         return list(dict.fromkeys(map(self.id_of, labels)))
 
     def allowed(self, only: Any, exclude: Any) -> np.ndarray | None:
@@ -132,6 +136,6 @@ class Labels:
         if only is None and exclude is None:
             return None
         kept = np.full(len(self), only is None)
-        kept[self.ids_of(() if only is None else only)] = True
-        kept[[*self.ids_of(() if exclude is None else exclude), *self.retired]] = False
+        kept[self.ids_of(() if only is None else only, or_former=True)] = True
+        kept[[*self.ids_of(() if exclude is None else exclude, or_former=True), *self.retired]] = False
         return np.flatnonzero(kept)

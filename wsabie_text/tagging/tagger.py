@@ -102,7 +102,7 @@ class Tagger:
         counts = np.full(len(rows), depth)
         if threshold is not None:
             counts = np.maximum((probabilities >= threshold).sum(axis=1), min(at_least, depth))
-        counts[rows.indptr[1:] == rows.indptr[:-1]] = 0
+        counts[rows.empty] = 0
         results = [
             (labels[:count], values[:count])
             for labels, values, count in zip(

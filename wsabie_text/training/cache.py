@@ -91,9 +91,13 @@ class RowWriter:
         self._indptr, self._ids = _File(folder), _File(folder)
         self._values = _File(folder) if has_values else None
         self._indptr.append(np.zeros(1, np.int64))
-        self._size = 0
+        self._size, self._folder = 0, folder
+        self._dense: _File | None = None
 
-    def append(self, indptr: np.ndarray, ids: np.ndarray, values: Any = None) -> None:
+    def append(self, indptr: np.ndarray, ids: np.ndarray, values: Any = None, dense: Any = None) -> None:
+        if dense is not None:
+            self._dense = self._dense or _File(self._folder)
+            self._dense.append(dense)
         self._indptr.append(indptr[1:].astype(np.int64) + self._size)
         self._ids.append(np.asarray(ids, np.int32))
         if self._values is not None:
@@ -102,4 +106,5 @@ class RowWriter:
 
     def finish(self, width: int) -> Rows:
         values = None if self._values is None else self._values.mapped(np.float32)
-        return Rows(self._indptr.mapped(np.int64), self._ids.mapped(np.int32), values, width)
+        rows = Rows(self._indptr.mapped(np.int64), self._ids.mapped(np.int32), values, width)
+        return rows.with_dense(self._dense and self._dense.mapped(np.float32).reshape(len(rows), -1))

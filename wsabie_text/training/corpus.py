@@ -52,9 +52,9 @@ class Counts:
     def __add__(self, other: "Counts") -> "Counts":
         return Counts(**{name: own + getattr(other, name) for name, own in vars(self).items()})
 
-    def shape(self, *, is_text: bool) -> Shape:
+    def shape(self, *, is_text: bool, dense: int = 0) -> Shape:
         entries, tags = int(self.features.sum()), int(self.labels.sum())
-        return Shape(len(self.labels), entries, is_text, self.documents, tags)
+        return Shape(len(self.labels), entries, is_text, self.documents, tags, dense)
 
 
 @dataclass
@@ -71,8 +71,7 @@ class EncodedCorpus:
 
     @cached_property
     def counts(self) -> Counts:
-        indptr = self.features.indptr
-        featureless = int(np.count_nonzero(indptr[1:] == indptr[:-1]))
+        featureless = int(np.count_nonzero(self.features.empty))
         tallies = count_ids(self.features), count_ids(self.tags)
         return Counts(len(self), self.untagged, featureless, self.unknown_tags, *tallies)
 
@@ -81,7 +80,7 @@ class EncodedCorpus:
         crc, features, tags = 0, self.features, self.tags
         for array in (features.indptr, features.ids, features.values, tags.indptr, tags.ids):
             crc = zlib.crc32(array.data, crc)
-        return crc
+        return crc if features.dense is None else zlib.crc32(features.dense.data, crc)
 
     def shuffled(self, seed: int, part: int, parts: int) -> np.ndarray:
         """The documents of one part of an epoch. The parts of a seed have every document once."""

@@ -113,7 +113,7 @@ class LocalEngine:
         return np.concatenate(chosen), np.concatenate(prints)
 
     def with_features(self, most: int) -> np.ndarray:
-        return np.flatnonzero(np.diff(self.corpus.features.indptr))[:most]
+        return np.flatnonzero(~self.corpus.features.empty)[:most]
 
     def feature_totals(self) -> tuple[np.ndarray, np.ndarray]:
         return feature_totals(self.corpus.features, self.corpus.tags)

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from wsabie_text._kernels.tables import Rows
-from wsabie_text.features.encoder import Encoder, dump_encoder, restore_encoder
+from wsabie_text.features.encoder import Encoder, dump_encoder, of_words, restore_encoder
 from wsabie_text.features.inputs import Batch
 from wsabie_text.features.labels import Labels
 from wsabie_text.features.names import texts_of
@@ -40,8 +40,8 @@ def scan(
     encoder = copied(learned.encoder)
     if isinstance(encoder, VectorEncoder):
         encoder.extend_words(id2word)
-    elif encoder.analyzer.table:
-        encoder.analyzer.table.reopen()
+    elif encoder.reads_text and (table := of_words(encoder).analyzer.table):
+        table.reopen()
     parsed = reading.Parsed(batches, settings, None, folder, encoder)
     reading.check_tagged(parsed.documents, parsed.untagged)
     encoder.grow(lambda count: [count(parsed.spool)], settings.min_count, learned.counted)
@@ -50,14 +50,15 @@ def scan(
     if texts is not None:
         given = label_texts or {}
         texts = {key: given[key] for key in map(str, labels.names) if given.get(key)} | texts
-        if isinstance(encoder, TextEncoder) and (new := labels.names[len(learned.labels) :]):
-            encoder.include(texts_of(new, texts))
+        new, words = labels.names[len(learned.labels) :], of_words(encoder)
+        if new and isinstance(words, TextEncoder):
+            words.include(texts_of(new, texts))
     engine = LocalEngine(parsed.encoded(encoder, labels, settings.threads), folder=folder)
     reading.check_counts(engine.counts)
     total = parsed.documents + parsed.untagged
     gains = encoder.size - learned.encoder.size, len(labels) - len(learned.labels)
     logger.info("read %d documents: %d new features, %d new labels", total, *gains)
-    pending = learned.pending or Pending(learned.encoder.size, len(learned.labels), learned.counted)
+    pending = Pending(learned.encoder.size, len(learned.labels), learned.counted, parsed.documents)
     grown = replace(learned, label_texts=texts, corpus_count=learned.corpus_count + total)
     return widened(grown, encoder, labels, pending=pending), engine
 
@@ -71,7 +72,7 @@ def widened(
     state = State.blank(learned.recipe, encoder.size, n_labels)
     state.gain, state.epochs_done = old.gain, old.epochs_done
     for name, array in replace(old, sparse=None).weights().items():
-        getattr(state, name)[: len(array)] = array
+        getattr(state, name)[tuple(map(slice, array.shape))] = array
     state.biases[len(old.biases) :] = usual_bias(learned, np.ones(1))
     if old.sparse is not None:
         indptr = np.pad(old.sparse.indptr, (0, encoder.size - len(old.sparse)), "edge")

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wsabie_text._kernels.tables import Rows
-from wsabie_text.features.encoder import Encoder, dump_encoder, restore_encoder
+from wsabie_text.features.dense import DenseEncoder
+from wsabie_text.features.encoder import Encoder, dump_encoder, of_words, restore_encoder
 from wsabie_text.features.inputs import Batch
 from wsabie_text.features.labels import Aliases, Labels
 from wsabie_text.features.names import aliases_of, texts_of
@@ -26,6 +27,7 @@ class Pending(NamedTuple):
     features: int
     labels: int
     documents: int
+    new_documents: int
 
 
 @dataclass
@@ -66,6 +68,23 @@ class Learned:
         return max(min(self.corpus_count, int(self.label_counts.sum())), 1)
 
     @property
+    def n_features(self) -> int:
+        return self.recipe.dense + (self.encoder.size if self._has_sparse_features else 0)
+
+    @property
+    def _has_sparse_features(self) -> bool:
+        return self.encoder.reads_text or not self.recipe.dense
+
+    def named_vectors(self) -> tuple[list[Any], np.ndarray]:
+        """The keys and vectors of ``wv``: of the words or else, by position, of dense features."""
+        if self._has_sparse_features:
+            return of_words(self.encoder).named_vectors(self.state.feature_vectors)
+        assert isinstance(self.encoder, DenseEncoder) and self.state.dense_vectors is not None
+        vectors = self.encoder.mixed(self.state.dense_vectors.T).T
+        padding = (0, 0), (0, self.recipe.vector_size - vectors.shape[1])
+        return list(range(len(vectors))), np.ascontiguousarray(np.pad(vectors, padding))
+
+    @property
     def aliases(self) -> Aliases:
         return aliases_of(self.label_texts, self.labels)
 
@@ -81,7 +100,7 @@ class Learned:
             nothing = np.empty(0, np.int32), np.empty(0, np.float32)
             return Rows(np.zeros(len(self.labels) + 1, np.int64), *nothing, self.encoder.size)
         texts = [""] * first + texts_of(self.labels.names[first:], self.label_texts)
-        return self.encoder.encode(Batch.of(texts))
+        return of_words(self.encoder).encode(Batch.of(texts))
 
     @property
     def tagger(self) -> Tagger:

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import as_completed
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from wsabie_text._kernels.stepper import Stepper
 from wsabie_text._kernels.stopping import give_way
 from wsabie_text.parallel import thread_pool
 from wsabie_text.training.corpus import EncodedCorpus
+from wsabie_text.training.dense import DenseStepper
 from wsabie_text.training.recipe import Recipe
 from wsabie_text.training.state import State
 
@@ -28,9 +30,11 @@ class Loop:
     def __init__(self, state: State, recipe: Recipe, corpus: EncodedCorpus, workers: int) -> None:
         rank_loss = recipe.rank_loss(corpus.tags.width)
         kernel = PooledStepper if recipe.algorithm == "pooled" else ClassicStepper
-        self._steppers = [
+        self._steppers: list[Any] = [
             kernel(state, recipe, corpus.features, corpus.tags, rank_loss) for _ in range(workers)
         ]
+        if (dense := corpus.features.dense) is not None:
+            self._steppers = [DenseStepper(own, state, recipe, dense) for own in self._steppers]
         rows = 3 * len(corpus.features.ids) + recipe.max_draws * len(corpus.tags.ids)
         self._batch = max(1, _WORK_PER_CALL * len(corpus) // (1 + rows * recipe.vector_size))
 

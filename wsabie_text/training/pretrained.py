@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from wsabie_text.features.encoder import Encoder
+from wsabie_text.features.analyzer import Analyzer
+from wsabie_text.features.encoder import Encoder, of_words
 from wsabie_text.features.text import TextEncoder
 from wsabie_text.tagging.similarity import unit
 from wsabie_text.training.recipe import Recipe
@@ -30,14 +31,14 @@ def checked_vectors(given: Any) -> Any:
 
 def first_vectors(given: Any, encoder: Encoder, recipe: Recipe, height: int) -> np.ndarray:
     """The first `height` rows of V. A feature that `given` lacks starts at zero, as usual."""
-    if isinstance(encoder, TextEncoder):
+    if isinstance(encoder := of_words(encoder), TextEncoder):
         rows = encoder.word_rows[encoder.word_rows < height]
         words = dict(zip(encoder.strings(rows), rows.tolist(), strict=True))
     elif encoder.id2word is not None:
         words = {encoder.id2word[i]: row for row, i in enumerate(encoder.ids.tolist())}
     else:
         raise ValueError("word_vectors needs to know the features' words; pass id2word too")
-    found = _matched(given.index_to_key, words, encoder)
+    found = _matched(given.index_to_key, words, encoder.analyzer)
     if not found:
         raise ValueError("word_vectors has none of the corpus's words")
     logger.info("%d of the %d words start from word_vectors", len(found), len(words))
@@ -55,16 +56,16 @@ def first_vectors(given: Any, encoder: Encoder, recipe: Recipe, height: int) -> 
     return table
 
 
-def _matched(keys: list[Any], words: dict[str, int], encoder: Encoder) -> dict[int, int]:
+def _matched(keys: list[Any], words: dict[str, int], analyzer: Analyzer) -> dict[int, int]:
     """For each feature's row, the place of the first key that is its word, in any form."""
     found: dict[int, int] = {}
-    stems = encoder.analyzer.table is not None
+    stems = analyzer.table is not None
     for place, key in enumerate(keys):
         if not isinstance(key, str):
             continue
         forms = [key, key.lower()]
         if (stems or not key.isascii()) and place < _MOST_STEMMED:
-            tokens = encoder.analyzer.tokens([key])
+            tokens = analyzer.tokens([key])
             forms = tokens + forms if len(tokens) == 1 else forms
         if (row := next((words[form] for form in forms if form in words), None)) is not None:
             found.setdefault(row, place)

@@ -4,12 +4,14 @@ import logging
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import chain
+from typing import Any
 
 import numpy as np
 
 from wsabie_text.features.analyzer import Analyzer
-from wsabie_text.features.encoder import Encoder
-from wsabie_text.features.inputs import Batch, is_blank, is_text
+from wsabie_text.features.dense import DenseEncoder, is_dense
+from wsabie_text.features.encoder import Encoder, of_words
+from wsabie_text.features.inputs import Batch, is_blank, is_mixed, is_text
 from wsabie_text.features.labels import Labels
 from wsabie_text.features.names import descriptions_of, texts_of
 from wsabie_text.features.text import CHOOSE, TextEncoder
@@ -54,15 +56,28 @@ def _encoder_for(
         for item in batch.items:
             if is_blank(item):
                 continue
-            if is_text(item) and id2word is None:
-                analyzer = Analyzer(settings.language, whole_tokens=not isinstance(item, str))
-                rich = settings.algorithm == "pooled"
-                encoder = TextEncoder(analyzer, pairs=rich, ngram=CHOOSE if rich else 0)
-                return encoder, chain(seen, batches)
-            return VectorEncoder(id2word, settings.language), chain(seen, batches)
+            return _suited(item, batch, settings, id2word), chain(seen, batches)
     if seen:
         raise ValueError("every document that has tags is empty")
     return VectorEncoder(id2word, settings.language), batches
+
+
+def _suited(
+    item: Any, batch: Batch, settings: Settings, id2word: Mapping[int, str] | None
+) -> Encoder:
+    def for_text(text: Any) -> TextEncoder:
+        analyzer = Analyzer(settings.language, whole_tokens=not isinstance(text, str))
+        rich = settings.algorithm == "pooled"
+        return TextEncoder(analyzer, pairs=rich, ngram=CHOOSE if rich else 0)
+
+    if id2word is None:
+        if is_mixed(item):
+            return DenseEncoder(item[1].size, for_text(item[0]))
+        if is_text(item):
+            return for_text(item)
+        if settings.weighting != "tfidf" and is_dense(batch.items):
+            return DenseEncoder(item.size, None)
+    return VectorEncoder(id2word, settings.language)
 
 
 class Parsed:
@@ -92,7 +107,7 @@ class Parsed:
         features = RowWriter(self._folder, has_values=True)
         tags, done = RowWriter(self._folder, has_values=False), 0
         for rows in in_order(encoder.transform, self.spool, workers):
-            features.append(rows.indptr, rows.ids, rows.values)
+            features.append(rows.indptr, rows.ids, rows.values, rows.dense)
             done += len(rows)
             report_progress("encoding", done, self.documents)
         new_ids = np.array([labels.ids[name] for name in self.labels.names], np.int32)
@@ -121,8 +136,8 @@ def learn_vocabulary(
         logger.warning("the labels' texts are ignored: the documents are not words")
     elif label_texts is not None and encoder.reads_text and settings.algorithm == "pooled":
         described = descriptions_of(labels.names, label_texts)
-        if isinstance(encoder, TextEncoder):
-            encoder.include(texts_of(labels.names, described))
+        if isinstance(words := of_words(encoder), TextEncoder):
+            words.include(texts_of(labels.names, described))
     return described
 
 
@@ -134,7 +149,7 @@ def encode(
     features, tags = RowWriter(folder, has_values=True), RowWriter(folder, has_values=False)
     for batch in source:
         rows = encoder.encode(batch)
-        features.append(rows.indptr, rows.ids, rows.values)
+        features.append(rows.indptr, rows.ids, rows.values, rows.dense)
         indptr, ids = labels.encode(batch.tags)
         tags.append(indptr, ids)
         unknown += sum(map(len, batch.tags)) - len(ids)
@@ -146,7 +161,7 @@ def check_tagged(documents: int, untagged: int) -> None:
     if not documents + untagged:
         raise ValueError("the corpus is empty, or is an iterator that was used up earlier")
     if not documents:
-        raise ValueError(f"none of the {untagged} documents has a tag")
+        raise ValueError(f"none of the {untagged} documents has a tag to learn from")
 
 
 def check_counts(counts: Counts) -> None:

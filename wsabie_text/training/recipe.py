@@ -17,6 +17,7 @@ class Shape:
     is_text: bool = True
     documents: int = 1
     tags: int = 0  # of all documents
+    dense: int = 0  # features
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,9 @@ class Recipe:
     most_vectors: int | None = None  # for the commonest features; None for all
     rehearse_below: int = 2000  # documents; see `fit`
 
+    dense: int = 0  # the number of dense features
+    dense_share: float = 1.0
+
     # Classic only.
     max_draws: int = 100
 
@@ -61,21 +65,27 @@ class Recipe:
     solo_gain: float = 5.0
 
     def rank_loss(self, labels: int) -> np.ndarray:
-        """L(k) / L(labels) for k from 0 to `labels`. A user's sequence goes on with zeros."""
-        weights = np.zeros(labels)
-        if self.rank_weights == "harmonic":
-            weights = 1 / np.arange(1, labels + 1)
-        elif self.rank_weights == "constant":
-            weights += 1
-        else:
-            given = np.array(self.rank_weights[:labels], np.float64)
-            weights[: len(given)] = given / given[0]
-        return (np.cumsum([0, *weights]) / weights.sum()).astype(np.float32)
+        return rank_loss(self.rank_weights, labels)
+
+
+def rank_loss(rank_weights: str | tuple[float, ...], labels: int) -> np.ndarray:
+    """L(k) / L(labels) for k from 0 to `labels`. A user's sequence goes on with zeros."""
+    weights = np.zeros(labels)
+    if rank_weights == "harmonic":
+        weights = 1 / np.arange(1, labels + 1)
+    elif rank_weights == "constant":
+        weights += 1
+    else:
+        given = np.array(rank_weights[:labels], np.float64)
+        weights[: len(given)] = given / given[0]
+    return (np.cumsum([0, *weights]) / weights.sum()).astype(np.float32)
 
 
 def recipe_for(settings: Settings, shape: Shape) -> Recipe:
     choose = _pooled if settings.algorithm == "pooled" else _classic
     chosen = choose(shape, settings.optimizer == "adagrad")
+    if shape.dense:
+        chosen |= _dense(shape, settings.optimizer == "adagrad")
     for name in (
         "algorithm",
         "optimizer",
@@ -106,7 +116,7 @@ def _pooled(shape: Shape, adagrad: bool) -> dict[str, Any]:
     scarcity = _between(1, (shape.labels / 1000) ** 0.6, 6)
     alpha = 0.15 if adagrad else 0.1
     # More data teaches more in one pass.
-    epochs = 8 * (1e6 / shape.entries) ** (1 / 3)
+    epochs = 8 * (1e6 / max(shape.entries, 1)) ** (1 / 3)
     chosen = {
         "epochs": round(_between(4, epochs, 10)),
         "margin": scarcity**-0.16,
@@ -134,6 +144,13 @@ def _pooled(shape: Shape, adagrad: bool) -> dict[str, Any]:
             "thinning": min(shape.entries / shape.documents / 25, 1.5),
             "shared_by": 8,
         }
+    return chosen
+
+
+def _dense(shape: Shape, adagrad: bool) -> dict[str, Any]:
+    chosen = {"dense": shape.dense, "dense_share": 0.1 if adagrad else 0.01}
+    if not shape.entries:
+        chosen |= {"solo": 0.0, "epochs": round(_between(5, 8 * (1e4 / shape.documents) ** 0.5, 40))}
     return chosen
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from wsabie_text._kernels.merging import added
 from wsabie_text._kernels.tables import Rows
+from wsabie_text.features.encoder import of_words
 from wsabie_text.features.inputs import Batch
 from wsabie_text.features.labels import Label, Labels
 from wsabie_text.features.names import own_words
@@ -29,11 +30,13 @@ def add(learned: Learned, descriptions: Mapping[Label, str]) -> Learned:
         labels.former.pop(label, None)
     ids = labels.add([list(descriptions)])[1]
     names, texts = list(map(own_words, descriptions)), list(descriptions.values())
-    if isinstance(encoder, TextEncoder) and learned.state.sparse is not None:
-        encoder.include(names + texts)
+    if isinstance(words := of_words(encoder), TextEncoder) and learned.state.sparse is not None:
+        words.include(names + texts)
     described = {str(label): text for label, text in descriptions.items() if text.strip()}
     new = widened(learned, encoder, labels)
-    new.label_texts = (learned.label_texts or {}) | described if described else learned.label_texts
+    if learned.label_texts is not None:
+        stale = set(map(str, descriptions))
+        new.label_texts = {k: t for k, t in learned.label_texts.items() if k not in stale} | described
     assert new.descriptions is not None
     rows, state, recipe = _text_rows(new, names, texts), new.state, learned.recipe
     directions = unit(state.embed(rows))
@@ -63,7 +66,7 @@ def add(learned: Learned, descriptions: Mapping[Label, str]) -> Learned:
 
 def _text_rows(learned: Learned, names: list[str], texts: list[str]) -> Rows:
     """Apart, so that a long description does not drown the name."""
-    name_rows, text_rows = (learned.encoder.encode(Batch.of(part)) for part in (names, texts))
+    name_rows, text_rows = (of_words(learned.encoder).encode(Batch.of(part)) for part in (names, texts))
     both = (np.diff(name_rows.indptr) > 0) & (np.diff(text_rows.indptr) > 0)
     shares = np.repeat(np.where(both, _DESCRIPTION_SHARE, 1), np.diff(text_rows.indptr))
     rows = added(name_rows, text_rows.with_values(shares * text_rows.values), name_rows.width)

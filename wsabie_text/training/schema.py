@@ -14,6 +14,7 @@ import numpy as np
 from wsabie_text.features.analyzer import MOST_STEM_BYTES
 from wsabie_text.training.compression import Forms, unpacked_forms
 from wsabie_text.training.settings import MOST_EPOCHS, Settings
+from wsabie_text.training.state import dense_rank
 
 _INT32 = 2**31 - 1
 _INT53 = 2**53
@@ -90,7 +91,7 @@ _LEARNED = {
     **dict.fromkeys(("encoder", "recipe", "state", "blend", "calibration", "packed"), _OBJECT),
     "labels": _LABELS,
     "former_labels": _list(_row(_LABEL, _optional(_LABEL))),
-    "pending": _optional(_row(_whole(1, _INT32), _whole(1, _INT32), _whole(1, _INT53))),
+    "pending": _optional(_row(_whole(1, _INT32), _whole(1, _INT32), *[_whole(1, _INT53)] * 2)),
     "corpus_count": _whole(1, _INT53),
     "label_texts": _optional(_TEXTS),
 }
@@ -98,16 +99,16 @@ _ENCODERS = {
     "text": {"whole_tokens": _FLAG, "pairs": _FLAG, "ngram": _whole(0, 100)},
     "vectors": {"width": _whole(0, sys.maxsize), "counted": _FLAG, "id2word": _optional(_WORDS)},
 }
-_ENCODER = {
-    "kind": _Rule('"text" or "vectors"', lambda value: value in tuple(_ENCODERS)),
-    "language": _optional(_TEXT),
-}
+_ENCODERS = {kind: rules | {"language": _optional(_TEXT)} for kind, rules in _ENCODERS.items()}
+_ENCODERS["dense"] = {"width": _whole(1, _INT32), "text": _optional(_OBJECT)}
+_ENCODER = {"kind": _Rule('"text", "vectors" or "dense"', lambda value: value in tuple(_ENCODERS))}
 # The recipe's other fields are the user's options, and `Settings` checks those.
 _OPTIONS = ("algorithm", "optimizer", "vector_size", "max_norm", "rank_weights")
 _RECIPE = {
     **dict.fromkeys(("feature_share", "bias_share", "sparse_share", "margin"), _FACTOR),
     **dict.fromkeys(("importance", "least_push", "prior_weight", "name_weight"), _FACTOR),
-    **dict.fromkeys(("thinning", "solo", "solo_gain"), _FACTOR),
+    **dict.fromkeys(("thinning", "solo", "solo_gain", "dense_share"), _FACTOR),
+    "dense": _whole(0, _INT32),
     "epochs": _whole(1, MOST_EPOCHS),
     "alpha": _number(sys.float_info.min, sys.float_info.max),
     "dropout": _number(0, 0.99),
@@ -137,7 +138,7 @@ _POSITION = {
     "qualities": _list(_number(0, _INT53)),
 }
 # A version 1 file has none of these.
-_LATER = ("packed", "thinning", "shared_by", "former_labels", "pending")
+_LATER = ("packed", "thinning", "shared_by", "former_labels", "pending", "dense", "dense_share")
 
 
 def _check(where: str, found: dict[str, Any], rules: dict[str, _Rule]) -> None:
@@ -159,7 +160,11 @@ def check_model(meta: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
     encoder, recipe = learned["encoder"], learned["recipe"]
     _check("encoder.", encoder, _ENCODER)
     _check("encoder.", encoder, _ENCODERS[encoder["kind"]])
+    if encoder["kind"] == "dense" and encoder["text"] is not None:
+        _check("encoder.text.", encoder["text"], _ENCODERS["text"])
     _check("recipe.", recipe, _RECIPE)
+    if recipe.get("dense", 0) != (encoder["width"] if encoder["kind"] == "dense" else 0):
+        raise ValueError("the encoder and the recipe differ in their dense features")
     if Settings(**{name: recipe[name] for name in _OPTIONS}).vector_size != settings.vector_size:
         raise ValueError("the settings and the recipe differ in vector_size")
     _check("state.", learned["state"], _STATE)
@@ -186,13 +191,24 @@ def _length(forms: Forms, name: str, least: int = 0, most: int = _INT53) -> int:
 def _expected_forms(learned: dict[str, Any], found: Forms) -> Forms:
     """The arrays that the header calls for. `found` settles only what the header leaves open."""
     labels, recipe, forms = len(learned["labels"]), learned["recipe"], Forms()
-    if learned["encoder"]["kind"] == "text":
+    encoder = learned["encoder"]
+    if width := recipe.get("dense"):
+        forms["encoder.dense_origin"] = "uint8", (8 * width,)
+        for name in ("encoder.dense_centre", "encoder.dense_scales", "state.dense_squares"):
+            forms[name] = "float32", (width,)
+        if "encoder.dense_mixing" in found:
+            forms["encoder.dense_mixing"] = "float32", (width, width)
+        forms["state.dense_vectors"] = "float32", (width, dense_rank(recipe["vector_size"], labels))
+        encoder = encoder["text"] and encoder["text"] | {"kind": "text"}
+    if encoder is None:
+        vectors = features = 1
+    elif encoder["kind"] == "text":
         features = _length(found, "encoder.kinds", 1, _INT32)
         vectors = min(features, recipe["most_vectors"] or features)
         forms["encoder.kinds"] = "uint8", (features,)
         forms["encoder.offsets"] = "int64", (features + 1,)
         forms["encoder.text"] = "uint8", (_length(found, "encoder.text", features),)
-        if learned["encoder"]["language"] and "encoder.stems" in found:
+        if encoder["language"] and "encoder.stems" in found:
             forms["encoder.stems"] = "uint8", (_length(found, "encoder.stems", 0, MOST_STEM_BYTES),)
     else:
         vectors = features = _length(found, "encoder.ids", 1, _INT32)

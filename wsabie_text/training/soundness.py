@@ -10,6 +10,8 @@ from itertools import pairwise
 import numpy as np
 
 from wsabie_text._kernels.tables import Rows
+from wsabie_text.features.dense import DenseEncoder
+from wsabie_text.features.encoder import Encoder, of_words
 from wsabie_text.features.inputs import Batch
 from wsabie_text.features.text import TextEncoder
 from wsabie_text.features.vectors import VectorEncoder
@@ -24,10 +26,15 @@ _TRIALS = 100
 def check_contents(learned: Learned) -> None:
     """What every load checks: all that takes one quick pass."""
     check_ranges(replace(learned, packed=None).dump()[1])
-    if isinstance(learned.encoder, TextEncoder):
-        _check_text(learned.encoder)
-    else:
-        _check_ids(learned.encoder)
+    encoder: Encoder | None = learned.encoder
+    if isinstance(encoder, DenseEncoder):
+        if not (np.abs(encoder.origin) <= 1e30).all():
+            raise ValueError("the dense features' origin is not finite")
+        encoder = encoder.text
+    if isinstance(encoder, TextEncoder):
+        _check_text(encoder)
+    elif encoder is not None:
+        _check_ids(encoder)
     _check_labels(learned)
     if learned.label_texts is not None and not learned.encoder.reads_text:
         raise ValueError("the labels have texts, but the model cannot read text")
@@ -71,8 +78,8 @@ def _check_ids(encoder: VectorEncoder) -> None:
 def verify(learned: Learned) -> None:
     """What is too slow for every load. Such faults give wrong scores, but do no other harm."""
     encoder, sparse = learned.encoder, learned.state.sparse
-    if isinstance(encoder, TextEncoder):
-        _check_no_repeated_features(encoder)
+    if encoder.reads_text and isinstance(words := of_words(encoder), TextEncoder):
+        _check_no_repeated_features(words)
     if sparse is not None:
         _check_no_repeated_entries(sparse)
     rows = range(min(encoder.size, _TRIALS))
@@ -81,6 +88,8 @@ def verify(learned: Learned) -> None:
         documents = [
             encoder.text[slice(*encoder.offsets[i : i + 2])].tobytes().decode() for i in rows
         ]
+    elif isinstance(encoder, DenseEncoder):
+        documents = [("", encoder.origin) if encoder.reads_text else encoder.origin]
     else:
         documents = [[(int(encoder.ids[i]), 1)] for i in rows]
     for _, probabilities in learned.tagger.suggest(Batch.of(documents), 5, None):

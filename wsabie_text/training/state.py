@@ -7,12 +7,14 @@ import numpy as np
 
 from wsabie_text._kernels.rows import project
 from wsabie_text._kernels.tables import Rows
+from wsabie_text.forking import without_fork
 from wsabie_text.tagging.ranking import Ranker
 from wsabie_text.training.recipe import Recipe
 
 _DENSE = (
     "feature_vectors", "label_vectors", "biases", "feature_squares", "label_squares", "bias_squares"
 )  # fmt: skip
+_OF_DENSE_FEATURES = ("dense_vectors", "dense_squares")
 
 
 @dataclass
@@ -29,6 +31,9 @@ class State:
     gain: float
     sparse: Rows | None = None  # S
     epochs_done: int = 0
+    # V for dense features. With few labels it needs only the first dimensions of the space.
+    dense_vectors: np.ndarray | None = None
+    dense_squares: np.ndarray | None = None
 
     @classmethod
     def initial(cls, recipe: Recipe, features: int, labels: int, seed: int) -> "State":
@@ -36,6 +41,8 @@ class State:
         vectors = state.label_vectors
         for block in np.array_split(vectors, 1 + vectors.size // (1 << 22)):  # to hear Ctrl-C
             random.standard_normal(dtype=np.float32, out=block)
+        if state.dense_vectors is not None and features == 1:
+            vectors[:, state.dense_vectors.shape[1] :] = 0  # no document will ever be there
         lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
         vectors *= (recipe.first_length * recipe.max_norm / np.maximum(lengths, 1e-9))[:, None]
         return state
@@ -43,7 +50,7 @@ class State:
     @classmethod
     def blank(cls, recipe: Recipe, features: int, labels: int) -> "State":
         features = min(features, recipe.most_vectors or features)
-        return cls(
+        state = cls(
             feature_vectors=_aligned_zeros(features, recipe.vector_size),
             label_vectors=_aligned_zeros(labels, recipe.vector_size),
             biases=np.zeros(labels, np.float32),
@@ -52,9 +59,18 @@ class State:
             bias_squares=np.full(labels, recipe.first_squares, np.float32),
             gain=recipe.gain,
         )
+        if recipe.dense:
+            rank = dense_rank(recipe.vector_size, labels)
+            state.dense_vectors = _aligned_zeros(recipe.dense, rank)
+            state.dense_squares = np.full(recipe.dense, state.feature_squares[0])
+        return state
 
     def embed(self, rows: Rows) -> np.ndarray:
-        return np.float32(self.gain) * project(rows, self.feature_vectors)
+        vectors = project(rows, self.feature_vectors)
+        if rows.dense is not None and self.dense_vectors is not None:
+            with without_fork():
+                vectors[:, : self.dense_vectors.shape[1]] += rows.dense @ self.dense_vectors
+        return np.float32(self.gain) * vectors
 
     @property
     def ranker(self) -> Ranker:
@@ -80,6 +96,8 @@ class State:
 
     def dump(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         arrays = {name: getattr(self, name) for name in _DENSE}
+        if self.dense_vectors is not None:
+            arrays |= {name: getattr(self, name) for name in _OF_DENSE_FEATURES}
         if self.sparse is not None:
             arrays |= {f"sparse.{n}": getattr(self.sparse, n) for n in ("indptr", "ids", "values")}
         return {"gain": self.gain, "epochs_done": self.epochs_done}, arrays
@@ -87,11 +105,16 @@ class State:
     @classmethod
     def restore(cls, meta: dict[str, Any], arrays: dict[str, np.ndarray]) -> "State":
         dense: dict[str, Any] = {name: arrays[name] for name in _DENSE}
+        dense |= {name: arrays.get(name) for name in _OF_DENSE_FEATURES}
         state = cls(**dense, **meta, sparse=None)
         if "sparse.ids" in arrays:
             parts = arrays["sparse.indptr"], arrays["sparse.ids"], arrays["sparse.values"]
             state.sparse = Rows(*parts, len(state.biases))
         return state
+
+
+def dense_rank(vector_size: int, labels: int) -> int:
+    return min(vector_size, max(2 * labels, 32))
 
 
 def check_array(

@@ -22,8 +22,8 @@ from wsabie_text.training.support import Support
 from wsabie_text.training.validation import Holdout, Slicer
 
 _TRUST = 3  # what has a third of its documents in the update keeps the whole of its steps
-# A new label meets few documents that it does not belong to, so its steps mostly overshoot,
-# and nothing corrects its counts.
+# A label that the documents were picked for, such as a new one, meets few that it does not belong
+# to. So its steps mostly overshoot, and nothing corrects its counts.
 _TRUST_IF_NEW, _COUNTS_IF_NEW = 0.25, 0.7
 _WORTH_OF_OLD = 200  # held-out documents that the old calibration counts for, as scores drift
 _FIRST_LENGTH = 0.3  # of a new label's vector, as a share of max_norm
@@ -44,20 +44,19 @@ class Update(Run):
     def fit(self) -> None:
         learned, state, counts = self.learned, self.learned.state, self.engine.counts
         self._new = learned.label_counts == 0
-        self._introduce()
         slicer = Slicer(self.engine, self._needed(), self._next_seed())
+        # All the documents are still new to the model, so they show what earlier updates did.
+        self._recalibrate(slicer.as_seen(_MOST_HELD_OUT))
+        self._introduce()
         held = slicer.slice(0, min(0.1, _MOST_HELD_OUT / self._size), warn=False)
         if len(held) < _FEWEST_HELD_OUT:
             held = slicer.slice(0, 0, warn=False)
-        held = replace(held, context=learned.calibration.context)
-        seen = self._has_seen(held)
         rest = self._count(held)
         self._open_checkpoint([state.label_vectors])
         before = _copy(state)
         alphas = self._train(state, held)
         self._restrain(before)
-        if len(held) and not seen:
-            learned.calibration = self._recalibrated(held)
+        self._recalibrate(held, least=self._share)
         if len(held.documents):
             if rest is not None and state.sparse is not None:
                 state.sparse = added(state.sparse, rest, self._room)
@@ -92,9 +91,16 @@ class Update(Run):
         new = self.engine.counts.labels
         return (new / np.maximum(new + self.learned.label_counts, 1)).astype(np.float32)
 
-    def _trust_if_new(self, least: float) -> float:
-        """`least` if the documents were picked for their new labels; 1 for a fair sample."""
-        picked = min(self.engine.counts.labels[self._new].sum() / self._size, 1)
+    @cached_property
+    def _excess(self) -> np.ndarray:
+        """For each label, its new documents beyond what a fair sample of the corpus could have."""
+        expected = self.learned.label_counts * (self._size / self._past.documents)
+        chance = np.where(self._new, 0, 1 + 3 * np.sqrt(expected))
+        return np.maximum(self.engine.counts.labels - expected - chance, 0)
+
+    def _trust(self, least: float) -> float:
+        """`least` if the documents were picked for their labels; 1 for a fair sample."""
+        picked = min(self._excess.sum() / self._size, 1)
         return max(1 - (1 - least) * picked, self._share)
 
     def _needed(self) -> np.ndarray:
@@ -125,7 +131,7 @@ class Update(Run):
         # An old document gave a feature about the weight that a new one does.
         counts, idf = self.engine.counts.features, learned.encoder.idf
         rarity = np.ones(len(counts)) if idf is None else idf
-        old = self._old_documents * rarity * (support.totals.sum() / (counts @ rarity))
+        old = self._old_documents * rarity * (support.totals.sum() / max(counts @ rarity, 1))
         whole, first = (self._weights(part, old) for part in (support, partial))
         state.sparse = added(state.sparse, partial.shared.with_values(first), self._room)
         whole[partial.kept] -= first
@@ -135,7 +141,8 @@ class Update(Run):
         """As `Support.first_weights` and then `Blend.apply` would have them."""
         support = replace(support, totals=support.totals + old_totals)
         blend, shares = self.learned.blend, self._label_shares[support.shared.ids]
-        trust = np.where(self._new, self._trust_if_new(_COUNTS_IF_NEW), 1).astype(np.float32)
+        trust = np.where(self._excess > 0, self._trust(_COUNTS_IF_NEW / 2), 1).astype(np.float32)
+        trust[self._new] = self._trust(_COUNTS_IF_NEW)
         return trust[support.shared.ids] * (
             blend.sparse * support.first_weights(self.learned.recipe)
             + blend.share * support.share
@@ -147,34 +154,40 @@ class Update(Run):
         """Take back the part of each step that the old documents would have undone."""
         state, new = self.learned.state, self.engine.counts.features
         labels = np.minimum(_TRUST * self._label_shares, 1)
-        counted = state.sparse is not None  # otherwise steps are all that a new label has
-        labels[self._new] = self._trust_if_new(_TRUST_IF_NEW if counted else 3 * _TRUST_IF_NEW)
+        counted = state.sparse is not None and new.any()  # or steps are all that a new label has
+        labels[self._excess > 0] *= self._trust(_TRUST_IF_NEW / 2)
+        labels[self._new] = self._trust(_TRUST_IF_NEW if counted else 3 * _TRUST_IF_NEW)
         features = np.minimum(_TRUST * new / np.maximum(new + self._old_documents, 1), 1)
+        features[: self._past.features] *= self._trust(_TRUST_IF_NEW)
         vectors = features[: len(state.feature_vectors), None].astype(np.float32)
         _move_back(state.feature_vectors, before.feature_vectors, vectors)
         _move_back(state.label_vectors, before.label_vectors, labels[:, None])
+        if state.dense_vectors is not None and before.dense_vectors is not None:
+            kept = np.array(min(_TRUST * self._share, 1) * self._trust(_TRUST_IF_NEW), np.float32)
+            _move_back(state.dense_vectors, before.dense_vectors, kept)
         # A bias says how common a label is, which only most of the documents can tell.
         _move_back(state.biases, before.biases, labels * max(2 * self._share - 1, 0))
         if state.sparse is not None and before.sparse is not None:
             _move_back(state.sparse.values, before.sparse.values, labels[state.sparse.ids])
 
-    def _has_seen(self, held: Holdout) -> bool:
-        """Whether the model tags these so well that they must have been among the old ones."""
+    def _recalibrate(self, held: Holdout, *, least: float = 0) -> None:
+        """Move the calibration towards what `held` says, by how far it stands for the corpus."""
+        if len(held) < _FEWEST_HELD_OUT:
+            return
         old = self.learned.calibration
-        if not len(held):
-            return False
+        _, scores, hits = replace(held, context=old.context).ranking(self.learned.state)
         chance = np.sqrt(old.precision * (1 - old.precision) * (1 / len(held) + 1 / old.documents))
-        return bool(held.ranking(self.learned.state).hits[:, 0].mean() > old.precision + 3 * chance)
-
-    def _recalibrated(self, held: Holdout) -> Calibration:
-        """Between the old calibration and what `held` says, by how far it stands for the corpus."""
-        old, (_, scores, hits) = self.learned.calibration, held.ranking(self.learned.state)
-        with_new = np.add.reduceat(self._new[held.tags.ids], held.tags.indptr[:-1], dtype=int)
-        usual = np.count_nonzero(with_new == 0)
-        weight = max(self._share, usual / (usual + _WORTH_OF_OLD * (1 - self._share)))
+        surprise = hits[:, 0].mean() - old.precision
+        if surprise > 3 * chance + (0.2 * least):  # the model must have seen these before
+            return
+        # Documents that it tags much worse than others may have been picked for that.
+        usual = 0 if surprise < -3 * chance else len(held) * self._trust(0) ** 2
+        weight = max(least, usual / (usual + _WORTH_OF_OLD * (1 - least)))
+        if weight < 0.01:
+            return
         targets = weight * hits + (1 - weight) * old.probabilities(scores)
         new = Calibration.fit(scores, targets, old.context).judged(scores, hits, len(held.tags.ids))
-        return replace(
+        self.learned.calibration = replace(
             new,
             threshold=weight * new.threshold + (1 - weight) * old.threshold,
             precision=weight * new.precision + (1 - weight) * old.precision,

@@ -96,7 +96,7 @@ class Slicer:
         return self._taggable(documents, taken.features, taken.tags)
 
     def _taggable(self, documents: np.ndarray, rows: Rows, tags: Rows) -> Holdout:
-        kept = np.flatnonzero((np.diff(rows.indptr) > 0) & (np.diff(tags.indptr) > 0))
+        kept = np.flatnonzero(~rows.empty & (np.diff(tags.indptr) > 0))
         scores = len(kept) * min(2 * self._context, tags.width)
         kept = kept[:: 1 + scores // MOST_SCORES].copy()
         return Holdout(documents, rows.take(kept), tags.take(kept), self._context)

@@ -10,6 +10,11 @@ _RANGES = {
     **dict.fromkeys(("feature_vectors", "label_vectors", "vectors", "centre"), (-1e9, 1e9)),
     **dict.fromkeys(("biases", "values"), (-1e30, 1e30)),
     **dict.fromkeys(("feature_squares", "label_squares", "bias_squares"), (0, 3.4e38)),
+    "dense_vectors": (-1e9, 1e9),
+    "dense_squares": (0, 3.4e38),
+    "dense_centre": (-3e30, 3e30),
+    "dense_scales": (0, 2e30),
+    "dense_mixing": (-1e9, 1e9),
     "idf": (1e-6, 1e6),
     "label_counts": (0, 2**53),
 }

@@ -1,0 +1,70 @@
+"""Steps on dense features, a block of documents at a time.
+
+One matrix product projects a block, the kernel steps on each document's labels and words, and a
+second product carries the block's gradients back. That is many times quicker than a row at a time.
+"""
+
+import numpy as np
+
+from wsabie_text._kernels.stepper import Stepper
+from wsabie_text._kernels.stopping import give_way
+from wsabie_text._kernels.topk import top_labels
+from wsabie_text.training.recipe import Recipe
+from wsabie_text.training.state import State
+
+_BLOCK = 64
+_MOST_SCORED = 4096  # labels, in search of hard negatives; of more, a new sample for each block
+
+
+class DenseStepper:
+    """Wraps a kernel's stepper, and runs as it does."""
+
+    def __init__(self, stepper: Stepper, state: State, recipe: Recipe, dense: np.ndarray) -> None:
+        self._stepper, self._state, self._recipe, self._dense = stepper, state, recipe, dense
+        # A small corpus needs many steps in each epoch, more than it needs speed.
+        self._block = min(max(len(dense) // 64, 4), _BLOCK)
+
+    def run(self, documents: np.ndarray, first_alpha: float, last_alpha: float, seed: int) -> float:
+        state, loss = self._state, 0.0
+        table, gain = state.dense_vectors, np.float32(state.gain)
+        assert table is not None
+        random = np.random.default_rng([seed, *documents[:1]])
+        slope = (last_alpha - first_alpha) / max(len(documents), 1)
+        for start in range(0, len(documents), self._block):
+            give_way()
+            block = documents[start : start + self._block]
+            values = gain * self._dense[block]
+            vectors = values @ table
+            pulls = np.zeros_like(vectors)
+            alphas = first_alpha + slope * start, first_alpha + slope * (start + len(block))
+            loss += self._stepper.run(block, *alphas, seed, vectors, pulls, self._hard(vectors, random))
+            self._descend(values, pulls, alphas[0])
+        return loss
+
+    def _hard(self, vectors: np.ndarray, random: np.random.Generator) -> np.ndarray | None:
+        """For each document, the labels that its dense part scores highest."""
+        if self._recipe.algorithm != "pooled":
+            return None
+        state, wanted = self._state, self._recipe.negatives[0]
+        ids = np.arange(n_labels := len(state.biases), dtype=np.int32)
+        if n_labels <= wanted:
+            return np.tile(ids, (len(vectors), 1))
+        if n_labels > _MOST_SCORED:
+            ids = random.choice(ids, _MOST_SCORED, replace=False)
+        table = np.ascontiguousarray(state.label_vectors[ids, : vectors.shape[1]])
+        best, _ = top_labels(vectors @ table.T, vectors, table, state.biases[ids], None, None, wanted)
+        return ids[best]
+
+    def _descend(self, values: np.ndarray, pulls: np.ndarray, alpha: float) -> None:
+        state, recipe = self._state, self._recipe
+        table, squares = state.dense_vectors, state.dense_squares
+        assert table is not None and squares is not None
+        step = values.T @ pulls
+        if recipe.optimizer == "adagrad":
+            squares += np.einsum("ij,ij->i", pulls, pulls) @ values**2
+            step /= np.sqrt(squares)[:, None]
+        step *= np.float32(alpha * recipe.dense_share)
+        table += step
+        lengths = np.sqrt(np.einsum("ij,ij->i", table, table))
+        if lengths.max() > recipe.max_norm:
+            table *= (recipe.max_norm / np.maximum(lengths, recipe.max_norm))[:, None]
