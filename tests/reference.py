@@ -118,3 +118,17 @@ def pooled_step(state, sparse, support, recipe, x, tags, sampled, alpha):
     sparse += alpha * recipe.sparse_share * np.outer(x, push) * support
     alone = recipe.solo_gain * (dense - state.biases) + state.biases
     descend(state, recipe, x, push + recipe.solo * share_out(alone, recipe, tags, weights), alpha)
+
+
+def warp_loss(scores, tags, alphas, margin):
+    """One object's exact WARP loss, divided by L(N), and its gradient in the scores."""
+    loss, gradient = 0.0, np.zeros(len(scores))
+    for true in tags:
+        hinges = margin - scores[true] + scores
+        violators = [i for i in range(len(scores)) if i not in tags and hinges[i] > 0]
+        if k := len(violators):
+            weight = sum(alphas[:k]) / sum(alphas[: len(scores)])
+            loss += weight / k * hinges[violators].sum()
+            gradient[violators] += weight / k
+            gradient[true] -= weight
+    return loss, gradient

@@ -1,0 +1,1 @@
+"""Training through WARP with PyTorch."""
