@@ -151,13 +151,16 @@ class TaggingModel:
         Ids are rows of `lv`, in rising order. The best label and all from 0.01 up are listed.
         """
         tagger = self._tagging[0]
-        if inputs.is_corpus(bow):
+        if self._is_corpus(bow):
             from gensim.interfaces import TransformedCorpus
 
             return TransformedCorpus(self, inputs.as_sequence(bow))
         (batch,) = inputs.plain_batches([bow])
         ((ids, probabilities),) = tagger.suggest(batch, None, _LEAST_TRANSFORMED, at_least=1)
         return sorted(zip(ids, probabilities, strict=True))
+
+    def _is_corpus(self, value: Any) -> bool:
+        return inputs.is_corpus(value)
 
     def infer_vector(self, doc: Any) -> np.ndarray:
         """The document's place in the space of `lv` and `wv`; zeros if no feature has a vector."""

@@ -21,6 +21,7 @@ T = TypeVar("T")
 
 _BATCH_DOCUMENTS = 1024
 _BATCH_SIZE = 1 << 19  # characters, tokens or entries
+_UNKNOWN_SIZE = _BATCH_SIZE // 256
 _END = object()
 
 
@@ -82,6 +83,11 @@ def is_sparse(value: Any) -> bool:
     # Nobody holds a sparse matrix without having imported SciPy, so tagging need not import it.
     module = sys.modules.get("scipy.sparse")
     return module is not None and module.issparse(value)
+
+
+def _is_tensor(value: Any) -> bool:
+    module = sys.modules.get("torch")
+    return isinstance(value, getattr(module, "Tensor", ()))
 
 
 def is_text(item: Any) -> bool:
@@ -221,10 +227,13 @@ def _batches(records: Iterable[tuple[Any, Any, Any]]) -> Iterator[Batch]:
             item = item.copy()  # an iterator may hand out one buffer again and again
         elif is_mixed(item):
             item, size = (item[0][:], item[1].copy()), size + len(item[0]) + item[1].size
+        elif type(item) is not str and _is_tensor(item):
+            item, size = item.detach().clone(), size + item.numel()
         batch.items.append(item)
         batch.tags.append(tags)
         batch.places.append(place)
-        size += len(item) if isinstance(item, (str, list)) else getattr(item, "size", 0)
+        count = len(item) if isinstance(item, (str, list)) else getattr(item, "size", 0)
+        size += count if isinstance(count, int) else _UNKNOWN_SIZE  # an image's is a pair
         if len(batch.items) == _BATCH_DOCUMENTS or size >= _BATCH_SIZE:
             yield batch
             batch, size = Batch(), 0
