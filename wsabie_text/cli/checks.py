@@ -4,10 +4,13 @@ import logging
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from wsabie_text.formats import Corpus, Document, read_corpus
-from wsabie_text.streams import local_path
+from wsabie_text.streams import local_path, source_name
+
+if TYPE_CHECKING:
+    from wsabie_text import Wsabie
 
 logger = logging.getLogger(__name__)
 
@@ -15,6 +18,19 @@ logger = logging.getLogger(__name__)
 def read_labelled(files: Iterable[str], options: dict[str, Any]) -> Corpus:
     """A corpus that refuses any file that adds no label, however many the others have."""
     return read_corpus(files, **options)._for(needs_labels=True)
+
+
+def load_to_change(path: str, changed: str) -> "Wsabie":
+    """A model for a command that a neural one does not support."""
+    from wsabie_text import Wsabie, storage
+
+    meta, arrays = storage.read_model(path)
+    if "neural" in meta:
+        raise ValueError(
+            f"{source_name(path)}: a model with a neural encoder cannot be {changed}; "
+            "train a new one, with or without --encoder"
+        )
+    return Wsabie._from_contents(path, meta, arrays)
 
 
 def same_file(source: str, target: str) -> bool:

@@ -4,7 +4,7 @@ import os
 
 import click
 
-from wsabie_text.cli.checks import same_file
+from wsabie_text.cli.checks import load_to_change, same_file
 from wsabie_text.cli.progress import reporting
 from wsabie_text.escaping import printable
 from wsabie_text.streams import check_writable, local_path, source_name
@@ -18,8 +18,6 @@ def compress(model_path: str, output: str) -> None:
 
     The copy tags almost as well, but cannot be trained further.
     """
-    from wsabie_text import Wsabie
-
     check_writable(output)
     if same_file(model_path, output):
         raise ValueError(
@@ -27,7 +25,7 @@ def compress(model_path: str, output: str) -> None:
             "give --output another path"
         )
     with reporting():
-        Wsabie.load(model_path).compress().save(output)
+        load_to_change(model_path, "compressed").compress().save(output)
     before, after = _size(model_path), _size(output)
     sizes = f": {after / 1e6:.3g} MB, from {before / 1e6:.4g} MB" if before and after else ""
     click.echo(f"Saved {printable(source_name(output))}{sizes}.", err=True)

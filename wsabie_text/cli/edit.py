@@ -2,7 +2,7 @@
 
 import click
 
-from wsabie_text.cli.checks import same_file
+from wsabie_text.cli.checks import load_to_change, same_file
 from wsabie_text.cli.progress import reporting
 from wsabie_text.cli.similar import label_named
 from wsabie_text.escaping import printable
@@ -32,7 +32,6 @@ def edit(
 
     Options may be repeated, and take effect in the order of this list.
     """
-    from wsabie_text import Wsabie
     from wsabie_text.features.names import read_label_texts
 
     if not (rename or merge or retire or add or labels):
@@ -44,7 +43,7 @@ def edit(
     if labels is not None and same_file(labels, output):
         raise ValueError(f"{source_name(output)} is the vocabulary; give --output another path")
     with reporting():
-        model = Wsabie.load(model_path)
+        model = load_to_change(model_path, "edited")
 
         def named(argument: str) -> str | int:
             return label_named(argument, model._labels.names)

@@ -21,6 +21,7 @@ def export(model_path: str, labels: str | None, words: str | None, binary: bool)
     White space in a key is percent-encoded, as in new%20york.
     """
     from wsabie_text import Wsabie
+    from wsabie_text.loading import load_model
     from wsabie_text.word2vec import keyed_vectors
 
     targets = {name: path for name, path in (("lv", labels), ("wv", words)) if path is not None}
@@ -33,7 +34,9 @@ def export(model_path: str, labels: str | None, words: str | None, binary: bool)
         if same_file(model_path, path):
             raise ValueError(f"{source_name(path)} is the model itself; give another path")
     with reporting():
-        model = Wsabie.load(model_path)
+        model = load_model(model_path)
+        if words is not None and not isinstance(model, Wsabie):
+            raise ValueError("a model with a neural encoder has no word vectors; leave --words out")
         for name, path in targets.items():
             vectors = getattr(model, name)
             if name == "lv" and (retired := model._labels.retired):

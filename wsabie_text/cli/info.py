@@ -17,17 +17,20 @@ from wsabie_text.cli.progress import reporting
 def info(model_path: str, as_json: bool, verify: bool) -> None:
     """Show a model's size and settings."""
     from wsabie_text import Wsabie, storage
+    from wsabie_text.loading import load_model
     from wsabie_text.training import soundness
 
     with reporting():
-        model = Wsabie.load(model_path)
+        model = load_model(model_path)
         if model._learned is None:
             name = storage.source_name(model_path)
             raise ValueError(f"{name}: the model was saved before it had read a corpus; train it")
         summary = model._summary()
-        if verify:
+        # Loading has checked all of a network, and tried it on a text.
+        linear = model if isinstance(model, Wsabie) else model._words
+        if verify and linear is not None:
             with storage.interpreting(model_path):
-                soundness.verify(model._learned)
+                soundness.verify(linear._built)
     if as_json:
         output.write_json(summary | ({"verified": True} if verify else {}))
     else:

@@ -38,6 +38,8 @@ def write_jsonl(results: Iterable[Tagged], explain: Explain | None = None) -> No
             for tag in scored:
                 why = explain(document, tag["label"])
                 tag["bias"] = why.bias
+                if why.network:
+                    tag["network"] = why.network
                 tag["words"] = [{"word": word, "contribution": share} for word, share in why]
         output.write_json({"id": document.id, "tags": scored})
 
@@ -45,7 +47,8 @@ def write_jsonl(results: Iterable[Tagged], explain: Explain | None = None) -> No
 def _strongest(why: "Explanation") -> str:
     raising = [pair for pair in why[:_MOST_RAISING] if pair[1] > 0]
     lowering = [pair for pair in why[-_MOST_LOWERING:] if pair[1] < 0]
-    return ", ".join(f"{word} {share:+.2f}" for word, share in raising + lowering)
+    network = [("(network)", why.network)] if why.network else []
+    return ", ".join(f"{word} {share:+.2f}" for word, share in [*raising, *lowering, *network])
 
 
 def write_delimited(

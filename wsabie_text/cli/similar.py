@@ -25,10 +25,10 @@ def label_named(argument: str, labels: Sequence[Label]) -> Label:
 @click.option("--words", is_flag=True, help="List the label's typical words in place of labels.")
 def similar(model_path: str, label: str, topn: int, words: bool) -> None:
     """List the labels most like LABEL."""
-    from wsabie_text import Wsabie
+    from wsabie_text.loading import load_model
 
     with reporting():
-        model = Wsabie.load(model_path)
+        model = load_model(model_path)
         key = label_named(label, model._labels.names)
         found = model.typical_words(key, topn) if words else model.most_similar(key, topn=topn)
     header = ("weight", "word") if words else ("cosine", "label")

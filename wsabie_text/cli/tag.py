@@ -20,7 +20,7 @@ from wsabie_text.formats import Document, read_corpus
 from wsabie_text.formats.document import Options
 
 if TYPE_CHECKING:
-    from wsabie_text import Wsabie
+    from wsabie_text.base import TaggingModel
 
 DEFAULT_TOPN = 5
 
@@ -79,7 +79,7 @@ def tag(
 
     Each FILE is a path or a URL. Without one, or with -, documents come from standard input.
     """
-    from wsabie_text import Wsabie
+    from wsabie_text.loading import load_model
 
     if explain and output_format == "fasttext":
         raise click.UsageError(
@@ -99,7 +99,7 @@ def tag(
 
     # A bar would be drawn across results or typing on the same terminal.
     with reporting(bars=not (typed or shown)), connected(scheduler) as client:
-        model = Wsabie.load(model_path)
+        model = load_model(model_path)
         if workers is not None:
             model.workers = workers
         labels = model._labels.names
@@ -143,7 +143,7 @@ def _flushing(documents: Iterable[Document]) -> Iterator[Document]:
 
 
 def _in_batches(
-    model: Wsabie, documents: Iterable[Document], limits: dict[str, Any]
+    model: TaggingModel, documents: Iterable[Document], limits: dict[str, Any]
 ) -> Iterator[Tagged]:
     waiting: deque[Document] = deque()
 

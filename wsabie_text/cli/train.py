@@ -4,11 +4,11 @@ import logging
 import os
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from wsabie_text.cli.checks import read_labelled, same_file
+from wsabie_text.cli.checks import load_to_change, read_labelled, same_file
 from wsabie_text.cli.cluster import connected, scheduler_option
 from wsabie_text.cli.options import READING_NAMES, given, reading_options
 from wsabie_text.cli.progress import reporting
@@ -18,9 +18,13 @@ from wsabie_text.streams import check_writable, local_path, source_name
 
 if TYPE_CHECKING:
     from wsabie_text import Wsabie
+    from wsabie_text.neural import NeuralTagger
     from wsabie_text.training.checkpoint import Checkpoint
 
+Model = TypeVar("Model", "Wsabie", "NeuralTagger")
+
 _FOR_UPDATES = ("label_texts", "epochs", "workers", "cache_dir")
+_FOR_ENCODERS = (*_FOR_UPDATES, "language", "alpha", "max_norm", "rank_weights", "seed")
 
 
 def _rank_weights(_ctx: object, _param: object, value: str | None) -> str | list[float] | None:
@@ -75,9 +79,13 @@ def training_options(command: Callable[..., None]) -> Callable[..., None]:
 @click.option("--checkpoint", metavar="FILE", help="For resuming (default MODEL.checkpoint).")
 @click.option("--checkpoint-every", type=float, metavar="SECONDS", help="How often (default 60).")
 @click.option("--from", "start", metavar="MODEL", help="Update this model with the documents.")
+@click.option("--encoder", metavar="NAME", help="Also train this Hugging Face sentence encoder.")
+@click.option("--frozen", is_flag=True, help="Leave the encoder's weights as they are.")
 @scheduler_option
 def train(
     start: str | None,
+    encoder: str | None,
+    frozen: bool,
     scheduler: str | None,
     checkpoint: str | None,
     checkpoint_every: float | None,
@@ -91,17 +99,21 @@ def train(
     from wsabie_text import Wsabie
 
     check_writable(options["output"])
+    if frozen and encoder is None:
+        raise click.UsageError("--frozen is about an encoder; give --encoder NAME too")
+    others = {
+        "scheduler": scheduler,
+        "checkpoint": checkpoint,
+        "checkpoint_every": checkpoint_every,
+    }
     if start is not None:
-        others = {
-            "scheduler": scheduler,
-            "checkpoint": checkpoint,
-            "checkpoint_every": checkpoint_every,
-        }
-        allowed = {"files", "output", "quiet", *READING_NAMES, *_FOR_UPDATES}
-        if refused := [name for name in given(options | others) if name not in allowed]:
-            flag = refused[0].replace("_", "-")
-            raise click.UsageError(f"--from keeps the model's own settings; leave --{flag} out")
+        everything = options | others | {"encoder": encoder}
+        _refuse_all_but(_FOR_UPDATES, everything, "--from keeps the model's own settings")
         train_and_save(partial(_updated, start), **options)
+        return
+    if encoder is not None:
+        _refuse_all_but(_FOR_ENCODERS, options | others, "--encoder trains in its own way")
+        train_and_save(partial(_neural, encoder, frozen), **options)
         return
     if checkpoint is not None and any(same_file(file, checkpoint) for file in options["files"]):
         raise ValueError(f"{checkpoint} is a training file; give --checkpoint another path")
@@ -112,10 +124,20 @@ def train(
         saver.remove()
 
 
-def _updated(path: str, documents: Any, workers: int | None = None, **options: Any) -> "Wsabie":
-    from wsabie_text import Wsabie
+def _refuse_all_but(allowed: tuple[str, ...], options: dict[str, Any], reason: str) -> None:
+    for name in given(options):
+        if name not in ("files", "output", "quiet", *READING_NAMES, *allowed):
+            raise click.UsageError(f"{reason}; leave --{name.replace('_', '-')} out")
 
-    model = Wsabie.load(path)
+
+def _neural(name: str, frozen: bool, documents: Any, **options: Any) -> "NeuralTagger":
+    from wsabie_text.neural import NeuralTagger, SentenceEncoder
+
+    return NeuralTagger(SentenceEncoder(name, frozen), documents, **options)
+
+
+def _updated(path: str, documents: Any, workers: int | None = None, **options: Any) -> "Wsabie":
+    model = load_to_change(path, "updated")
     if workers is not None:
         model.workers = workers
     model.update(documents, **options)
@@ -142,13 +164,13 @@ def _checkpoint(path: str | None, every: float | None, output: str) -> "Checkpoi
 
 
 def train_and_save(
-    make: Callable[..., "Wsabie"],
+    make: Callable[..., Model],
     files: tuple[str, ...],
     output: str,
     quiet: bool,
     steps: logging.Logger | None = None,
     **options: Any,
-) -> "Wsabie":
+) -> Model:
     """Save what `make` makes of the files. Given `steps`, show its lines in place of the epochs."""
     check_writable(output)
     target, vocabulary = source_name(output), options["label_texts"]

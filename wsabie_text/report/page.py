@@ -12,6 +12,7 @@ from wsabie_text.report.style import STYLE
 
 if TYPE_CHECKING:
     from wsabie_text import Wsabie
+    from wsabie_text.neural import NeuralTagger
 
 # Should any text ever get through unescaped, the browser will still neither run nor fetch it.
 _DIGEST = base64.b64encode(hashlib.sha256(STYLE.encode()).digest()).decode()
@@ -19,7 +20,11 @@ _POLICY = f"default-src 'none'; style-src 'sha256-{_DIGEST}'; base-uri 'none'; f
 
 
 def render(
-    model: "Wsabie", results: dict[str, Any], tally: Tally, model_name: str, file_name: str
+    model: "Wsabie | NeuralTagger",
+    results: dict[str, Any],
+    tally: Tally,
+    model_name: str,
+    file_name: str,
 ) -> str:
     """`results` and `tally` come from one evaluation of the model."""
     names = Names(model._built.label_texts)

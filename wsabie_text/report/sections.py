@@ -11,6 +11,7 @@ from wsabie_text.report.markup import Markup, Names, clipped, element, table
 
 if TYPE_CHECKING:
     from wsabie_text import Wsabie
+    from wsabie_text.neural import NeuralTagger
 
 _PAIRS = 15
 _MEANINGS = {
@@ -214,7 +215,7 @@ def _mistake(mistake: Mistake, names: Names) -> Markup:
     return element("li", document, tags)
 
 
-def label_map(model: "Wsabie", names: Names) -> list[Markup]:
+def label_map(model: "Wsabie | NeuralTagger", names: Names) -> list[Markup]:
     labels, counts = model._labels, model._built.label_counts
     retired = labels.retired
     in_use = [i for i in np.argsort(-counts, kind="stable").tolist() if i not in retired]

@@ -9,12 +9,12 @@ import numpy as np
 
 from wsabie_text._kernels.rows import project, weigh
 from wsabie_text._kernels.tables import Rows
-from wsabie_text.features.encoder import Encoder
 from wsabie_text.features.inputs import Batch, is_text
 from wsabie_text.features.spans import word_spans
 from wsabie_text.features.text import TextEncoder
-from wsabie_text.features.vectors import as_row, checked_entries
+from wsabie_text.features.vectors import VectorEncoder, as_row, checked_entries
 
+Encoder = TextEncoder | VectorEncoder
 Word = str | int  # a feature without a name goes by its id
 # Each feature, the place of a word that it comes from, and that word's claim on the feature.
 Claims = tuple[np.ndarray, np.ndarray, np.ndarray]
@@ -29,8 +29,10 @@ class Explanation(list[tuple[Word, float]]):
     ----------
     bias : float
         The label's score before any word.
+    network : float
+        What a neural encoder adds, which cannot be shared out among the words; 0 without one.
     score : float
-        The raw score: the bias plus all contributions.
+        The raw score: the bias, the network's part and all contributions.
     spans : list of (int, int, float)
         Start, end and contribution of each occurrence in a raw text, in reading order.
         Empty for any other kind of document.
@@ -41,10 +43,11 @@ class Explanation(list[tuple[Word, float]]):
         words: Iterable[tuple[Word, float]],
         bias: float,
         spans: Iterable[tuple[int, int, float]],
+        network: float = 0.0,
     ) -> None:
         super().__init__(words)
-        self.bias, self.spans = bias, list(spans)
-        self.score = bias + sum(contribution for _, contribution in self)
+        self.bias, self.spans, self.network = bias, list(spans), network
+        self.score = bias + network + sum(contribution for _, contribution in self)
 
 
 @dataclass(frozen=True)

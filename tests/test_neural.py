@@ -1,0 +1,564 @@
+import io
+import json
+import logging
+import pickle
+import subprocess
+import sys
+import tracemalloc
+from collections import Counter
+
+import numpy as np
+import pytest
+from test_cli import fail, succeed, tagged
+
+from wsabie_text import Wsabie, read_corpus, storage
+from wsabie_text.features.inputs import Batch, tagged_batches
+from wsabie_text.loading import load_model
+
+torch = pytest.importorskip("torch")
+transformers = pytest.importorskip("transformers")
+
+from wsabie_text.neural import NeuralTagger, SentenceEncoder, loop  # noqa: E402
+from wsabie_text.neural.network import Network  # noqa: E402
+from wsabie_text.neural.spool import Spool  # noqa: E402
+
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+TEXT = "Why is my sourdough bread so dense?"
+
+
+@pytest.fixture(scope="module", autouse=True)
+def one_thread():
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(before)
+
+
+def quadrants(count, seed=0):
+    """Points with a label that no linear model can learn, and a second that any can."""
+    points = np.random.default_rng(seed).uniform(-1, 1, (count, 2))
+    tags = [["same" if x * y > 0 else "differ", "up" if y > 0 else "down"] for x, y in points]
+    return list(zip(points, tags, strict=True))
+
+
+def module(seed=0, hidden=32):
+    with torch.random.fork_rng([]):
+        torch.manual_seed(seed)
+        nn = torch.nn
+        layers = nn.Linear(2, hidden), nn.BatchNorm1d(hidden), nn.ReLU(), nn.Dropout(0.02)
+        return nn.Sequential(*layers, nn.Linear(hidden, 8))
+
+
+def both_right(model, documents):
+    found = model.predict_many([x for x, _ in documents], topn=2)
+    return np.mean([{*dict(f)} == {*tags} for f, (_, tags) in zip(found, documents, strict=True)])
+
+
+def saved(model):
+    model.save(file := io.BytesIO())
+    return io.BytesIO(file.getvalue())
+
+
+def write_transformer(folder, texts, pooling=None, length=None):
+    """A tiny untrained BERT, whose tokens are the commonest words of the texts."""
+    words = Counter(word.strip("?.,") for text in texts for word in text.lower().split())
+    tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *dict(words.most_common(300))]
+    vocabulary = {token: i for i, token in enumerate(tokens)}
+    transformers.BertTokenizer(vocab=vocabulary).save_pretrained(folder)
+    config = transformers.BertConfig(
+        vocab_size=len(tokens),
+        hidden_size=16,
+        num_hidden_layers=1,
+        num_attention_heads=2,
+        intermediate_size=16,
+        max_position_embeddings=32,
+    )
+    with torch.random.fork_rng([]):
+        torch.manual_seed(0)
+        transformers.BertModel(config).save_pretrained(folder)
+    if pooling:
+        (folder / "pool").mkdir()
+        (folder / "pool/config.json").write_text(json.dumps(pooling))
+        (folder / "modules.json").write_text('[{"path": "pool", "type": "models.Pooling"}]')
+        (folder / "sentence_bert_config.json").write_text(json.dumps({"max_seq_length": length}))
+    return folder
+
+
+@pytest.fixture(scope="module")
+def tiny(tmp_path_factory, recipes):
+    return write_transformer(tmp_path_factory.mktemp("tiny"), [text for text, _ in recipes])
+
+
+@pytest.fixture(scope="module")
+def points():
+    return NeuralTagger(module(), quadrants(2000))
+
+
+@pytest.fixture(scope="module")
+def texts(tiny, recipes):
+    return NeuralTagger(SentenceEncoder(tiny), recipes, language="english", workers=1)
+
+
+@pytest.fixture(scope="module")
+def text_file(texts, tmp_path_factory):
+    texts.save(path := tmp_path_factory.mktemp("model") / "neural.wsabie")
+    return path
+
+
+@pytest.fixture(scope="module")
+def unseen(root):
+    return list(read_corpus(root / "corpora/recipes.test.txt"))
+
+
+def test_a_module_learns_what_no_linear_map_can(points):
+    assert both_right(points, quadrants(500, 1)) > 0.9
+    assert points.evaluate(quadrants(500, 1))["micro_f1"] > 0.93
+
+
+def test_probabilities_are_calibrated(points):
+    documents = quadrants(1000, 1)
+    found = points.predict_many([x for x, _ in documents], topn=None)
+    pairs = np.array(
+        [(p, n in tags) for f, (_, tags) in zip(found, documents, strict=True) for n, p in f]
+    )
+
+    assert points._trained.calibration.documents == pytest.approx(200, abs=50)
+    assert pairs[:, 0].mean() == pytest.approx(pairs[:, 1].mean(), abs=0.03)
+    assert pairs[pairs[:, 0] > 0.9, 1].mean() > 0.95
+
+
+def test_the_inherited_methods_work(points):
+    point = np.array([0.5, 0.5])
+
+    assert {*dict(points.most_similar(points.infer_vector(point), topn=2))} == {"same", "up"}
+    assert points.most_similar("up")[-1][0] == "down"
+    assert points.lv.vectors.shape == (4, 8)
+    assert points.best_documents("down", [point, -point], topn=1)[0][0] == 1
+    assert points.predict(torch.tensor(point), only=["up", "down"])[0][0] == "up"
+    assert points._labels.ids["up"] in dict(points[point])
+    assert len(list(points[np.stack([point] * 3)])) == 3
+
+
+def test_label_vectors_stay_inside_the_norm_bound():
+    model = NeuralTagger(module(), quadrants(2000), max_norm=0.01, epochs=20, batch_size=32)
+
+    longest = np.linalg.norm(model._trained.label_vectors, axis=1).max()
+
+    assert longest == pytest.approx(0.01, rel=1e-3)  # reached, and not exceeded
+
+
+def test_a_generator_that_is_sorted_by_label_and_reuses_its_tensor_works():
+    def stream():
+        buffer = torch.zeros(2)
+        for point, tags in sorted(quadrants(2000), key=lambda pair: pair[1]):
+            yield buffer.copy_(torch.tensor(point)), tags
+
+    assert both_right(NeuralTagger(module(), stream()), quadrants(500, 1)) > 0.9
+
+
+def test_the_corpus_is_not_kept_in_memory():
+    documents = ((np.full(10_000, i, np.float32), [i % 3]) for i in range(1500))
+    tracemalloc.start()
+    spool = Spool(tagged_batches(documents), Network(module(), None, "cpu"), 1, None)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+
+    assert peak < 15e6  # of 60 MB
+    assert [item[0] for item in spool.items(np.array([1499, 7]))] == [1499, 7]
+
+
+def test_copies_of_a_document_are_held_out_together():
+    spool = Spool(tagged_batches(quadrants(100) * 2), Network(module(), None, "cpu"), 1, None)
+
+    first, second = spool.drawn(0.2).reshape(2, -1)
+
+    assert first.any() and (first == second).all()
+
+
+def test_collate_takes_any_objects_and_must_be_given_again():
+    def collate(items):
+        return torch.tensor([[item["x"], item["y"]] for item in items], dtype=torch.float32)
+
+    documents = [({"x": x, "y": y}, tags) for (x, y), tags in quadrants(1000)]
+    model = NeuralTagger(module(), documents, collate=collate)
+
+    assert both_right(model, documents) > 0.85
+    with pytest.raises(storage.ModelFileError, match="encoder=module, collate=function"):
+        NeuralTagger.load(saved(model), encoder=module())
+    loaded = NeuralTagger.load(saved(model), encoder=module(1), collate=collate)
+    assert loaded.predict({"x": 1, "y": 1}) == model.predict({"x": 1, "y": 1})
+
+
+def test_a_frozen_module_reads_each_document_once():
+    frozen, seen = module().requires_grad_(False), []
+    before = pickle.dumps([t.tolist() for t in frozen.state_dict().values()])
+    frozen.register_forward_hook(lambda _module, _input, output: seen.append(len(output)))
+
+    NeuralTagger(frozen, quadrants(300), epochs=4)
+
+    assert sum(seen) == 300 + 2  # two are tried first
+    assert pickle.dumps([t.tolist() for t in frozen.state_dict().values()]) == before
+
+
+def test_many_labels_are_learned_from_drawn_negatives(monkeypatch):
+    monkeypatch.setattr(loop, "_MOST_SCORED", 8)
+    x = np.eye(40)[np.arange(800) % 40] + np.random.default_rng(0).normal(0, 0.05, (800, 40))
+    tags = [[i % 40] for i in range(800)]
+
+    model = NeuralTagger(torch.nn.Identity(), x, tags=tags)
+
+    assert model.evaluate(x, tags=tags)["p@1"] > 0.95
+
+
+def test_a_seed_fixes_the_model_and_torch_is_left_as_it_was(tiny):
+    def train(seed):
+        return saved(NeuralTagger(module(), quadrants(200), epochs=2, seed=seed)).getvalue()
+
+    first = train(1)
+    torch.rand(3)
+    state = torch.get_rng_state()
+
+    assert train(1) == first != train(2)
+    SentenceEncoder(tiny)
+    assert torch.equal(torch.get_rng_state(), state) and torch.get_num_threads() == 1
+
+
+def test_a_single_document_trains_with_a_warning(caplog):
+    model = NeuralTagger(torch.nn.Linear(2, 4), quadrants(1), epochs=1)
+
+    assert "no document could be held out" in caplog.text
+    assert len(model.predict(np.ones(2))) == 2
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "message"),
+    [
+        ({"encoder": MINILM}, TypeError, "pass SentenceEncoder"),
+        ({"documents": []}, ValueError, "the corpus is empty"),
+        ({"documents": [(np.ones(2), [])]}, ValueError, "none of the 1 documents has a tag"),
+        ({"documents": [("text", ["a"])]}, TypeError, "document 1: .*collate="),
+        ({"documents": [*quadrants(2), (np.ones(3), [1])]}, ValueError, "document 3: .*shape"),
+        ({"documents": [(np.full(2, np.nan), [1])]}, ValueError, "document 1: .*not finite"),
+        ({"documents": [(lambda: 0, [1])], "collate": list}, TypeError, "cannot be kept on disk"),
+        ({"encoder": torch.nn.Flatten(0)}, ValueError, "one vector for each document"),
+        ({"encoder": torch.nn.LSTM(2, 2)}, TypeError, "tensor of floats, not tuple"),
+        ({"alpha": 1e30}, ValueError, "diverged"),
+        ({"device": "abacus"}, ValueError, "device 'abacus' cannot be used"),
+        ({"batch_size": 0}, ValueError, "batch_size must be"),
+        ({"words": True}, TypeError, "expected text"),
+        ({"epoch": 1}, TypeError, "did you mean 'epochs'"),
+    ],
+)
+def test_bad_input_is_refused(options, error, message):
+    with pytest.raises(error, match=message):
+        NeuralTagger(**{"encoder": module(), "documents": quadrants(200)} | options)
+
+
+def test_an_untrained_model_says_so():
+    with pytest.raises(RuntimeError, match="not trained yet"):
+        NeuralTagger(module()).predict(np.ones(2))
+
+
+def test_a_module_is_saved_and_loaded_without_pickle(points, monkeypatch):
+    for name in ("dump", "dumps", "load", "loads", "Pickler", "Unpickler"):
+        monkeypatch.setattr(pickle, name, None)
+
+    loaded = NeuralTagger.load(saved(points), encoder=module(5))
+
+    assert loaded.predict(np.ones(2)) == points.predict(np.ones(2))
+    assert loaded.most_similar("up") == points.most_similar("up")
+    assert saved(loaded).getvalue() == saved(points).getvalue()
+
+
+def test_half_precision_weights_come_back_exactly():
+    model = NeuralTagger(torch.nn.Linear(2, 4).bfloat16(), quadrants(50), epochs=1)
+
+    loaded = NeuralTagger.load(saved(model), encoder=torch.nn.Linear(2, 4).bfloat16())
+
+    assert torch.equal(loaded.encoder.weight, model.encoder.weight)
+
+
+def test_each_loader_points_to_the_right_one(points, texts, recipes):
+    plain = Wsabie(recipes, epochs=1)
+    for load, model, options, message in [
+        (Wsabie.load, points, {}, "NeuralTagger.load"),
+        (NeuralTagger.load, plain, {}, "Wsabie.load"),
+        (load_model, points, {}, "encoder=module"),
+        (NeuralTagger.load, points, {"encoder": module(hidden=3)}, r"0.weight has the shape"),
+        (NeuralTagger.load, points, {"encoder": torch.nn.Identity()}, "only the file has"),
+        (NeuralTagger.load, texts, {"encoder": module()}, "its own sentence encoder"),
+    ]:
+        with pytest.raises(storage.ModelFileError, match=message):
+            load(saved(model), **options)
+    assert [type(load_model(saved(m))) for m in (plain, texts)] == [Wsabie, NeuralTagger]
+
+
+def test_fine_tuning_changes_the_transformer_but_not_its_token_table(texts, tiny, unseen):
+    before, after = SentenceEncoder(tiny).state_dict(), texts.encoder.state_dict()
+
+    changed = [name for name in before if not torch.equal(before[name], after[name])]
+
+    assert any("attention" in name for name in changed)
+    assert not any("word_embeddings" in name for name in changed)
+    assert texts.evaluate(unseen)["p@1"] > 0.6  # the words make up for a network that knows nothing
+
+
+def test_a_text_without_known_words_is_tagged_but_an_empty_one_is_not(texts):
+    found = texts.predict_many(["", "zzz \ud800", " \n", TEXT.split(), "bread " * 5000, []])
+
+    assert [len(tags) for tags in found] == [0, 5, 0, 5, 5, 0]
+    with pytest.raises(TypeError, match="document 1: expected text"):
+        texts.predict(np.ones(3))
+
+
+def test_threads_give_the_same_tags(texts, recipes):
+    many, twin = [text for text, _ in recipes] * 2, pickle.loads(pickle.dumps(texts))
+    twin.workers = 3
+
+    for one, other in zip(texts.predict_many(many, 1), twin.predict_many(many, 1), strict=True):
+        assert dict(one) == pytest.approx(dict(other), abs=1e-4)
+
+
+def test_an_explanation_adds_up_to_the_score(texts):
+    tagger = texts._trained.tagger
+    for text in (TEXT, "Bitter espresso"):
+        rows = tagger.encode(Batch.of([text]))
+        ids, scores = tagger.ranker.top(tagger.embed(rows), rows, 3)
+        for row, score in zip(ids[0], scores[0], strict=True):
+            why = texts.explain(text, texts._labels.names[row])
+
+            assert why.score == pytest.approx(score, abs=1e-4)
+            assert why.bias + why.network + sum(dict(why).values()) == pytest.approx(why.score)
+            assert why.network and why.spans
+
+
+def test_the_words_can_be_left_out(tiny, recipes):
+    model = NeuralTagger(SentenceEncoder(tiny, frozen=True), recipes, words=False, epochs=1)
+
+    assert model.infer_vector(TEXT).shape == (16,)
+    assert (why := model.explain(TEXT, "bread")) == [] and why.network
+    assert NeuralTagger.load(saved(model)).predict(TEXT) == model.predict(TEXT)
+    with pytest.raises(ValueError, match="no word features"):
+        model.typical_words("bread")
+
+
+@pytest.mark.parametrize(
+    ("pooling", "pool"),
+    [
+        ({"pooling_mode_cls_token": True}, lambda s: s[0]),
+        ({"pooling_mode_mean_tokens": True}, lambda s: s.mean(0)),
+        ({"pooling_mode": "lasttoken"}, lambda s: s[-1]),
+        ({"pooling_mode": "weightedmean"}, lambda s: torch.arange(1.0, len(s) + 1) @ s),
+        ({"pooling_mode": ["max", "mean"]}, lambda s: torch.cat([s.amax(0), s.mean(0)])),
+    ],
+)
+def test_the_pooling_and_length_of_a_configuration_are_honoured(tmp_path, pooling, pool):
+    sentences = ["one two three four five six seven", "two"]
+    folder = write_transformer(tmp_path, sentences, pooling, length=6)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+    bert = transformers.AutoModel.from_pretrained(folder)
+
+    for text, vector in zip(sentences, SentenceEncoder(folder)(sentences), strict=True):
+        tokens = tokenizer(text, truncation=True, max_length=6, return_tensors="pt")
+        expected = pool(bert(**tokens)[0][0])
+        assert torch.allclose(vector, expected / expected.norm(), atol=1e-5)
+
+
+def test_a_folder_with_pickled_weights_or_its_own_code_is_refused(tmp_path):
+    pickled, coded = (write_transformer(tmp_path / name, [TEXT]) for name in "ab")
+    torch.save(SentenceEncoder(pickled)._transformer.state_dict(), pickled / "pytorch_model.bin")
+    (pickled / "model.safetensors").unlink()
+    (coded / "own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
+    config = {"model_type": "own", "auto_map": {"AutoConfig": "own.C", "AutoModel": "own.M"}}
+    (coded / "config.json").write_text(json.dumps(config))
+
+    for folder in (pickled, coded):
+        with pytest.raises(ValueError, match="cannot load it as a sentence encoder"):
+            SentenceEncoder(folder)
+    with pytest.raises(ValueError, match="no such folder"):
+        SentenceEncoder(tmp_path / "missing")
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_text_model_is_whole_in_its_file(texts, text_file, tiny, monkeypatch):
+    monkeypatch.setattr(transformers.PreTrainedModel, "from_pretrained", None)
+    monkeypatch.setattr(torch, "load", None)
+
+    loaded = NeuralTagger.load(text_file)
+
+    assert loaded.predict(TEXT) == texts.predict(TEXT)
+    assert loaded.explain(TEXT, "bread").score == texts.explain(TEXT, "bread").score
+    assert str(tiny).encode() not in text_file.read_bytes()
+
+
+def test_a_released_neural_model_opens(root):
+    model = NeuralTagger.load(root / "tests/models/neural-3.wsabie.xz")
+
+    assert dict(model.predict(TEXT, 2)) == pytest.approx(
+        {"bread": 0.994, "storage": 0.2618}, abs=1e-3
+    )
+    assert model.explain(TEXT, "bread").network == pytest.approx(17.6549, abs=1e-3)
+
+
+def refusal(meta, arrays):
+    storage.write_model(file := io.BytesIO(), meta, arrays)
+    with pytest.raises(storage.ModelFileError) as caught:
+        NeuralTagger.load(io.BytesIO(file.getvalue()))
+    return str(caught.value)
+
+
+def test_every_field_is_checked(text_file):
+    meta, arrays = storage.read_model(text_file)
+    neural = meta["neural"]
+
+    for part in (neural, neural["sentences"], neural["calibration"]):
+        for name, value in list(part.items()):
+            part[name] = [[-1]]
+            assert name in refusal(meta, arrays)
+            del part[name]
+            assert f"{name} is missing" in refusal(meta, arrays)
+            part[name] = value
+
+
+@pytest.mark.parametrize(
+    ("path", "value", "message"),
+    [
+        ("width", 17, "label_vectors"),
+        ("share", 0, "share"),
+        ("words", None, "does not belong"),
+        ("words.learned.corpus_count", -1, "corpus_count"),
+        ("sentences.pooling", ["cls", "max"], "one vector for each"),
+        ("sentences.max_length", 1000, "max_length"),
+        ("sentences.config.model_type", "own", "no model type"),
+        ("sentences.config.auto_map", {"AutoModel": "own.M"}, "code from elsewhere"),
+        ("sentences.config.attn_implementation", "eager", "code from elsewhere"),
+        ("sentences.config.vocab_size", 10**9, "more weights than the file"),
+        ("sentences.config.num_hidden_layers", 10**9, "layers"),
+        ("sentences.config.num_attention_heads", 7, "cannot be built"),
+        ("sentences.config.intermediate_size", 8, "has the shape"),
+    ],
+)
+def test_a_field_that_does_not_fit_is_refused(text_file, path, value, message):
+    meta, arrays = storage.read_model(text_file)
+    *parents, name = path.split(".")
+    part = meta["neural"]
+    for parent in parents:
+        part = part[parent]
+    part[name] = value
+
+    assert message in refusal(meta, arrays)
+
+
+def test_damaged_arrays_are_refused(text_file):
+    meta, arrays = storage.read_model(text_file)
+    weight = "network._transformer.embeddings.LayerNorm.weight"
+
+    for name in ("label_vectors", "biases", "descriptions.vectors", "words.state.biases", weight):
+        for value in (np.nan, np.inf):
+            assert name.removeprefix("words.") in refusal(
+                meta, arrays | {name: np.full_like(arrays[name], value)}
+            )
+        assert "not a usable" in refusal(meta, {n: a for n, a in arrays.items() if n != name})
+    assert "cannot be built" in refusal(meta, arrays | {"tokenizer": arrays["tokenizer"][:-9]})
+    meta["neural"]["labels"].reverse()
+    assert "differ in their labels" in refusal(meta, arrays)
+    data = bytearray(text_file.read_bytes())
+    data[len(data) // 2] ^= 1
+    with pytest.raises(storage.ModelFileError, match="checksum"):
+        NeuralTagger.load(io.BytesIO(data))
+
+
+@pytest.mark.parametrize("frozen", [True, False], ids=["frozen", "fine-tuned"])
+def test_minilm_tags_a_text_that_shares_no_word_with_the_corpus(recipes, unseen, frozen):
+    try:
+        encoder = SentenceEncoder(MINILM, frozen)
+    except ValueError as error:
+        if not isinstance(error.__cause__, OSError):
+            raise
+        pytest.skip(f"cannot download {MINILM}: {error.__cause__}")
+
+    model = NeuralTagger(encoder, recipes, language="english", epochs=None if frozen else 1)
+
+    assert model.evaluate(unseen)["p@1"] >= 0.9
+    assert model.predict("cappuccino barista")[0][0] == "coffee"
+    assert NeuralTagger.load(saved(model)).predict(TEXT) == model.predict(TEXT)
+
+
+def test_the_command_trains_with_an_encoder(tiny, root, tmp_path):
+    corpus, out = root / "corpora/recipes.train.txt", tmp_path / "m"
+
+    succeed("train", corpus, "-o", out, "--encoder", tiny, "--frozen", "--epochs", 2, "--seed", 3)
+
+    facts = json.loads(succeed("info", out, "--json", "--verify"))
+    expected = {"encoder": tiny.name, "frozen": True, "epochs": 2, "seed": 3, "verified": True}
+    assert facts.items() >= expected.items()
+
+
+def test_the_commands_work_on_a_neural_model(texts, text_file, root, unseen, tmp_path):
+    test, page = root / "corpora/recipes.test.txt", tmp_path / "report.html"
+
+    (result,) = tagged(text_file, "--explain", "--workers", 2, stdin=TEXT + "\n")
+    table = succeed("tag", text_file, "--explain", "--output-format", "table", stdin=TEXT + "\n")
+    scores = json.loads(succeed("eval", text_file, test, "--json", "--report", page))
+    succeed("export", text_file, "--labels", tmp_path / "labels.txt")
+
+    assert [(tag["label"], tag["score"]) for tag in result["tags"]] == texts.predict(TEXT)
+    assert result["tags"][0]["network"] == texts.explain(TEXT, result["tags"][0]["label"]).network
+    assert "(network)" in table
+    assert scores["p@1"] == texts.evaluate(unseen)["p@1"]
+    assert "Algorithm: neural" in page.read_text("utf-8")
+    assert texts.most_similar("bread")[0][0] in succeed("similar", text_file, "bread", "--topn", 1)
+    assert texts.typical_words("bread")[0][0] in succeed("similar", text_file, "bread", "--words")
+    assert (tmp_path / "labels.txt").read_text("utf-8").startswith(f"{len(texts.lv)} 144\n")
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("compress MODEL -o OUT", "cannot be compressed"),
+        ("edit MODEL -o OUT --retire bread", "cannot be edited"),
+        ("export MODEL --words OUT", "no word vectors"),
+        ("train FILE -o OUT --from MODEL", "cannot be updated"),
+        ("train FILE -o OUT --from MODEL --encoder TINY", "leave --encoder out"),
+        ("train FILE -o OUT --frozen", "give --encoder"),
+        ("train FILE -o OUT --encoder TINY --scheduler unused", "leave --scheduler out"),
+        ("train FILE -o OUT --encoder TINY --vector-size 8", "leave --vector-size out"),
+        ("train FILE -o OUT --encoder TINY --checkpoint OUT", "leave --checkpoint out"),
+        ("tag MODEL FILE --scheduler unused", "--scheduler"),
+        ("tune FILE -o OUT --encoder TINY", "cannot be tuned"),
+    ],
+)
+def test_what_a_neural_model_cannot_do_is_said_in_a_line(
+    text_file, tiny, root, tmp_path, command, message
+):
+    corpus, out = root / "corpora/recipes.train.txt", tmp_path / "out"
+    paths = {"MODEL": text_file, "OUT": out, "FILE": corpus, "TINY": tiny}
+
+    error = fail(*(paths.get(word, word) for word in command.split()))
+
+    assert message in error and "\n" not in error and not out.exists()
+
+
+def test_training_logs_its_epochs_and_prints_nothing(tiny, recipes, caplog, capfd):
+    with caplog.at_level(logging.INFO, "wsabie_text"):
+        NeuralTagger(SentenceEncoder(tiny, frozen=True), recipes, words=False, epochs=2)
+
+    assert "epoch 2 of 2" in caplog.text
+    assert capfd.readouterr() == ("", "")
+
+
+def test_without_the_extra_only_neural_models_fail_and_say_what_to_install(root, tmp_path):
+    corpus, models = root / "corpora/recipes.train.txt", root / "tests/models"
+    script = "import sys; sys.modules['torch'] = None; from wsabie_text.cli import main; main()"
+
+    def run(*arguments):
+        command = [sys.executable, "-c", script, *arguments]
+        return subprocess.run(command, capture_output=True, text=True)
+
+    assert run("info", models / "2-text.wsabie.xz").returncode == 0
+    for done in (
+        run("info", models / "neural-3.wsabie.xz"),
+        run("train", corpus, "-o", tmp_path / "m", "--encoder", MINILM),
+    ):
+        assert done.returncode == 1 and done.stderr.count("\n") == 1
+        assert 'pip install ".[neural]"' in done.stderr

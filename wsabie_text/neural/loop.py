@@ -1,0 +1,139 @@
+"""Gradient steps on the label vectors, and on the network if it is being trained."""
+
+import logging
+import math
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from wsabie_text.neural.loss import WarpLoss
+from wsabie_text.neural.network import GAIN, Network
+from wsabie_text.neural.spool import BLOCK, Spool
+from wsabie_text.progress import report_progress
+from wsabie_text.tagging.similarity import unit
+from wsabie_text.training.settings import Settings
+
+logger = logging.getLogger(__name__)
+
+_MOST_SCORED = 4096  # labels; of more, so many are drawn for each batch
+_WARMING = 0.06  # the share of the steps in which the rates rise
+
+
+@contextmanager
+def seeded(device: torch.device, seed: int) -> Iterator[None]:
+    """Dropout draws from PyTorch's global generators, so they are seeded and then put back."""
+    on_cpu = device.type == "cpu"
+    with torch.random.fork_rng(
+        [] if on_cpu else [device], device_type=None if on_cpu else device.type
+    ):
+        torch.default_generator.manual_seed(seed := seed % 2**64)
+        if not on_cpu:
+            state = torch.Generator(device).manual_seed(seed).get_state()
+            getattr(torch, device.type).set_rng_state(state, device)
+        with torch.enable_grad():
+            yield
+
+
+@dataclass(frozen=True)
+class Stage:
+    """Some epochs, over which the rates rise briefly and then fall evenly to 0."""
+
+    name: str
+    epochs: int
+    batch_size: int
+    label_rate: float
+    network_rate: float = 0.0
+
+
+class Loop:
+    """Holds the label vectors, and the sum of each label's documents in each last epoch."""
+
+    def __init__(
+        self, network: Network, spool: Spool, start: np.ndarray, settings: Settings
+    ) -> None:
+        self._network, self._spool, self._max_norm = network, spool, settings.max_norm
+        self._loss = WarpLoss(settings.rank_weights, negatives=_MOST_SCORED)
+        self._random = np.random.default_rng(settings.seed)
+        self.vectors = torch.tensor(start, device=network.device, requires_grad=True)
+        self.biases = torch.zeros(len(start), device=network.device, requires_grad=True)
+        self.sums, self.total = np.zeros(start.shape), np.zeros(start.shape[1])
+        self.counts, self.documents = np.zeros(len(start)), 0
+
+    def run(self, stage: Stage, numbers: np.ndarray, fixed: np.ndarray | None = None) -> None:
+        """Train on these documents. With `fixed`, their vectors, the network is left alone."""
+        weights = self._network.trainable if fixed is None else []
+        groups = [{"params": [self.vectors, self.biases]}, {"params": weights}]
+        optimizer = torch.optim.Adam(groups, fused=self._network.device.type in ("cpu", "cuda"))
+        rates = stage.label_rate * self._max_norm, stage.network_rate
+        is_final = fixed is None or not self._network.trainable  # as opposed to a warm-up
+        done, total = 0, stage.epochs * len(numbers)
+        self._network.module.train(fixed is None)
+        try:
+            for epoch in range(1, stage.epochs + 1):
+                started, loss = time.perf_counter(), 0.0
+                for chosen in self._shuffled(numbers, stage.batch_size, by_size=fixed is None):
+                    way = (done + len(chosen) / 2) / total
+                    for group, rate in zip(optimizer.param_groups, rates, strict=True):
+                        group["lr"] = rate * min(way / _WARMING, (1 - way) / (1 - _WARMING))
+                    if fixed is None:
+                        found = self._network.forward(self._spool.items(chosen))
+                    else:
+                        found = torch.from_numpy(fixed[chosen]).to(self._network.device)
+                    loss += len(chosen) * self._step(found, chosen, optimizer, weights)
+                    if epoch == stage.epochs and is_final:
+                        self._count(found, chosen)
+                    report_progress(stage.name, done := done + len(chosen), total)
+                level = logging.INFO if stage.name == "training" else logging.DEBUG
+                figures = epoch, stage.epochs, loss / len(numbers), time.perf_counter() - started
+                logger.log(level, "epoch %d of %d: loss %.4f, %.2f s", *figures)
+        finally:
+            optimizer.zero_grad()
+            self._network.module.eval()
+
+    def _shuffled(self, numbers: np.ndarray, size: int, *, by_size: bool) -> Iterator[np.ndarray]:
+        order = self._random.permutation(numbers)
+        for block in np.array_split(order, max(len(order) // max(BLOCK, size), 1)):
+            if by_size:
+                block = block[np.argsort(self._spool.sizes[block], kind="stable")]
+            # Of even sizes, and none of one document, which batch normalisation would refuse.
+            count = math.ceil(len(block) / size) if size != 2 else max(len(block) // 2, 1)
+            batches = np.array_split(block, count)
+            yield from (batches[i] for i in self._random.permutation(count))
+
+    def _step(
+        self, found: Tensor, chosen: np.ndarray, optimizer: torch.optim.Adam, weights: list
+    ) -> float:
+        if not found.isfinite().all():
+            raise ValueError(
+                "training diverged: the encoder's vectors are no longer finite; "
+                "start with a new encoder and a lower alpha"
+            )
+        loss = self._loss(GAIN * found, self._spool.tag_ids(chosen), self.vectors, self.biases)
+        optimizer.zero_grad()
+        loss.backward()
+        if weights:
+            torch.nn.utils.clip_grad_norm_(weights, 1.0)
+        optimizer.step()
+        with torch.no_grad():
+            self.vectors /= (self.vectors.norm(dim=1, keepdim=True) / self._max_norm).clamp(min=1)
+        return loss.item()
+
+    def _count(self, found: Tensor, chosen: np.ndarray) -> None:
+        vectors, tags = found.detach().cpu().numpy(), self._spool.tags.take(chosen)
+        np.add.at(self.sums, tags.ids, np.repeat(vectors, np.diff(tags.indptr), axis=0))
+        np.add.at(self.counts, tags.ids, 1)
+        self.total += vectors.sum(axis=0)
+        self.documents += len(chosen)
+
+    def descriptions(self) -> np.ndarray:
+        """The direction from the mean document to the mean of each label's own."""
+        offsets = self.sums - np.outer(self.counts, self.total / self.documents)
+        # A label that every document has, or none, is left with nothing but rounding.
+        vague = np.linalg.norm(offsets, axis=1) <= 1e-4 * self.counts
+        offsets[vague] = self.vectors.detach().cpu().numpy()[vague]
+        return unit(offsets).astype(np.float32)

@@ -1,0 +1,145 @@
+"""The user's module with what it needs to turn documents into vectors: batching and a device."""
+
+import threading
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from wsabie_text._kernels.stopping import give_way
+from wsabie_text.features.inputs import Batch, is_text
+from wsabie_text.neural.sentences import SentenceEncoder, as_text
+
+Collate = Callable[[list[Any]], Any]
+
+GAIN = 12.0  # a document's vector has length 1 or less, and its scores are multiplied by this
+_AT_ONCE = 64  # documents, when tagging
+_TOKENS_AT_ONCE = 2048
+
+
+def chosen_device(device: Any) -> torch.device:
+    if device is None:
+        mps = torch.backends.mps.is_available()
+        return torch.device("cuda" if torch.cuda.is_available() else "mps" if mps else "cpu")
+    try:
+        torch.zeros(1, device=device).cpu()
+    except (RuntimeError, AssertionError, TypeError, ImportError) as error:
+        cause = str(error).partition("\n")[0]
+        raise ValueError(f'device {device!r} cannot be used ({cause:.100}); try "cpu"') from None
+    return torch.device(device)
+
+
+def _moved(value: Any, device: torch.device) -> Any:
+    if isinstance(value, Tensor):
+        return value.to(device)
+    if type(value) in (list, tuple):
+        return type(value)(_moved(part, device) for part in value)
+    if type(value) is dict:
+        return {key: _moved(part, device) for key, part in value.items()}
+    return value.to(device) if isinstance(value, Mapping) and hasattr(value, "to") else value
+
+
+class Network:
+    """`shape` is that of every document, once one is seen, if the documents are stacked arrays."""
+
+    def __init__(self, module: torch.nn.Module, collate: Collate | None, device: Any) -> None:
+        if not isinstance(module, torch.nn.Module):
+            hint = f"; for text, pass SentenceEncoder({module!r})" if type(module) is str else ""
+            raise TypeError(f"encoder must be a torch.nn.Module, not {module!r:.60}{hint}")
+        self.reads_text = isinstance(module, SentenceEncoder)
+        if collate is not None and (self.reads_text or not callable(collate)):
+            raise TypeError(
+                "collate must be a function of a list, and a SentenceEncoder takes none"
+            )
+        self.device = chosen_device(device)
+        self.module, self.collate = module.to(self.device), collate
+        self.shape: tuple[int, ...] | None = None
+        self.width: int | None = None
+        self._lock = threading.Lock()  # a module need not be safe in threads, and torch has its own
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_lock"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _lock=threading.Lock())
+
+    @property
+    def trainable(self) -> list[torch.nn.Parameter]:
+        return [weights for weights in self.module.parameters() if weights.requires_grad]
+
+    def checked(self, item: Any) -> Any:
+        """One document, as `forward` takes it."""
+        if self.reads_text:
+            return as_text(item)
+        if self.collate is not None:
+            return item
+        if isinstance(item, Tensor):
+            item = item.detach().cpu()
+            item = (item.float() if item.dtype == torch.bfloat16 else item).numpy()
+        array = np.asarray(item if not is_text(item) else None)
+        if array.dtype.kind not in "biuf":
+            raise TypeError(
+                f"expected an array or tensor of numbers, not {item!r:.60}; "
+                "other objects need a model with collate="
+            )
+        self.shape = array.shape if self.shape is None else self.shape
+        if array.shape != self.shape:
+            raise ValueError(f"it has the shape {array.shape}, where the model has {self.shape}")
+        if not np.isfinite(array).all():
+            raise ValueError("it holds a number that is not finite")
+        return array
+
+    def sizes(self, items: list[Any]) -> np.ndarray:
+        """Documents of like size are batched together, so that little is spent on padding."""
+        if isinstance(self.module, SentenceEncoder):
+            return np.array([len(ids) for ids in self.module._tokens(items)], np.int64)
+        return np.zeros(len(items), np.int64)
+
+    def _input(self, items: list[Any]) -> Any:
+        if self.reads_text:
+            return items
+        if self.collate is not None:
+            return _moved(self.collate(items), self.device)
+        stacked = np.stack(items)
+        if stacked.dtype.kind == "i":  # ids, as for an embedding; unsigned ones are pixels
+            return torch.from_numpy(stacked.astype(np.int64)).to(self.device)
+        floats = (w.dtype for w in self.module.parameters() if w.is_floating_point())
+        return torch.from_numpy(stacked.astype(np.float32)).to(self.device, next(floats, None))
+
+    def forward(self, items: list[Any]) -> Tensor:
+        """The vectors of `checked` documents, scaled back to length 1 if they are longer."""
+        vectors = self.module(self._input(items))
+        if not isinstance(vectors, Tensor) or not vectors.is_floating_point():
+            found = getattr(vectors, "dtype", type(vectors).__name__)
+            raise TypeError(f"the encoder must return a tensor of floats, not {found}")
+        if self.width is None and vectors.ndim == 2 and vectors.shape[1]:
+            self.width = vectors.shape[1]
+        if vectors.shape != (len(items), self.width):
+            raise ValueError(
+                f"the encoder must return one vector for each document, in the shape "
+                f"({len(items)}, {self.width or 'size'}), not {tuple(vectors.shape)}"
+            )
+        vectors = vectors.float()
+        return vectors / vectors.norm(dim=1, keepdim=True).clamp(min=1)
+
+    def vectors(self, batch: Batch) -> np.ndarray:
+        """`forward` as in tagging: no dropout, no gradients."""
+        items = batch.map(self.checked)
+        sizes, parts, start = self.sizes(items), [], 0
+        order = np.argsort(-sizes, kind="stable")
+        while start < len(order):
+            give_way()
+            count = min(max(_TOKENS_AT_ONCE // (sizes[order[start]] + 1), 1), _AT_ONCE)
+            with self._lock, torch.no_grad():
+                self.module.eval()
+                found = self.forward([items[i] for i in order[start : start + count]])
+            parts.append(found.cpu().numpy())
+            start += count
+        vectors = np.concatenate(parts)[np.argsort(order)]
+        if len(bad := np.flatnonzero(~np.isfinite(vectors).all(axis=1))):
+            raise ValueError(
+                f"{batch.name(bad[0])}: the encoder gives it a vector that is not finite"
+            )
+        return vectors

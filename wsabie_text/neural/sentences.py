@@ -1,0 +1,131 @@
+"""`SentenceEncoder`: a pretrained transformer that makes one vector of a text."""
+
+import json
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from wsabie_text.neural import pretrained
+from wsabie_text.spelling import spell_checked
+from wsabie_text.training.settings import checked_integer
+
+
+def as_text(item: Any) -> str:
+    if isinstance(item, str):
+        return item
+    if isinstance(item, list | tuple) and all(isinstance(token, str) for token in item):
+        return " ".join(item)
+    raise TypeError(f"expected text or a list of tokens, not {item!r:.60}")
+
+
+class SentenceEncoder(torch.nn.Module):
+    """A Hugging Face model as an encoder: a list of texts in, vectors of length 1 out.
+
+    It pools as the model's sentence-transformers configuration says, or else by the mean. The
+    weights must be safetensors, and no code that comes with a model is run.
+
+    Parameters
+    ----------
+    name_or_folder : str or path
+        A folder, or a name on the Hugging Face Hub, from which the model is downloaded.
+    frozen : bool
+        Keep the pretrained weights. Otherwise all but the table of token vectors are trained.
+    max_length : int, optional
+        Read only so many tokens of a text. By default the model's own limit.
+    """
+
+    @spell_checked
+    def __init__(
+        self,
+        name_or_folder: str | os.PathLike[str],
+        frozen: bool = False,
+        *,
+        max_length: int | None = None,
+    ) -> None:
+        if not isinstance(name_or_folder, str | os.PathLike):
+            raise TypeError(f"expected a model's name or folder, not {name_or_folder!r:.60}")
+        if not isinstance(frozen, bool):
+            raise TypeError(f"frozen must be True or False, not {frozen!r}")
+        if max_length is not None:
+            max_length = checked_integer("max_length", max_length, 3)
+        name = os.path.expanduser(name_or_folder)
+        parts = pretrained.fetch(name, max_length)
+        # A saved model should not tell where its folder was.
+        shown = os.path.basename(os.path.abspath(name)) if os.path.isdir(name) else name
+        self._assemble(shown, frozen, parts)
+
+    def _assemble(self, name: str, frozen: bool, parts: pretrained.Parts) -> None:
+        super().__init__()
+        self._name, self._frozen = name, frozen
+        self._transformer, self._tokenizer, self._pooling, self._length, self._lower_case = parts
+        self._tokenizer.no_padding()
+        self._tokenizer.enable_truncation(self._length)
+        table = self._transformer.get_input_embeddings()
+        if max(self._tokenizer.get_vocab().values(), default=0) >= len(table.weight):
+            raise ValueError(f"{name}: its tokenizer has tokens that its weights lack")
+        self.requires_grad_(not frozen)
+        # The table is often most of the weights, and a batch teaches only a few of its rows.
+        table.requires_grad_(False)
+        self.eval()
+
+    def _tokens(self, texts: Sequence[Any]) -> list[list[int]]:
+        if isinstance(texts, str):
+            raise TypeError("expected a list of texts; put a single one in a list too")
+        # The tokenizer refuses half of a surrogate pair.
+        plain = [as_text(text).encode(errors="replace").decode() for text in texts]
+        found = map(self._tokenizer.encode, map(str.lower, plain) if self._lower_case else plain)
+        return [encoding.ids or [0] for encoding in found]
+
+    def forward(self, texts: Sequence[str]) -> Tensor:
+        """One row for each text."""
+        tokens, device = self._tokens(texts), self._transformer.device
+        lengths = torch.tensor([len(ids) for ids in tokens], device=device)
+        longest = max(map(len, tokens))
+        padding = getattr(self._transformer.config, "pad_token_id", None) or 0
+        ids = torch.tensor(
+            [row + [padding] * (longest - len(row)) for row in tokens], device=device
+        )
+        mask = torch.arange(longest, device=device) < lengths[:, None]
+        states = self._transformer(input_ids=ids, attention_mask=mask.long())[0]
+        return functional.normalize(torch.cat([_pool(m, states, mask) for m in self._pooling], 1))
+
+    def _dump(self) -> tuple[dict[str, Any], str]:
+        """All but the weights: the fields for a model file, and the tokenizer."""
+        config = json.loads(self._transformer.config.to_json_string(use_diff=False))
+        meta = {
+            "name": self._name,
+            "frozen": self._frozen,
+            "config": pretrained.portable(config),
+            "pooling": self._pooling,
+            "max_length": self._length,
+            "lower_case": self._lower_case,
+        }
+        return meta, self._tokenizer.to_str()
+
+    @classmethod
+    def _restore(cls, meta: dict[str, Any], tokenizer: str, numbers: int) -> "SentenceEncoder":
+        built = pretrained.rebuild(meta["config"], tokenizer, numbers)
+        positions = getattr(built[0].config, "max_position_embeddings", None) or 0
+        if 0 < positions < meta["max_length"]:
+            raise ValueError(f"max_length is over the encoder's {positions} positions")
+        parts = pretrained.Parts(*built, meta["pooling"], meta["max_length"], meta["lower_case"])
+        encoder = cls.__new__(cls)
+        encoder._assemble(meta["name"], meta["frozen"], parts)
+        return encoder
+
+
+def _pool(mode: str, states: Tensor, mask: Tensor) -> Tensor:
+    if mode == "cls":
+        return states[:, 0]
+    if mode == "lasttoken":
+        return states[torch.arange(len(states), device=mask.device), mask.sum(1) - 1]
+    if mode == "max":
+        return states.masked_fill(~mask[..., None], -torch.inf).amax(1)
+    weights = (mask.cumsum(1) * mask if mode == "weightedmean" else mask).to(states.dtype)
+    total = weights.sum(1, keepdim=True)
+    divisor = total.sqrt() if mode == "mean_sqrt_len_tokens" else total
+    return (states * weights[..., None]).sum(1) / divisor

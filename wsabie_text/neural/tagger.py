@@ -1,0 +1,313 @@
+"""`NeuralTagger`, a tagger whose documents go through any PyTorch module."""
+
+import logging
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import IO, Any, Literal, NoReturn
+
+import numpy as np
+import torch
+
+from wsabie_text import storage
+from wsabie_text.base import TaggingModel
+from wsabie_text.features import inputs, names
+from wsabie_text.features.labels import Label, Labels
+from wsabie_text.model import Location, Wsabie
+from wsabie_text.neural import saving
+from wsabie_text.neural.fit import Run
+from wsabie_text.neural.learned import Learned
+from wsabie_text.neural.loop import seeded
+from wsabie_text.neural.network import GAIN, Collate, Network, chosen_device
+from wsabie_text.neural.sentences import SentenceEncoder
+from wsabie_text.neural.spool import Spool
+from wsabie_text.sources import Source
+from wsabie_text.spelling import spell_checked
+from wsabie_text.tagging.explanation import Explanation, Word
+from wsabie_text.training.reading import check_tagged
+from wsabie_text.training.settings import Settings, checked_integer
+
+logger = logging.getLogger(__name__)
+
+
+class NeuralTagger(TaggingModel):
+    """A tagger that trains a network together with the label vectors, through the WARP loss.
+
+    Given documents, the constructor trains. It tags, evaluates and compares labels as `Wsabie`
+    does, and the options that are not listed here mean the same.
+
+    Parameters
+    ----------
+    encoder : torch.nn.Module
+        Turns a batch of documents into a matrix with one row for each. It is moved to `device`
+        and trained in place. If no parameter requires a gradient, it reads each document once.
+    documents : iterable, optional
+        ``(x, tags)`` pairs, or with `tags` the x alone. It is read once, so a generator will do.
+        An x is text for a `SentenceEncoder`, and otherwise an array or tensor of one shape.
+    collate : callable, optional
+        Makes the encoder's input from a list of x, which may then be any objects that pickle.
+    words : bool, optional
+        Whether the documents are text, whose word features count beside the network. By default
+        they do with a `SentenceEncoder`.
+    epochs : int, optional
+        By default 3 to fine-tune a `SentenceEncoder`, 5 with a frozen encoder and else 10. The
+        last two are raised for a small corpus.
+    alpha : float, optional
+        Adam's highest learning rate for the encoder, or with a frozen one for the label vectors.
+    batch_size : int, optional
+        Documents in a step: by default 32 to fine-tune a `SentenceEncoder`, and else 64.
+    max_norm : float
+        No label vector grows longer than this. A document's vector is cut to length 1.
+    workers : int, optional
+        Threads for the word features and for ranking. The network uses PyTorch's own.
+    device : str or torch.device, optional
+        By default CUDA or MPS if there is one, and else the CPU.
+    """
+
+    @spell_checked
+    def __init__(
+        self,
+        encoder: torch.nn.Module,
+        documents: Any = None,
+        *,
+        tags: Any = None,
+        collate: Collate | None = None,
+        words: bool | None = None,
+        label_texts: Mapping[Label, str] | Location | Literal[False] | None = None,
+        language: str | None = None,
+        epochs: int | None = None,
+        alpha: float | None = None,
+        batch_size: int | None = None,
+        max_norm: float = Settings.max_norm,
+        rank_weights: str | Iterable[float] = Settings.rank_weights,
+        workers: int | None = None,
+        seed: int = Settings.seed,
+        device: str | torch.device | None = None,
+        cache_dir: Location | None = None,
+    ) -> None:
+        self._settings = Settings(
+            epochs=epochs,
+            alpha=alpha,
+            max_norm=max_norm,
+            rank_weights=rank_weights,
+            language=language,
+            workers=workers,
+            seed=seed,
+        )
+        if not isinstance(words, bool | None):
+            raise TypeError(f"words must be True or False, not {words!r:.60}")
+        if batch_size is not None:
+            batch_size = checked_integer("batch_size", batch_size, 1, 2**31 - 1)
+        self._batch_size, self._network = batch_size, Network(encoder, collate, device)
+        self._with_words = self._network.reads_text if words is None else words
+        self._given_texts = names.read_label_texts(label_texts, self._settings.language)
+        if self._given_texts and not self._reads_text:
+            logger.warning("the labels' texts are ignored: the documents are not words")
+        self._learned: Learned | None = None
+        self._views = {}
+        if documents is not None or tags is not None:
+            self.train(documents, tags=tags, cache_dir=cache_dir)
+        elif cache_dir is not None:
+            raise TypeError("the model does not keep cache_dir; pass it to train()")
+
+    @spell_checked
+    def train(self, documents: Any, *, tags: Any = None, cache_dir: Location | None = None) -> None:
+        """Learn the labels of a corpus anew. The encoder goes on from the weights that it has.
+
+        If this fails after it has changed the encoder, the model is left untrained.
+        """
+        if documents is None:
+            raise TypeError("pass the documents")
+        old, settings = self._network, self._settings
+        network = Network(old.module, old.collate, old.device)
+        batches = Source(documents, None, tags, None, None).batches(
+            names.aliases_of(self._given_texts)
+        )
+        with seeded(network.device, settings.seed):
+            spool = Spool(batches, network, settings.seed, cache_dir)
+            check_tagged(len(spool), spool.untagged)
+            if spool.untagged:
+                logger.warning("skipped %d documents without tags", spool.untagged)
+            logger.info("read %d documents: %d labels", len(spool), len(spool.labels))
+            if network.trainable:
+                self._learned, self._views = None, {}
+            run = Run(
+                network, spool, settings, self._batch_size, self._given_texts, self._with_words
+            )
+            self._learned, self._network, self._views = run.fit(), network, {}
+
+    @spell_checked
+    def explain(self, doc: Any, label: Label) -> Explanation:
+        """As `Wsabie.explain`, for the word features. The list's `network` is the encoder's part.
+
+        With that and the `bias`, the contributions add up to the raw `score`.
+        """
+        learned, views = self._trained, self._views
+        row, (batch,) = learned.labels.id_of(label), inputs.plain_batches([doc])
+        # A text is usually explained for several labels in turn.
+        item, (last, vector) = batch.items[0], views.get("explained", (None, None))
+        if not isinstance(item, str) or item != last:
+            vector = learned.network.vectors(batch)[0]
+            views["explained"] = item if isinstance(item, str) else None, vector
+        why = (
+            Explanation([], 0, []) if learned.words is None else learned.words.explain(item, label)
+        )
+        network = GAIN * float((vector * learned.label_vectors[row]).sum())
+        bias = why.bias + learned.share * float(learned.biases[row])
+        return Explanation(why, bias, why.spans, learned.share * network)
+
+    @spell_checked
+    def typical_words(self, label: Label, topn: int | None = 10) -> list[tuple[Word, float]]:
+        """As `Wsabie.typical_words`, for a model that has word features."""
+        if (words := self._trained.words) is None:
+            raise ValueError("the model has no word features, and so no typical words")
+        return words.typical_words(label, topn)
+
+    def save(self, fname_or_handle: Location | IO[bytes]) -> None:
+        """Write the model as one file, without pickle, to a path, a URL or a binary handle.
+
+        It holds all of a `SentenceEncoder`, and of any other encoder the weights.
+        """
+        contents = saving.dump(self._trained, self._settings, self._batch_size)
+        storage.write_model(fname_or_handle, *contents)
+        logger.info("saved %s", storage.source_name(fname_or_handle))
+
+    @classmethod
+    @spell_checked
+    def load(
+        cls,
+        fname: Location | IO[bytes],
+        *,
+        encoder: torch.nn.Module | None = None,
+        collate: Collate | None = None,
+        device: str | torch.device | None = None,
+    ) -> "NeuralTagger":
+        """Read a model from a path, a smart_open URL or a binary handle.
+
+        A file holds no code. So unless the encoder was a `SentenceEncoder`, pass a module built
+        like it, whose weights will be replaced, and the `collate` that it had.
+        """
+        device = chosen_device(device)
+        return cls._from_contents(fname, *storage.read_model(fname), encoder, collate, device)
+
+    @classmethod
+    def _from_contents(
+        cls,
+        fname: Any,
+        whole: dict[str, Any],
+        arrays: saving.Arrays,
+        encoder: torch.nn.Module | None = None,
+        collate: Collate | None = None,
+        device: torch.device | None = None,
+    ) -> "NeuralTagger":
+        def refuse(cause: str) -> NoReturn:
+            raise storage.ModelFileError(f"{storage.source_name(fname)}: {cause}")
+
+        if "neural" not in whole:
+            refuse("this model has no neural encoder; open it with Wsabie.load")
+        with storage.interpreting(fname):
+            saving.check(whole, arrays)
+        meta = whole["neural"]
+        if meta["sentences"] is not None:
+            if encoder is not None or collate is not None:
+                refuse("this model has its own sentence encoder; leave encoder and collate out")
+            with storage.interpreting(fname):
+                encoder = saving.sentence_encoder(meta, arrays)
+                if cause := saving.misfit(encoder, arrays):
+                    raise ValueError(cause)
+        elif encoder is None or (meta["collate"] and collate is None):
+            needed = "encoder=module" + ", collate=function" * meta["collate"]
+            refuse(
+                "the file has the encoder's weights but not its code; "
+                f"open it in Python with NeuralTagger.load(path, {needed})"
+            )
+        model = cls.__new__(cls)
+        model._network = Network(encoder, collate, device)
+        if cause := saving.misfit(encoder, arrays):
+            refuse(f"{cause}; pass an encoder built like the one that was trained")
+        with storage.interpreting(fname):
+            model._learned = learned = saving.restore(meta, arrays, model._network)
+        model._settings, model._batch_size = Settings(**meta["settings"]), meta["batch_size"]
+        model._with_words, model._given_texts = learned.words is not None, learned.label_texts
+        model._views = {}
+        logger.info("loaded %s", storage.source_name(fname))
+        return model
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_views": {}}
+
+    @property
+    def encoder(self) -> torch.nn.Module:
+        """The network."""
+        return self._network.module
+
+    @property
+    def workers(self) -> int:
+        """Threads for the word features and for ranking."""
+        return self._settings.threads
+
+    @workers.setter
+    def workers(self, value: int | None) -> None:
+        self._settings = replace(self._settings, workers=value)
+
+    @property
+    def _trained(self) -> Learned:
+        if self._learned is None:
+            raise RuntimeError("the model is not trained yet; call train")
+        return self._learned
+
+    _built = _trained
+
+    @property
+    def _labels(self) -> Labels:
+        return self._trained.labels
+
+    @property
+    def _words(self) -> Wsabie | None:
+        return self._trained.words
+
+    @property
+    def _reads_text(self) -> bool:
+        return self._network.reads_text or self._with_words
+
+    @property
+    def _similarity_vectors(self) -> np.ndarray:
+        views = self._views
+        if "similarity" not in views:
+            views["similarity"] = self._trained.similarity_vectors(self._settings.max_norm)
+        return views["similarity"]
+
+    def _is_corpus(self, value: Any) -> bool:
+        if self._reads_text:
+            return inputs.is_corpus(value)
+        if self._network.shape is not None and hasattr(value, "shape"):
+            return len(value.shape) > len(self._network.shape)
+        raise TypeError("model[x] cannot tell one such document from many; call predict")
+
+    def _tag_files(self, *_args: Any, **_options: Any) -> NoReturn:
+        raise ValueError("a model with a neural encoder cannot tag on a cluster; tag it here")
+
+    def _summary(self) -> dict[str, Any]:
+        """What `wsabie info` shows."""
+        learned, module, settings = self._trained, self.encoder, self._settings
+        own = ("max_norm", "rank_weights", "language", "workers", "seed")
+        return {
+            "documents": learned.corpus_count,
+            "labels": len(learned.labels),
+            "features": 0 if learned.words is None else learned.words._built.n_features,
+            "input": "text" if self._reads_text else "objects",
+            "algorithm": "neural",
+            "encoder": module._name
+            if isinstance(module, SentenceEncoder)
+            else type(module).__name__,
+            "frozen": not self._network.trainable,
+            "parameters": sum(weights.numel() for weights in module.parameters()),
+            "vector_size": self._similarity_vectors.shape[1],
+            "epochs": learned.epochs,
+            "alpha": learned.alpha,
+            **{name: getattr(settings, name) for name in own},
+            "threshold": learned.calibration.threshold,
+        }
+
+    def __repr__(self) -> str:
+        labels = "" if self._learned is None else f", {len(self._labels)} labels"
+        return f"NeuralTagger<{type(self.encoder).__name__}{labels}>"
