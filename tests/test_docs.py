@@ -23,6 +23,7 @@ ROOT = Path(__file__).resolve().parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("tutorials/*.md"))]
 BLOCK = re.compile(r"^```(python|console)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 FIGURE = re.compile(r"!\[[^]]*\]\((figures/[^)]+)\)")
+NEEDS_TORCH = re.compile(r"\b(import|from) (torch|wsabie_text\.neural)\b|--encoder\b")
 FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
 
 
@@ -65,11 +66,14 @@ def make_api():
 
 @pytest.mark.parametrize("page", [p for p in PAGES if BLOCK.search(p.read_text("utf-8"))], ids=name)
 def test_examples_run(page, tmp_path, monkeypatch, no_windows):
+    blocks = BLOCK.findall(page.read_text("utf-8"))
+    if any(NEEDS_TORCH.search(code) for _, code in blocks):
+        pytest.importorskip("torch")
     shutil.copytree(ROOT / "corpora", tmp_path / "corpora", ignore=shutil.ignore_patterns("data"))
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     namespace = {"__name__": "__main__"}
-    for language, code in BLOCK.findall(page.read_text("utf-8")):
+    for language, code in blocks:
         if language == "python":
             run_python(code, namespace, page)
         else:
