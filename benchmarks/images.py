@@ -22,10 +22,13 @@ from threadpoolctl import threadpool_limits
 from torch import nn
 
 from wsabie_text import Wsabie
+from wsabie_text.neural import NeuralTagger
 
 Examples = tuple[np.ndarray, np.ndarray]  # objects and their class numbers
 Classifier = Callable[[np.ndarray], np.ndarray]
 Trainer = Callable[[np.ndarray, np.ndarray], Classifier]
+
+SEARCHED = 12_000  # images to choose C on; a search on all 60,000 takes minutes
 
 
 def held_out(examples: Examples) -> tuple[Examples, Examples]:
@@ -47,7 +50,7 @@ def logistic(x: np.ndarray, y: np.ndarray, c: float) -> Classifier:
 
 def best_c(examples: Examples) -> float:
     """Weaken the penalty for as long as the held-out images gain by it."""
-    train, held = held_out(examples)
+    train, held = held_out((examples[0][:SEARCHED], examples[1][:SEARCHED]))
     best = (0.0, 0.0)
     for c in (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 10):
         if (reached := accuracy(logistic(*train, c), held)) <= best[0]:
@@ -56,7 +59,7 @@ def best_c(examples: Examples) -> float:
     return best[1]
 
 
-def top_label(model: Wsabie) -> Classifier:
+def top_label(model: Wsabie | NeuralTagger) -> Classifier:
     return lambda x: np.array([best[0][0] for best in model.predict_many(x, topn=1)])
 
 
@@ -65,8 +68,6 @@ def linear(x: np.ndarray, y: np.ndarray, seed: int) -> Classifier:
 
 
 def convolutional(x: np.ndarray, y: np.ndarray, seed: int, epochs: int) -> Classifier:
-    from wsabie_text.neural import NeuralTagger
-
     def block(inputs: int, outputs: int) -> list[nn.Module]:
         convolution = nn.Conv2d(inputs, outputs, 3, padding=1)
         return [convolution, nn.MaxPool2d(2), nn.BatchNorm2d(outputs), nn.ReLU()]
@@ -80,7 +81,10 @@ def convolutional(x: np.ndarray, y: np.ndarray, seed: int, epochs: int) -> Class
         nn.Linear(32 * 7 * 7, 128),
         nn.ReLU(),
     ).to(memory_format=torch.channels_last)
-    return top_label(NeuralTagger(network, x, tags=y[:, None].tolist(), epochs=epochs, seed=seed))
+    tags = y[:, None].tolist()
+    return top_label(
+        NeuralTagger(network, x, tags=tags, epochs=epochs, workers=1, seed=seed, device="cpu")
+    )
 
 
 def pixels(part: str, data: Path) -> Examples:
@@ -119,7 +123,7 @@ def main() -> None:
     parser.add_argument("--cache", type=Path, default=fashion.DEFAULT_CACHE)
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
     parser.add_argument("--models", nargs="+", choices=models, default=models)
-    parser.add_argument("--epochs", type=int, default=5, help="of the network")
+    parser.add_argument("--epochs", type=int, default=3, help="of the network")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument(
         "--held-out", action="store_true", help="measure on a sixth of the training images"
