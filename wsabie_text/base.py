@@ -74,7 +74,7 @@ class TaggingModel:
             so they need not sum to 1.
         """
         # Options that are not used are not passed: a subclass's method may not take them.
-        chosen: Any = {k: v for k, v in (('only', only), ('exclude', exclude)) if v is not None}
+        chosen: Any = {k: v for k, v in (("only", only), ("exclude", exclude)) if v is not None}
         return next(self.predict_many([doc], topn, threshold, **chosen))
 
     @spell_checked
@@ -204,7 +204,9 @@ class TaggingModel:
         if "lv" not in self._views:
             from wsabie_text.word2vec import keyed_vectors
 
-            self._views["lv"] = keyed_vectors(self._labels.names, self._similarity_vectors, self._labels.retired)
+            self._views["lv"] = keyed_vectors(
+                self._labels.names, self._similarity_vectors, self._labels.retired
+            )
         return self._views["lv"]
 
     @property

@@ -61,7 +61,9 @@ class Editing:
                 raise ValueError(f"two labels would be called {new!r}; merge them instead")
             taken.add(str(new))
             if new in learned.labels.former or (new in names and names[new] != new):
-                logger.warning("%r was another label's name; in documents it now means this one", new)
+                logger.warning(
+                    "%r was another label's name; in documents it now means this one", new
+                )
         self._edited(relabel.rename(learned, names), "rename_labels", len(names))
 
     def merge_labels(self, labels: Iterable[Label], into: Label) -> None:

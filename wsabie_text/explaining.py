@@ -2,7 +2,11 @@
 
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from wsabie_text.features import inputs
+from wsabie_text.features.dense import DenseEncoder
+from wsabie_text.features.encoder import of_words
 from wsabie_text.features.labels import Label
 from wsabie_text.spelling import spell_checked
 from wsabie_text.tagging.explanation import Explanation, Lexicon, Scorer, Word, explain
@@ -27,7 +31,8 @@ class Explaining:
         Parameters
         ----------
         doc : str, list of str, list of (int, float), or array
-            The entries of a vector are named by `id2word`, or else by their ids.
+            The entries of a vector are named by `id2word`, or else by their ids. A dense
+            feature contributes by its distance from its mean.
         label : str or int
             Any label of the model, whether or not `predict` would suggest it.
 
@@ -41,7 +46,15 @@ class Explaining:
         """
         learned = self._trained
         (batch,) = inputs.plain_batches([doc])
-        return explain(learned.encoder, batch, _scorer(learned, label))
+        encoder, scorer = learned.encoder, _scorer(learned, label)
+        if not isinstance(encoder, DenseEncoder):
+            return explain(encoder, batch, scorer)
+        added = encoder.contributions(batch, _dense_weights(learned, scorer))
+        parts: list[tuple[Word, float]] = [(i, x) for i, x in enumerate(added.tolist()) if x]
+        words = Explanation([], scorer.bias, [])
+        if encoder.text is not None:
+            words = explain(encoder.text, inputs.Batch.of([batch.items[0][0]]), scorer)
+        return Explanation(sorted(words + parts, key=lambda p: -p[1]), scorer.bias, words.spans)
 
     @spell_checked
     def typical_words(self, label: Label, topn: int | None = 10) -> list[tuple[Word, float]]:
@@ -53,9 +66,19 @@ class Explaining:
         topn = None if topn is None else checked_integer("topn", topn, 0)
         views, learned = self._views, self._trained
         scorer = _scorer(learned, label)
+        if isinstance(encoder := learned.encoder, DenseEncoder) and encoder.text is None:
+            weights = encoder.mixed(_dense_weights(learned, scorer)).tolist()
+            raising = ((i, weight) for i, weight in enumerate(weights) if weight > 0)
+            return sorted(raising, key=lambda pair: -pair[1])[:topn]
         if "lexicon" not in views:
-            views["lexicon"] = Lexicon(learned.encoder, learned.counted)
+            views["lexicon"] = Lexicon(of_words(encoder), learned.counted)
         return views["lexicon"].typical(scorer, topn)
+
+
+def _dense_weights(learned: Learned, scorer: Scorer) -> np.ndarray:
+    table = learned.state.dense_vectors
+    assert table is not None
+    return np.einsum("ij,j->i", table, scorer.direction[: table.shape[1]])
 
 
 def _scorer(learned: Learned, label: Label) -> Scorer:

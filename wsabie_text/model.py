@@ -238,7 +238,9 @@ class Wsabie(TaggingModel, Explaining, Editing):
         counts = engine.counts
         total = counts.documents + counts.untagged
         is_text = encoder.reads_text and isinstance(of_words(encoder), TextEncoder)
-        recipe = recipe_for(self._settings, counts.shape(is_text=is_text, dense=dense_width(encoder)))
+        recipe = recipe_for(
+            self._settings, counts.shape(is_text=is_text, dense=dense_width(encoder))
+        )
         state = State.initial(recipe, encoder.size, len(labels), self._settings.seed)
         learned = Learned(encoder, labels, counts.labels, total, recipe, state, texts)
         sizes = learned.n_features, len(labels)
@@ -357,7 +359,9 @@ class Wsabie(TaggingModel, Explaining, Editing):
         words, texts = self._given_words if id2word is None else id2word, self._given_texts
         given = names.read_label_texts(label_texts, self._settings.language) or {}
         try:
-            self._grow(Source(docs, corpus_file, tags, cache_dir, None), words, (texts or {}) | given)
+            self._grow(
+                Source(docs, corpus_file, tags, cache_dir, None), words, (texts or {}) | given
+            )
             self.train(epochs=epochs, callbacks=callbacks)
         except BaseException:
             (self._learned, self._waiting), self.lifecycle_events, self._views = before, events, {}
@@ -578,7 +582,9 @@ class Wsabie(TaggingModel, Explaining, Editing):
         described = learned and learned.label_texts
         if learned and described:  # a label that was only added must not be asked of a new corpus
             counts = zip(learned.labels.names, learned.label_counts.tolist(), strict=True)
-            described = {k: described[k] for name, n in counts if n and (k := str(name)) in described}
+            described = {
+                k: described[k] for name, n in counts if n and (k := str(name)) in described
+            }
         self._given_texts = described or meta["label_texts"]
         if meta["id2word"] is not None:
             self._given_words = dict(meta["id2word"])

@@ -329,6 +329,11 @@ class WsabieClassifier(ClassifierMixin, BaseEstimator):
     ) -> Iterator[dict[int, float]]:
         """For each document, probabilities by place in `classes_`, best first."""
         columns = {_name(label): i for i, label in enumerate(self.classes_)}
+        labels = self.model_._labels
+        if strays := [n for n in labels.names if n not in columns and n != _NO_LABEL] + [
+            *labels.former
+        ]:
+            raise ValueError(f"model_ has been changed (see its label {strays[0]!r}); fit again")
         for found in self.model_.predict_many(documents, topn, threshold):
             yield {columns[label]: p for label, p in found if label in columns}
 

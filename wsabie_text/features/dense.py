@@ -4,6 +4,7 @@ Its features may be on any scales and say much the same. So they are standardise
 decorrelated, which lets a few epochs at one learning rate do.
 """
 
+import logging
 from collections.abc import Iterable
 from typing import Any
 
@@ -14,7 +15,9 @@ from wsabie_text.features.inputs import Batch, is_mixed, is_text
 from wsabie_text.features.text import TextEncoder
 from wsabie_text.features.vectors import as_row, checked_entries
 from wsabie_text.features.weighting import Survey
-from wsabie_text.forking import without_fork
+from wsabie_text.forking import lazy, without_fork
+
+logger = logging.getLogger(__name__)
 
 Parsed = tuple[np.ndarray, ...]  # the vectors less `origin`, flat; then the words, if any
 
@@ -22,9 +25,9 @@ _LEAST_FILLED = 0.2  # arrays with fewer values that are not zero are counts, an
 _LARGEST = 1e30
 _MOST_DEVIATIONS = 10  # beyond this, a value counts no more
 _WIDEST_WHITENED = 2048
-_MOST_FOR_COVARIANCE = 50_000  # documents
+_FOR_COVARIANCE = 4096  # documents at least, and eight for each feature
 # Added to each direction's variance, so that those of almost none, which hold noise, stay small.
-_DAMPING = 1.0
+_DAMPING = 3.0
 
 
 def is_dense(items: list[Any]) -> bool:
@@ -57,11 +60,15 @@ class DenseEncoder:
         return self.text is not None
 
     def parse(self, batch: Batch) -> Parsed:
-        words, vectors = zip(*batch.map(self._parts), strict=True)
+        if self.text is None and all(type(item) is np.ndarray for item in batch.items):
+            words, vectors = (), tuple(batch.items)
+        else:
+            words, vectors = zip(*batch.map(self._parts), strict=True)
         values = self._matrix(vectors, batch)
         if not len(self.origin):
             self.origin = values.mean(axis=0, dtype=np.float64)
-        flat = (values - self.origin).astype(np.float32).ravel()
+        flat = np.empty(values.size, np.float32)
+        np.subtract(values, self.origin, out=flat.reshape(values.shape), casting="same_kind")
         if self.text is None:
             return (flat,)
         return flat, *self.text.parse(Batch(list(words), batch.tags, batch.places))
@@ -78,11 +85,16 @@ class DenseEncoder:
     def _matrix(self, vectors: tuple[Any, ...], batch: Batch) -> np.ndarray:
         shape = (self.width,)
         if all(isinstance(v, np.ndarray) and v.shape == shape for v in vectors):
-            values = np.stack(vectors)
-            if values.dtype.kind in "biuf" and -_LARGEST <= values.min() <= values.max() <= _LARGEST:
+            values = np.array(vectors)
+            if (
+                values.dtype.kind in "biuf"
+                and -_LARGEST <= values.min() <= values.max() <= _LARGEST
+            ):
                 return values
         # Other forms of a vector, and the search for what is wrong.
-        indptr, ids, entries = checked_entries(Batch(list(vectors), [], batch.places).map(self._row), batch)
+        indptr, ids, entries = checked_entries(
+            Batch(list(vectors), [], batch.places).map(self._row), batch
+        )
         values = np.zeros((len(vectors), self.width))
         values[np.repeat(np.arange(len(vectors)), np.diff(indptr)), ids] = entries
         return values
@@ -110,22 +122,25 @@ class DenseEncoder:
         mean = sums / self._count
         deviations = np.sqrt(np.maximum(squares / self._count - mean**2, 0))
         varies = deviations > 1e-6 * np.sqrt(squares / self._count) + 1e-30
-        if not varies.any() and self.text is None:
-            raise ValueError("all documents have the same vector, so there is nothing to learn")
+        if not varies.any():
+            logger.warning("all documents have the same vector, so it tells nothing")
+        # A constant feature learns no weight, but it may begin to vary in an update.
+        deviations = np.where(varies, deviations, np.maximum(np.abs(self.origin), 1))
         self.centre = mean.astype(np.float32)
-        self.scales = (varies / np.maximum(deviations, 1e-30)).astype(np.float32)
+        self.scales = (1 / deviations).astype(np.float32)
 
     def _decorrelate(self, parsed: Iterable[Parsed]) -> None:
         products, count = np.zeros((self.width, self.width)), 0
+        step = max(self._count // max(_FOR_COVARIANCE, 8 * self.width), 1)
         for flat, *_ in parsed:
-            values = self.standardised(flat)[:: 1 + self._count // _MOST_FOR_COVARIANCE]
+            values = self.standardised(flat.reshape(-1, self.width)[::step])
             products += values.T @ values
             count += len(values)
         variances, axes = np.linalg.eigh(products / count)
         variances = np.maximum(variances, 0)
         # With few features to many documents, even a faint direction is measured well.
-        weights = (variances + _DAMPING * min(20 * self.width / count, 1)) ** -0.5
-        length = max(np.sqrt(variances @ weights**2), 1e-3)  # of the usual document
+        weights = (variances + _DAMPING * min(20 * self.width / self._count, 1)) ** -0.5
+        length = max(np.sqrt(variances @ weights**2), 0.5)  # of the usual document
         self.mixing = (axes * (weights / length) @ axes.T).astype(np.float32)
 
     def standardised(self, flat: np.ndarray) -> np.ndarray:
@@ -138,20 +153,30 @@ class DenseEncoder:
         if self.mixing is None:
             return values * np.float32(self.width**-0.5)
         with without_fork():
-            return values @ self.mixing
+            return values @ (self._exact if values.dtype == np.float64 else self.mixing)
 
-    def transform(self, parsed: Parsed) -> Rows:
-        dense = self.mixed(self.standardised(parsed[0]))
+    @lazy
+    def _exact(self) -> np.ndarray:
+        return np.asarray(self.mixing, np.float64)
+
+    def transform(self, parsed: Parsed, precision: type = np.float32) -> Rows:
+        values: np.ndarray = self.standardised(parsed[0]).astype(precision, copy=False)
+        dense = self.mixed(values).astype(np.float32, copy=False)
         if self.text is not None:
             return self.text.transform((parsed[1], parsed[2])).with_dense(dense)
         nothing = np.empty(0, np.int32), np.empty(0, np.float32)
         return Rows(np.zeros(len(dense) + 1, np.int64), *nothing, 1).with_dense(dense)
 
+    def contributions(self, batch: Batch, weights: np.ndarray) -> np.ndarray:
+        """What each value of one document adds to a score that has `weights` on the features."""
+        return self.standardised(self.parse(batch)[0])[0] * self.mixed(weights)
+
     def encode(self, batch: Batch) -> Rows:
-        return self.transform(self.parse(batch))
+        # In float32, a product's last bits would depend on the other documents of the batch.
+        return self.transform(self.parse(batch), np.float64)
 
     def grow(self, survey: Survey, min_count: int, counted: int) -> None:
-        """Only words are added. The vectors keep their scales, as the weights were made for them."""
+        """Only words are added. The vectors keep the scales that the weights were made for."""
         if self.text is not None:
             self.text.grow(_of_words(survey), min_count, counted)
 
@@ -169,7 +194,9 @@ class DenseEncoder:
         # A model file has no float64, so the origin goes in as its bytes.
         own = {"origin": self.origin.astype("<f8").view(np.uint8), "centre": self.centre}
         own |= {"scales": self.scales} | ({} if self.mixing is None else {"mixing": self.mixing})
-        return {"width": self.width, "text": meta}, arrays | {f"dense_{n}": a for n, a in own.items()}
+        return {"width": self.width, "text": meta}, arrays | {
+            f"dense_{n}": a for n, a in own.items()
+        }
 
     @classmethod
     def restore(cls, meta: dict[str, Any], arrays: dict[str, np.ndarray]) -> "DenseEncoder":

@@ -10,7 +10,11 @@ from wsabie_text.features.vectors import VectorEncoder
 
 Encoder = TextEncoder | VectorEncoder | DenseEncoder
 
-_KINDS: dict[str, type[Encoder]] = {"text": TextEncoder, "vectors": VectorEncoder, "dense": DenseEncoder}
+_KINDS: dict[str, type[Encoder]] = {
+    "text": TextEncoder,
+    "vectors": VectorEncoder,
+    "dense": DenseEncoder,
+}
 
 
 def of_words(encoder: Encoder) -> TextEncoder | VectorEncoder:

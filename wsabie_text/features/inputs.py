@@ -114,7 +114,12 @@ def is_corpus(value: Any) -> bool:
     """Whether ``model[value]`` is given many documents and not one."""
     if is_sparse(value) or isinstance(value, np.ndarray):
         return value.ndim == 2
-    if isinstance(value, (str, MatrixRow)) or _is_pair(value) or is_mixed(value) or not isinstance(value, Iterable):
+    if (
+        isinstance(value, (str, MatrixRow))
+        or _is_pair(value)
+        or is_mixed(value)
+        or not isinstance(value, Iterable)
+    ):
         return False
     if not isinstance(value, (list, tuple)):
         return True

@@ -137,5 +137,7 @@ class Labels:
             return None
         kept = np.full(len(self), only is None)
         kept[self.ids_of(() if only is None else only, or_former=True)] = True
-        kept[[*self.ids_of(() if exclude is None else exclude, or_former=True), *self.retired]] = False
+        kept[[*self.ids_of(() if exclude is None else exclude, or_former=True), *self.retired]] = (
+            False
+        )
         return np.flatnonzero(kept)

@@ -172,7 +172,9 @@ class VectorEncoder:
 
     def _row(self, item: Any) -> MatrixRow:
         row = as_row(self._bag_of_words(item) if is_text(item) else item)
-        if row.width > self.width and (not (self.width or self.size) or (self._growing and self.width)):
+        if row.width > self.width and (
+            not (self.width or self.size) or (self._growing and self.width)
+        ):
             self.width = row.width
         if row.width and self.width and row.width != self.width:
             raise ValueError(f"it has {row.width} features, where the model has {self.width}")

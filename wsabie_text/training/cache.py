@@ -94,7 +94,9 @@ class RowWriter:
         self._size, self._folder = 0, folder
         self._dense: _File | None = None
 
-    def append(self, indptr: np.ndarray, ids: np.ndarray, values: Any = None, dense: Any = None) -> None:
+    def append(
+        self, indptr: np.ndarray, ids: np.ndarray, values: Any = None, dense: Any = None
+    ) -> None:
         if dense is not None:
             self._dense = self._dense or _File(self._folder)
             self._dense.append(dense)
@@ -107,4 +109,6 @@ class RowWriter:
     def finish(self, width: int) -> Rows:
         values = None if self._values is None else self._values.mapped(np.float32)
         rows = Rows(self._indptr.mapped(np.int64), self._ids.mapped(np.int32), values, width)
-        return rows.with_dense(self._dense and self._dense.mapped(np.float32).reshape(len(rows), -1))
+        return rows.with_dense(
+            self._dense and self._dense.mapped(np.float32).reshape(len(rows), -1)
+        )

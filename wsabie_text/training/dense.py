@@ -12,7 +12,7 @@ from wsabie_text._kernels.topk import top_labels
 from wsabie_text.training.recipe import Recipe
 from wsabie_text.training.state import State
 
-_BLOCK = 64
+_BLOCK = 128
 _MOST_SCORED = 4096  # labels, in search of hard negatives; of more, a new sample for each block
 
 
@@ -23,6 +23,9 @@ class DenseStepper:
         self._stepper, self._state, self._recipe, self._dense = stepper, state, recipe, dense
         # A small corpus needs many steps in each epoch, more than it needs speed.
         self._block = min(max(len(dense) // 64, 4), _BLOCK)
+        self._labels = np.arange(len(state.biases), dtype=np.int32)
+        few = len(self._labels) <= recipe.negatives[0]
+        self._all = np.tile(self._labels, (self._block, 1)) if few else None
 
     def run(self, documents: np.ndarray, first_alpha: float, last_alpha: float, seed: int) -> float:
         state, loss = self._state, 0.0
@@ -37,7 +40,9 @@ class DenseStepper:
             vectors = values @ table
             pulls = np.zeros_like(vectors)
             alphas = first_alpha + slope * start, first_alpha + slope * (start + len(block))
-            loss += self._stepper.run(block, *alphas, seed, vectors, pulls, self._hard(vectors, random))
+            loss += self._stepper.run(
+                block, *alphas, seed, vectors, pulls, self._hard(vectors, random)
+            )
             self._descend(values, pulls, alphas[0])
         return loss
 
@@ -46,13 +51,14 @@ class DenseStepper:
         if self._recipe.algorithm != "pooled":
             return None
         state, wanted = self._state, self._recipe.negatives[0]
-        ids = np.arange(n_labels := len(state.biases), dtype=np.int32)
-        if n_labels <= wanted:
-            return np.tile(ids, (len(vectors), 1))
-        if n_labels > _MOST_SCORED:
+        if self._all is not None:
+            return self._all[: len(vectors)]
+        if len(ids := self._labels) > _MOST_SCORED:
             ids = random.choice(ids, _MOST_SCORED, replace=False)
         table = np.ascontiguousarray(state.label_vectors[ids, : vectors.shape[1]])
-        best, _ = top_labels(vectors @ table.T, vectors, table, state.biases[ids], None, None, wanted)
+        best, _ = top_labels(
+            vectors @ table.T, vectors, table, state.biases[ids], None, None, wanted
+        )
         return ids[best]
 
     def _descend(self, values: np.ndarray, pulls: np.ndarray, alpha: float) -> None:

@@ -37,7 +37,9 @@ _PATIENCE = 3  # epochs without a new best
 
 def _blocks(state: State) -> list[np.ndarray]:
     dense = [] if state.dense_vectors is None else [state.dense_vectors]
-    return dense + np.array_split(state.feature_vectors, 1 + state.feature_vectors.size // (1 << 24))
+    return dense + np.array_split(
+        state.feature_vectors, 1 + state.feature_vectors.size // (1 << 24)
+    )
 
 
 @dataclass

@@ -148,9 +148,12 @@ def _pooled(shape: Shape, adagrad: bool) -> dict[str, Any]:
 
 
 def _dense(shape: Shape, adagrad: bool) -> dict[str, Any]:
-    chosen = {"dense": shape.dense, "dense_share": 0.1 if adagrad else 0.01}
+    chosen = {"dense": shape.dense, "dense_share": 0.3 if adagrad else 0.01}
     if not shape.entries:
-        chosen |= {"solo": 0.0, "epochs": round(_between(5, 8 * (1e4 / shape.documents) ** 0.5, 40))}
+        chosen |= {
+            "solo": 0.0,
+            "epochs": round(_between(4, 5 * (1e4 / shape.documents) ** 0.5, 25)),
+        }
     return chosen
 
 

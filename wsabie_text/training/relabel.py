@@ -36,7 +36,9 @@ def add(learned: Learned, descriptions: Mapping[Label, str]) -> Learned:
     new = widened(learned, encoder, labels)
     if learned.label_texts is not None:
         stale = set(map(str, descriptions))
-        new.label_texts = {k: t for k, t in learned.label_texts.items() if k not in stale} | described
+        new.label_texts = {
+            k: t for k, t in learned.label_texts.items() if k not in stale
+        } | described
     assert new.descriptions is not None
     rows, state, recipe = _text_rows(new, names, texts), new.state, learned.recipe
     directions = unit(state.embed(rows))
@@ -66,7 +68,9 @@ def add(learned: Learned, descriptions: Mapping[Label, str]) -> Learned:
 
 def _text_rows(learned: Learned, names: list[str], texts: list[str]) -> Rows:
     """Apart, so that a long description does not drown the name."""
-    name_rows, text_rows = (of_words(learned.encoder).encode(Batch.of(part)) for part in (names, texts))
+    name_rows, text_rows = (
+        of_words(learned.encoder).encode(Batch.of(part)) for part in (names, texts)
+    )
     both = (np.diff(name_rows.indptr) > 0) & (np.diff(text_rows.indptr) > 0)
     shares = np.repeat(np.where(both, _DESCRIPTION_SHARE, 1), np.diff(text_rows.indptr))
     rows = added(name_rows, text_rows.with_values(shares * text_rows.values), name_rows.width)

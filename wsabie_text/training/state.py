@@ -69,7 +69,9 @@ class State:
         vectors = project(rows, self.feature_vectors)
         if rows.dense is not None and self.dense_vectors is not None:
             with without_fork():
-                vectors[:, : self.dense_vectors.shape[1]] += rows.dense @ self.dense_vectors
+                # In float64, so that the result does not depend on the rest of the batch.
+                product = rows.dense @ self.dense_vectors.astype(np.float64)
+            vectors[:, : product.shape[1]] += product
         return np.float32(self.gain) * vectors
 
     @property
