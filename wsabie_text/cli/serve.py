@@ -1,0 +1,66 @@
+"""`wsabie serve`."""
+
+import os
+import re
+from pathlib import Path
+
+import click
+
+from wsabie_text.cli import output
+from wsabie_text.cli.progress import reporting
+
+_TOKEN_VARIABLE = "WSABIE_TOKEN"
+
+
+def _token(file: str | None) -> str | None:
+    """Never from an argument, which other users of the machine can see."""
+    if file is not None:
+        token = Path(file).read_text("utf-8-sig", errors="replace").strip()
+    elif _TOKEN_VARIABLE in os.environ:
+        token = os.environ[_TOKEN_VARIABLE].strip()
+    else:
+        return None
+    # An empty one is most likely a secret that failed to arrive, so it must not open the server.
+    if not re.fullmatch(r"[!-~]{1,4096}", token):
+        raise ValueError(
+            f"{file or _TOKEN_VARIABLE}: the token is {'not usable' if token else 'empty'}; "
+            "it must be one word of up to 4,096 ASCII letters, digits and signs"
+        )
+    return token
+
+
+def _announce(url: str) -> None:
+    output.write(f"Listening on {url}")
+    output.flush()
+
+
+@click.command()
+@click.argument("models", metavar="MODEL...", nargs=-1, required=True)
+@click.option(
+    "--host",
+    default="127.0.0.1",
+    metavar="ADDRESS",
+    help="Where to listen (default 127.0.0.1, this machine only).",
+)
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=8000,
+    metavar="P",
+    help="Default 8000; 0 picks a free one.",
+)
+@click.option(
+    "--token-file",
+    metavar="FILE",
+    help=f"Holds the bearer token that requests must send. Or set {_TOKEN_VARIABLE}.",
+)
+def serve(models: tuple[str, ...], host: str, port: int, token_file: str | None) -> None:
+    """Suggest tags over HTTP, with Annif's API and a page.
+
+    Each MODEL is a project named after its file, or NAME=PATH. A replaced file is reloaded.
+    """
+    from wsabie_text.server import projects, running
+
+    token = _token(token_file)
+    with reporting(bars=False, steps=[projects.logger]):
+        running.run(models, host, port, token, _announce)

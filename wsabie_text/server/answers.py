@@ -1,0 +1,88 @@
+"""What one loaded model answers. Every call may take long, so none belongs on the event loop."""
+
+from typing import Any
+
+from fastapi import HTTPException
+
+from wsabie_text.features.analyzer import _LANGUAGES
+from wsabie_text.features.labels import Label
+from wsabie_text.loading import load_model
+from wsabie_text.model import Wsabie
+from wsabie_text.server.schemas import MOST_RESULTS, Limits
+from wsabie_text.streams import source_name
+
+Json = dict[str, Any]
+
+
+class Answers:
+    def __init__(self, source: str) -> None:
+        model = self._model = load_model(source)
+        try:
+            learned = model._trained
+        except RuntimeError:
+            raise ValueError(f"{source_name(source)}: the model is not trained; train it") from None
+        if model._summary()["input"] != "text":
+            raise ValueError(
+                f"{source_name(source)}: the model reads vectors, and requests hold only text; "
+                "serve a model that was trained on text alone"
+            )
+        model.workers = 1  # requests run side by side already
+        self.threshold = model.threshold
+        codes = (code for code, name in _LANGUAGES.items() if name == model._settings.language)
+        self.language = next(codes, "und")  # ISO 639's "undetermined"
+        self._labels, self._texts = learned.labels, learned.label_texts or {}
+        # A request has only text. Between 7 and "7" the string wins, as on the command line.
+        known = [*self._labels.names, *self._labels.former]
+        self._by_uri = {str(n): n for n in sorted(known, key=lambda n: isinstance(n, str))}
+        self._size = len(self._labels) - len(self._labels.retired)
+        self._has_words = isinstance(model, Wsabie) or model._words is not None
+        model.predict("text")  # builds the tables for ranking now, not during a request
+
+    def suggest(self, texts: list[str], limits: Limits) -> list[list[Json]]:
+        if (asked := len(texts) * min(limits.limit, self._size)) > MOST_RESULTS:
+            raise HTTPException(
+                413,
+                f"the request asks for {asked:,} results, and the most is {MOST_RESULTS:,}; "
+                "lower the limit, or send fewer documents",
+            )
+        found = self._model.predict_many(texts, limits.limit, limits.threshold or None)
+        return [
+            [{**self._named(label), "notation": None, "score": score} for label, score in tags]
+            for tags in found
+        ]
+
+    def explain(self, text: str, uri: str) -> Json:
+        why = self._model.explain(text, label := self._label(uri))
+        return {
+            **self._named(label),
+            "score": why.score,
+            "bias": why.bias,
+            "network": why.network,
+            "words": [{"word": word, "contribution": share} for word, share in why],
+            "spans": [{"start": a, "end": b, "contribution": share} for a, b, share in why.spans],
+        }
+
+    def similar(self, uri: str, limit: int) -> Json:
+        label, limit = self._label(uri), min(limit, MOST_RESULTS)
+        near = self._model.most_similar([label], topn=limit)
+        words = self._model.typical_words(label, limit) if self._has_words else []
+        return {
+            **self._named(label),
+            "results": [{**self._named(other), "score": cosine} for other, cosine in near],
+            "words": [{"word": word, "weight": weight} for word, weight in words],
+        }
+
+    def _named(self, label: Label) -> Json:
+        """A vocabulary's first text is the name; further ones are translations or descriptions."""
+        uri = str(label)
+        return {"uri": uri, "label": self._texts.get(uri, "").partition("\n")[0] or uri}
+
+    def _label(self, uri: str) -> Label:
+        label = self._by_uri.get(uri, uri)
+        try:
+            self._labels.id_of(label)
+        except KeyError as error:
+            raise HTTPException(404, error.args[0]) from None
+        except ValueError:
+            raise HTTPException(400, "uri is empty; give a label of the model") from None
+        return label

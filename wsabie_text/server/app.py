@@ -1,0 +1,153 @@
+"""The routes. Their docstrings are published in OpenAPI."""
+
+import asyncio
+from collections.abc import Callable, Mapping
+from concurrent.futures import Executor
+from typing import Annotated, Any
+
+from fastapi import FastAPI, Query, Request, Response
+from fastapi.exceptions import RequestValidationError
+from pydantic import ValidationError
+from starlette.exceptions import HTTPException
+
+from wsabie_text import __version__
+from wsabie_text.server import bodies, replies, schemas
+from wsabie_text.server.bodies import FORM, JSON
+from wsabie_text.server.guard import Guard
+from wsabie_text.server.projects import Project
+
+_TITLE = "wsabie REST API"
+_PROJECT = "/v1/projects/{project_id}"
+
+
+def create_app(
+    projects: Mapping[str, Project], threads: Executor, token: str | None, local_name: str | None
+) -> FastAPI:
+    app = FastAPI(
+        title=_TITLE,
+        version=__version__,
+        openapi_url="/v1/openapi.json",
+        docs_url=None,  # both pages would load scripts from other hosts
+        redoc_url=None,
+        redirect_slashes=False,
+        responses={"4XX": {"model": schemas.Problem, "description": "The request is refused."}},
+        generate_unique_id_function=lambda route: route.name,
+        exception_handlers={
+            HTTPException: _refused,
+            RequestValidationError: _invalid,
+            ValidationError: _invalid,
+        },
+    )
+    app.add_middleware(Guard, token=token, local_name=local_name)
+
+    def find(project_id: str) -> Project:
+        if project_id not in projects:
+            known = ", ".join(projects)
+            raise HTTPException(404, f"there is no project {project_id!r:.60}; there is {known}")
+        return projects[project_id]
+
+    async def off_the_loop(work: Callable[[], Any]) -> Response:
+        loop = asyncio.get_running_loop()
+        return await loop.run_in_executor(threads, lambda: replies.as_json(work()))
+
+    @app.post(
+        _PROJECT + "/suggest",
+        response_model=schemas.Suggestions,
+        openapi_extra=bodies.described(schemas.SuggestForm, FORM),
+    )
+    async def suggest(project_id: str, request: Request) -> Response:
+        """The most probable labels for a text, best first."""
+        project, body = find(project_id), await bodies.read(request, FORM)
+
+        def work() -> Any:
+            form = schemas.SuggestForm.model_validate(bodies.fields(body))
+            return {"results": project.answers.suggest([form.text], form)[0]}
+
+        return await off_the_loop(work)
+
+    @app.post(
+        _PROJECT + "/suggest-batch",
+        response_model=list[schemas.DocumentSuggestions],
+        openapi_extra=bodies.described(schemas.Batch, JSON),
+    )
+    async def suggest_batch(
+        project_id: str, limits: Annotated[schemas.Limits, Query()], request: Request
+    ) -> Response:
+        """The most probable labels for each of several texts, in their order."""
+        project, body = find(project_id), await bodies.read(request, JSON)
+
+        def work() -> Any:
+            documents = schemas.Batch.model_validate_json(body).documents
+            found = project.answers.suggest([document.text for document in documents], limits)
+            return [
+                {"results": results, "document_id": document.document_id}
+                for document, results in zip(documents, found, strict=True)
+            ]
+
+        return await off_the_loop(work)
+
+    @app.post(
+        _PROJECT + "/explain",
+        response_model=schemas.Explanation,
+        openapi_extra=bodies.described(schemas.Question, JSON),
+    )
+    async def explain(project_id: str, request: Request) -> Response:
+        """The words of a text that raised and lowered a label."""
+        project, body = find(project_id), await bodies.read(request, JSON)
+
+        def work() -> Any:
+            question = schemas.Question.model_validate_json(body)
+            return project.answers.explain(question.text, question.uri)
+
+        return await off_the_loop(work)
+
+    @app.get(_PROJECT + "/similar", response_model=schemas.Similar)
+    async def similar(project_id: str, query: Annotated[schemas.SimilarQuery, Query()]) -> Response:
+        """The labels nearest to one by cosine, and its typical words."""
+        project = find(project_id)
+        return await off_the_loop(lambda: project.answers.similar(query.uri, query.limit))
+
+    @app.get(_PROJECT, response_model=schemas.Project)
+    async def show_project(project_id: str) -> Response:
+        """One model."""
+        return replies.as_json(find(project_id).describe())
+
+    @app.get("/v1/projects", response_model=schemas.Projects)
+    async def list_projects() -> Response:
+        """All models."""
+        return replies.as_json({"projects": [project.describe() for project in projects.values()]})
+
+    @app.get("/v1", include_in_schema=False)
+    @app.get("/v1/", response_model=schemas.About)
+    async def about() -> Response:
+        """The server's name and version."""
+        return replies.as_json({"title": _TITLE, "version": __version__})
+
+    @app.get("/health", response_model=schemas.Health, openapi_extra={"security": []})
+    async def health() -> Response:
+        """Stale means that a model file is damaged or gone, and its old model goes on serving."""
+        stale = any(project.stale for project in projects.values())
+        return replies.as_json({"status": "stale" if stale else "ok"})
+
+    @app.get("/", include_in_schema=False)
+    async def page() -> Response:
+        return replies.page()
+
+    if token is not None:
+        described = app.openapi()  # FastAPI keeps this dictionary
+        described["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+        described["security"] = [{"token": []}]
+    return app
+
+
+async def _refused(request: Request, error: HTTPException) -> Response:
+    detail = error.detail
+    if error.status_code == 405:
+        detail = f"this route takes {(error.headers or {})['Allow']}, not {request.method}"
+    elif "route" not in request.scope:
+        detail = f"there is no route {request.scope['path']!r:.80}; /v1/openapi.json lists them"
+    return replies.problem(error.status_code, detail, error.headers)
+
+
+async def _invalid(_request: Request, error: RequestValidationError | ValidationError) -> Response:
+    return replies.invalid(error.errors())

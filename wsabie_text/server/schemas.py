@@ -1,0 +1,129 @@
+"""What requests hold, and replies. The first are checked against these; OpenAPI shows both."""
+
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+MOST_BYTES = 10_000_000  # in a body
+MOST_DOCUMENTS = 1000  # in a batch
+MOST_RESULTS = 100_000  # in a reply, over all its documents
+MOST_EXPLAINED = 1_000_000  # characters
+
+
+class Limit(BaseModel):
+    limit: int = Field(10, ge=1, le=2**31 - 1, description="The most results.")
+
+
+class Limits(Limit):
+    threshold: float = Field(
+        0, ge=0, le=1, allow_inf_nan=False, description="The lowest score, inclusive."
+    )
+
+
+class SuggestForm(Limits):
+    text: str
+
+
+class SimilarQuery(Limit):
+    uri: str
+
+
+class Document(BaseModel):
+    text: str
+    document_id: str | None = None
+
+
+class Batch(BaseModel):
+    documents: list[Document] = Field(max_length=MOST_DOCUMENTS)
+
+
+class Question(BaseModel):
+    text: str = Field(max_length=MOST_EXPLAINED)
+    uri: str
+
+
+class Problem(BaseModel):
+    type: str
+    title: str
+    status: int
+    detail: str
+
+
+class Health(BaseModel):
+    status: Literal["ok", "stale"]
+
+
+class About(BaseModel):
+    title: str
+    version: str
+
+
+class Backend(BaseModel):
+    backend_id: str
+
+
+class Project(BaseModel):
+    project_id: str
+    name: str
+    language: str
+    backend: Backend
+    is_trained: bool
+    modification_time: str | None
+    threshold: float = Field(description="The model's own: it gave the best micro F1.")
+
+
+class Projects(BaseModel):
+    projects: list[Project]
+
+
+class Named(BaseModel):
+    uri: str
+    label: str
+
+
+class Scored(Named):
+    score: float
+
+
+class Suggestion(Scored):
+    notation: str | None
+
+
+class Suggestions(BaseModel):
+    results: list[Suggestion]
+
+
+class DocumentSuggestions(Suggestions):
+    document_id: str | None
+
+
+class Contribution(BaseModel):
+    word: str
+    contribution: float
+
+
+class Span(BaseModel):
+    """Offsets count code points."""
+
+    start: int
+    end: int
+    contribution: float
+
+
+class Explanation(Scored):
+    """The score is raw: the sum of the bias, the network's part and the words' contributions."""
+
+    bias: float
+    network: float
+    words: list[Contribution]
+    spans: list[Span]
+
+
+class Weight(BaseModel):
+    word: str
+    weight: float
+
+
+class Similar(Named):
+    results: list[Scored]
+    words: list[Weight]
