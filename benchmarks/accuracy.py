@@ -27,6 +27,8 @@ from wsabie_text.features.inputs import Batch
 OURS: dict[str, dict[str, Any]] = {"wsabie": {}, "wsabie-classic": {"algorithm": "classic"}}
 RIVALS = {"word tf-idf": tuple(peers.PEERS), "our features": ("omikuji+", "plt+", "ovr+")}
 SYSTEMS = (*OURS, *(name for group in RIVALS.values() for name in group))
+SHOWN_AS = {"wsabie": "wsabie_text", "wsabie-classic": "classic WSABIE", "plt": "napkinXC tree"}
+SHOWN_AS |= {"fasttext": "fastText", "lightfm": "LightFM", "ovr": "one-vs-rest"}
 DEFAULT_CACHE = Path(__file__).resolve().parents[1] / "build" / "benchmarks"
 
 
@@ -180,6 +182,29 @@ def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]
         print()
 
 
+def plot(results: dict[str, Results], path: Path) -> None:
+    """Precision at 1 against training time. Only a run with --fresh has comparable times."""
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(4.4 * len(results), 3.3), layout="constrained")
+    panels = figure.subplots(1, len(results), squeeze=False)[0]
+    for axes, (name, result) in zip(panels, results.items(), strict=True):
+        for system, outcome in result.outcomes.items():
+            point = outcome.run.seconds, outcome.precision(1).mean()
+            colour = "#0b62a4" if system in OURS else "#555555"
+            axes.plot(*point, "o", color=colour)
+            text = SHOWN_AS.get(system, system)
+            axes.annotate(text, point, (6, -3), textcoords="offset points", color=colour)
+        axes.set(
+            title=name, xscale="log", xlabel="CPU seconds to train", ylabel="Precision at 1, %"
+        )
+        axes.set_xlim(axes.get_xlim()[0] / 1.2, axes.get_xlim()[1] * 2.5)
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.xaxis.set_minor_formatter("")
+        axes.spines[["top", "right"]].set_visible(False)
+    figure.savefig(path, dpi=100)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
@@ -188,6 +213,7 @@ def main() -> None:
     add("--systems", nargs="+", choices=SYSTEMS, default=SYSTEMS)
     add("--cache", type=Path, default=DEFAULT_CACHE, help="keeps the peers' predictions")
     add("--fresh", action="store_true", help="run the peers again even if they are cached")
+    add("--plot", type=Path, help="a PNG file for precision against training time")
     args = parser.parse_args()
     if missing := [name for name in args.sets if not (args.data / name).is_dir()]:
         parser.error(f"{args.data} lacks {', '.join(missing)}; change --data or --sets")
@@ -197,6 +223,8 @@ def main() -> None:
         name: measure(datasets.load(name, args.data), args.systems, args.cache, args.fresh)
         for name in args.sets
     }
+    if args.plot:
+        plot(results, args.plot)
     print_table(
         "Precision in percent, and CPU seconds to train",
         ["set", "system", "P@1", "P@3", "P@5", "seconds"],

@@ -13,31 +13,14 @@ import numpy as np
 from wsabie_text._kernels.stems import Stems
 from wsabie_text._kernels.tokens import tokenize
 from wsabie_text.forking import without_fork
+from wsabie_text.languages import checked_language
 
 Stream = tuple[np.ndarray, np.ndarray]  # tokens as bytes, and where each document starts
 
-# NLTK's Snowball stemmers by ISO 639-1 code. Listed here because importing NLTK takes seconds.
-_LANGUAGES = {
-    "ar": "arabic", "da": "danish", "nl": "dutch", "en": "english", "fi": "finnish",
-    "fr": "french", "de": "german", "hu": "hungarian", "it": "italian", "no": "norwegian",
-    "pt": "portuguese", "ro": "romanian", "ru": "russian", "es": "spanish", "sv": "swedish",
-}  # fmt: skip
 _MOST_CACHED_STEMS = 1_000_000
 _MOST_KEPT_STEMS = 100_000
 _LONGEST_STEM = 400  # bytes; words of more than 100 are not stemmed
 MOST_STEM_BYTES = 2 * _MOST_KEPT_STEMS * (_LONGEST_STEM + 1)  # of a saved table
-
-
-def checked_language(language: Any) -> str:
-    """The stemmer's name, given that or the language's two-letter code."""
-    name = str(language).lower()
-    name = _LANGUAGES.get(name, name)
-    if name not in (*_LANGUAGES.values(), "porter"):
-        raise ValueError(
-            f"there is no stemmer for language {language!r}; leave it out, which works for "
-            f"any language, or choose from {', '.join(_LANGUAGES.values())}"
-        )
-    return name
 
 
 def normalize(text: str) -> str:

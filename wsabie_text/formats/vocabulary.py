@@ -6,7 +6,6 @@ from contextlib import ExitStack, suppress
 from itertools import chain, islice
 
 from wsabie_text import streams
-from wsabie_text.features.analyzer import checked_language
 from wsabie_text.formats import archives
 from wsabie_text.formats.cells import split_rows
 from wsabie_text.formats.columns import folded
@@ -17,6 +16,7 @@ from wsabie_text.formats.report import Report
 from wsabie_text.formats.table import Row
 from wsabie_text.formats.tags import clean_label
 from wsabie_text.formats.workbook import first_sheet
+from wsabie_text.languages import checked_language
 
 _ID_COLUMNS = ("uri", "id", "label", "tag")
 _TEXT_COLUMNS = ("label", "tag", "name", "description")  # those that are not the id

@@ -8,7 +8,7 @@ from itertools import pairwise
 from numbers import Integral, Real
 from typing import Any
 
-from wsabie_text.features.analyzer import checked_language
+from wsabie_text.languages import checked_language
 
 MOST_EPOCHS = 10_000_000  # training keeps a learning rate for each
 
