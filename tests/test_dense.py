@@ -185,3 +185,7 @@ def test_arrays_that_are_mostly_zeros_stay_sparse():
 
     assert model.predict(np.zeros(12)) == []
     assert best(model, np.eye(12)[3]) == 3
+
+
+def test_tags_may_be_class_ids(model):
+    assert Wsabie(X, tags=np.ravel(TAGS), workers=1).predict(X[0]) == model.predict(X[0])

@@ -190,6 +190,10 @@ def as_sequence(documents: Any) -> Any:
 
 def _each_tag_list(tags: Any) -> Iterable[Any]:
     """Tag lists; a matrix of zeros and ones gives the numbers of the marked columns."""
+    if hasattr(tags, "dim") and hasattr(tags, "cpu"):  # a tensor
+        tags = tags.cpu().numpy()
+    if isinstance(tags, np.ndarray) and tags.ndim == 1 and tags.dtype.kind in "iu":
+        return tags[:, None]  # a class id for each document
     if is_sparse(tags):
         return (row.ids[row.values != 0] for row in _each(tags))
     if isinstance(tags, np.ndarray) and tags.ndim == 2 and tags.dtype.kind in "biuf":

@@ -28,6 +28,8 @@ def checked_label(label: Any) -> Label:
 
 def checked_tags(tags: Any) -> list[Label]:
     """One document's labels, each once."""
+    if hasattr(tags, "dim") and hasattr(tags, "tolist"):  # a tensor, perhaps of one class id
+        tags = tags.reshape(-1).tolist()
     if type(tags) is not list:
         if isinstance(tags, (str, bytes)):
             raise TypeError(

@@ -37,7 +37,8 @@ def as_row(item: Any) -> MatrixRow:
     if isinstance(item, np.ndarray):
         if item.ndim != 1 or item.dtype.kind not in "biuf":
             raise TypeError(
-                f"an array must be one row of numbers, not {item.dtype} of shape {item.shape}"
+                f"an array must be one row of numbers, not {item.dtype} of shape {item.shape}; "
+                "flatten it, or use predict_many for several"
             )
         ids = np.flatnonzero(item)
         return MatrixRow(ids, item[ids], len(item))

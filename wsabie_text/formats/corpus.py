@@ -44,11 +44,13 @@ def read_corpus(
         Local paths, smart_open URLs, or ``"-"`` for standard input; compressed or not.
         A folder is read as Annif's full texts.
     format : {"jsonl", "json", "csv", "tsv", "xlsx", "fasttext", "xc", "annif", "lines"}, optional
+        The files' format.
     label_prefix : str
         What starts a label in fastText lines.
     text_column, tags_column : str or list of str, optional
         The columns or JSON fields to read. Those of a table without a header are "1", "2", ...
     id_column : str, optional
+        The column or field of the documents' ids.
     tag_separator : str or list of str, optional
         What stands between the tags in one cell. With ``""``, a cell is one label.
     sheet : str, optional

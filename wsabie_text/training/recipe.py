@@ -148,7 +148,9 @@ def _pooled(shape: Shape, adagrad: bool) -> dict[str, Any]:
 
 
 def _dense(shape: Shape, adagrad: bool) -> dict[str, Any]:
-    chosen = {"dense": shape.dense, "dense_share": 0.3 if adagrad else 0.01}
+    # Among many labels a violator's rank weighs less, so steps must be longer.
+    share = (0.3 if adagrad else 0.01) * _between(1, (shape.labels / 20) ** 0.3, 3)
+    chosen = {"dense": shape.dense, "dense_share": share}
     if not shape.entries:
         chosen |= {
             "solo": 0.0,
