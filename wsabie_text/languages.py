@@ -3,7 +3,7 @@
 from typing import Any
 
 # NLTK's Snowball stemmers by ISO 639-1 code. Listed here because importing NLTK takes seconds.
-_LANGUAGES = {
+LANGUAGES = {
     "ar": "arabic", "da": "danish", "nl": "dutch", "en": "english", "fi": "finnish",
     "fr": "french", "de": "german", "hu": "hungarian", "it": "italian", "no": "norwegian",
     "pt": "portuguese", "ro": "romanian", "ru": "russian", "es": "spanish", "sv": "swedish",
@@ -13,10 +13,10 @@ _LANGUAGES = {
 def checked_language(language: Any) -> str:
     """The stemmer's name, given that or the language's two-letter code."""
     name = str(language).lower()
-    name = _LANGUAGES.get(name, name)
-    if name not in (*_LANGUAGES.values(), "porter"):
+    name = LANGUAGES.get(name, name)
+    if name not in (*LANGUAGES.values(), "porter"):
         raise ValueError(
             f"there is no stemmer for language {language!r}; leave it out, which works for "
-            f"any language, or choose from {', '.join(_LANGUAGES.values())}"
+            f"any language, or choose from {', '.join(LANGUAGES.values())}"
         )
     return name

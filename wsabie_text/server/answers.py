@@ -4,8 +4,8 @@ from typing import Any
 
 from fastapi import HTTPException
 
-from wsabie_text.features.analyzer import _LANGUAGES
 from wsabie_text.features.labels import Label
+from wsabie_text.languages import LANGUAGES
 from wsabie_text.loading import load_model
 from wsabie_text.model import Wsabie
 from wsabie_text.server.schemas import MOST_RESULTS, Limits
@@ -28,7 +28,7 @@ class Answers:
             )
         model.workers = 1  # requests run side by side already
         self.threshold = model.threshold
-        codes = (code for code, name in _LANGUAGES.items() if name == model._settings.language)
+        codes = (code for code, name in LANGUAGES.items() if name == model._settings.language)
         self.language = next(codes, "und")  # ISO 639's "undetermined"
         self._labels, self._texts = learned.labels, learned.label_texts or {}
         # A request has only text. Between 7 and "7" the string wins, as on the command line.
