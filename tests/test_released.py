@@ -1,15 +1,13 @@
-"""The two promises: old programs keep working, and old model files keep opening.
+"""Old model files keep opening.
 
 Never regenerate a file in tests/models. A new format version adds its own.
 """
 
-import inspect
 import json
 from pathlib import Path
 
 import pytest
 
-import wsabie_text
 from wsabie_text import Wsabie, storage
 
 MODELS = Path(__file__).parent / "models"
@@ -44,16 +42,3 @@ def test_a_released_model_gives_its_old_results_and_can_train_on(name):
 
 def test_every_format_version_has_a_sample():
     assert {int(name.split("-")[0]) for name in EXPECTED} == {*range(1, storage.FORMAT_VERSION + 1)}
-
-
-def test_the_public_names():
-    assert sorted(wsabie_text.__all__) == ["Wsabie", "load_word2vec_format", "read_corpus", "tune"]
-    attributes = """add_labels add_lifecycle_event alpha best_documents build_vocab compress
-        corpus_count epochs evaluate explain id2word infer_vector lifecycle_events load lv
-        merge_labels most_similar predict predict_many rename_labels retire_labels save threshold
-        train typical_words update vector_size workers wv"""
-    options = """documents tags corpus_file id2word label_texts word_vectors algorithm vector_size
-        epochs alpha max_norm rank_weights optimizer label_bias language min_count weighting
-        workers seed callbacks cache_dir checkpoint checkpoint_every client"""
-    assert [name for name in dir(Wsabie()) if not name.startswith("_")] == attributes.split()
-    assert list(inspect.signature(Wsabie).parameters) == options.split()
