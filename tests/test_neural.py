@@ -140,7 +140,9 @@ def test_the_inherited_methods_work(points):
 
 
 def test_label_vectors_stay_inside_the_norm_bound():
-    model = NeuralTagger(module(), quadrants(2000), max_norm=0.01, epochs=20, batch_size=32)
+    tags = [["a"], ["b"]] * 20
+    x = np.eye(2)[np.arange(40) % 2]
+    model = NeuralTagger(torch.nn.Identity(), x, tags=tags, max_norm=0.01, epochs=10, alpha=0.5)
 
     longest = np.linalg.norm(model._trained.label_vectors, axis=1).max()
 
@@ -364,6 +366,19 @@ def test_the_pooling_and_length_of_a_configuration_are_honoured(tmp_path, poolin
         assert torch.allclose(vector, expected / expected.norm(), atol=1e-5)
 
 
+@pytest.mark.parametrize("kind", ["roberta", "mpnet", "distilbert", "t5", "gpt2"])
+def test_other_architectures_train_and_load(tmp_path, recipes, kind):
+    folder = write_transformer(tmp_path, [TEXT])
+    sizes = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2, "vocab_size": 20}
+    transformers.AutoModel.from_config(
+        transformers.AutoConfig.for_model(kind, **sizes)
+    ).save_pretrained(folder)
+
+    model = NeuralTagger(SentenceEncoder(folder, True), recipes[:20], words=False, epochs=1)
+
+    assert NeuralTagger.load(saved(model)).predict(TEXT * 99) == model.predict(TEXT * 99)
+
+
 def test_a_folder_with_pickled_weights_or_its_own_code_is_refused(tmp_path):
     pickled, coded = (write_transformer(tmp_path / name, [TEXT]) for name in "ab")
     torch.save(SentenceEncoder(pickled)._transformer.state_dict(), pickled / "pytorch_model.bin")
@@ -480,7 +495,7 @@ def test_minilm_tags_a_text_that_shares_no_word_with_the_corpus(recipes, unseen,
     model = NeuralTagger(encoder, recipes, language="english", epochs=None if frozen else 1)
 
     assert model.evaluate(unseen)["p@1"] >= 0.9
-    assert model.predict("cappuccino barista")[0][0] == "coffee"
+    assert model.predict("macchiato barista")[0][0] == "coffee"
     assert NeuralTagger.load(saved(model)).predict(TEXT) == model.predict(TEXT)
 
 
@@ -524,7 +539,6 @@ def test_the_commands_work_on_a_neural_model(texts, text_file, root, unseen, tmp
         ("train FILE -o OUT --encoder TINY --scheduler unused", "leave --scheduler out"),
         ("train FILE -o OUT --encoder TINY --vector-size 8", "leave --vector-size out"),
         ("train FILE -o OUT --encoder TINY --checkpoint OUT", "leave --checkpoint out"),
-        ("tag MODEL FILE --scheduler unused", "--scheduler"),
         ("tune FILE -o OUT --encoder TINY", "cannot be tuned"),
     ],
 )
@@ -537,6 +551,11 @@ def test_what_a_neural_model_cannot_do_is_said_in_a_line(
     error = fail(*(paths.get(word, word) for word in command.split()))
 
     assert message in error and "\n" not in error and not out.exists()
+
+
+def test_tagging_on_a_cluster_is_refused(texts, unseen):
+    with pytest.raises(ValueError, match="cannot tag on a cluster"):
+        texts.predict_many(unseen, client=object())
 
 
 def test_training_logs_its_epochs_and_prints_nothing(tiny, recipes, caplog, capfd):

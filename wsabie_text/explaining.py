@@ -68,7 +68,7 @@ class Explaining:
         scorer = _scorer(learned, label)
         if isinstance(encoder := learned.encoder, DenseEncoder) and encoder.text is None:
             weights = encoder.mixed(_dense_weights(learned, scorer)).tolist()
-            raising = ((i, weight) for i, weight in enumerate(weights) if weight > 0)
+            raising: list[tuple[Word, float]] = [(i, w) for i, w in enumerate(weights) if w > 0]
             return sorted(raising, key=lambda pair: -pair[1])[:topn]
         if "lexicon" not in views:
             views["lexicon"] = Lexicon(of_words(encoder), learned.counted)

@@ -56,9 +56,9 @@ def edit(
             model.retire_labels([named(label) for label in retire])
         texts = read_label_texts(labels, model._settings.language) or {}
         known = {*map(str, model._labels.names), *map(str, model._built.aliases)}
-        new = {label: text for label, text in texts.items() if text and label not in known}
+        new = [(label, text) for label, text in texts.items() if text and label not in known]
         if new or add:
-            model.add_labels({**new, **dict(add)})
+            model.add_labels(dict([*new, *add]))
         model.save(output)
     count = model._summary()["labels"]
     click.echo(f"Saved {printable(source_name(output))}: {count:,} labels.", err=True)

@@ -7,6 +7,7 @@ the network catches up on that slice, and the word model, which is cheap, is tra
 import logging
 import math
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -101,12 +102,12 @@ class Run:
             return None
         logger.info("training the word model on %d documents", len(numbers))
         batches, settings = self.spool.batches(numbers), self.settings
+        texts: Any = False if self.label_texts is None else self.label_texts
         return Wsabie(
             (pair for b in batches for pair in zip(b.map(as_text), b.tags, strict=True)),
-            label_texts=False if self.label_texts is None else self.label_texts,
+            label_texts=texts,
             language=settings.language,
             max_norm=settings.max_norm,
-            rank_weights=settings.rank_weights,
             workers=settings.workers,
             seed=settings.seed,
             cache_dir=self.spool.folder,

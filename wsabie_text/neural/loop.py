@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -67,7 +68,10 @@ class Loop:
     def run(self, stage: Stage, numbers: np.ndarray, fixed: np.ndarray | None = None) -> None:
         """Train on these documents. With `fixed`, their vectors, the network is left alone."""
         weights = self._network.trainable if fixed is None else []
-        groups = [{"params": [self.vectors, self.biases]}, {"params": weights}]
+        groups: list[dict[str, Any]] = [
+            {"params": [self.vectors, self.biases]},
+            {"params": weights},
+        ]
         optimizer = torch.optim.Adam(groups, fused=self._network.device.type in ("cpu", "cuda"))
         rates = stage.label_rate * self._max_norm, stage.network_rate
         is_final = fixed is None or not self._network.trainable  # as opposed to a warm-up

@@ -107,13 +107,17 @@ def _first_line(error: Exception) -> str:
 
 
 def _json(name: str, file: str) -> Any:
-    path = _transformers().utils.cached_file(
-        name,
-        file,
-        _raise_exceptions_for_missing_entries=False,
-        _raise_exceptions_for_connection_errors=False,
-    )
-    return path and json.loads(Path(path).read_text("utf-8"))
+    """One of the model's files, or None if it has no such file."""
+    from huggingface_hub import errors, hf_hub_download
+
+    try:
+        path = Path(name, file) if os.path.isdir(name) else Path(hf_hub_download(name, file))
+    except errors.LocalEntryNotFoundError:
+        logger.warning("%s: cannot reach the Hub, so it is taken to have no %s", name, file)
+        return None
+    except errors.EntryNotFoundError:
+        return None
+    return json.loads(path.read_text("utf-8")) if path.is_file() else None
 
 
 def _pooling(name: str) -> list[str]:

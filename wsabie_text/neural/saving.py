@@ -17,6 +17,7 @@ from wsabie_text.neural.pretrained import POOLINGS
 from wsabie_text.neural.sentences import SentenceEncoder
 from wsabie_text.tagging.calibration import Calibration
 from wsabie_text.training import schema, soundness
+from wsabie_text.training.compression import Forms
 from wsabie_text.training.schema import _FLAG, _OBJECT, _TEXT, _list, _optional, _whole
 from wsabie_text.training.settings import MOST_EPOCHS, Settings
 from wsabie_text.training.weights import check_ranges
@@ -111,10 +112,8 @@ def check(whole: dict[str, Any], arrays: Arrays) -> None:
     apart = ("network.",) if meta["words"] is None else ("network.", "words.")
     own = {name: array for name, array in arrays.items() if not name.startswith(apart)}
     found = {name: (array.dtype.name, array.shape) for name, array in own.items()}
-    expected = {"label_counts": ("int64", (labels,)), "biases": ("float32", (labels,))}
-    expected |= dict.fromkeys(
-        ("label_vectors", "descriptions.vectors"), ("float32", (labels, width))
-    )
+    expected: Forms = {"label_counts": ("int64", (labels,)), "biases": ("float32", (labels,))}
+    expected["label_vectors"] = expected["descriptions.vectors"] = "float32", (labels, width)
     if meta["sentences"] is not None:
         schema._check("sentences.", meta["sentences"], _SENTENCES)
         expected["tokenizer"] = "uint8", (schema._length(found, "tokenizer", 1),)

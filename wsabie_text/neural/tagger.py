@@ -28,6 +28,9 @@ from wsabie_text.training.settings import Settings, checked_integer
 
 logger = logging.getLogger(__name__)
 
+# A pretrained encoder soon has the true labels near the top, so the first places are what is left.
+_STEEP = (1.0, 0.25, 0.11, 0.06, 0.04)
+
 
 class NeuralTagger(TaggingModel):
     """A tagger that trains a network together with the label vectors, through the WARP loss.
@@ -57,6 +60,8 @@ class NeuralTagger(TaggingModel):
         Documents in a step: by default 32 to fine-tune a `SentenceEncoder`, and else 64.
     max_norm : float
         No label vector grows longer than this. A document's vector is cut to length 1.
+    rank_weights : {"harmonic", "constant"} or sequence of float, optional
+        For the network's loss. By default "harmonic", and with a `SentenceEncoder` steeper.
     workers : int, optional
         Threads for the word features and for ranking. The network uses PyTorch's own.
     device : str or torch.device, optional
@@ -78,12 +83,14 @@ class NeuralTagger(TaggingModel):
         alpha: float | None = None,
         batch_size: int | None = None,
         max_norm: float = Settings.max_norm,
-        rank_weights: str | Iterable[float] = Settings.rank_weights,
+        rank_weights: str | Iterable[float] | None = None,
         workers: int | None = None,
         seed: int = Settings.seed,
         device: str | torch.device | None = None,
         cache_dir: Location | None = None,
     ) -> None:
+        if rank_weights is None:
+            rank_weights = _STEEP if isinstance(encoder, SentenceEncoder) else Settings.rank_weights
         self._settings = Settings(
             epochs=epochs,
             alpha=alpha,
@@ -113,7 +120,7 @@ class NeuralTagger(TaggingModel):
     def train(self, documents: Any, *, tags: Any = None, cache_dir: Location | None = None) -> None:
         """Learn the labels of a corpus anew. The encoder goes on from the weights that it has.
 
-        If this fails after it has changed the encoder, the model is left untrained.
+        If this fails once the corpus is read, a model whose encoder is not frozen is untrained.
         """
         if documents is None:
             raise TypeError("pass the documents")
