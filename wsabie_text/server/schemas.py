@@ -11,7 +11,7 @@ MOST_EXPLAINED = 1_000_000  # characters
 
 
 class Limit(BaseModel):
-    limit: int = Field(10, ge=1, le=2**31 - 1, description="The most results.")
+    limit: int = Field(10, ge=0, le=2**31 - 1, description="The most results.")
 
 
 class Limits(Limit):
