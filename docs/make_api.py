@@ -13,12 +13,13 @@ import wsabie_text
 PUBLIC = [
     *(f"wsabie_text.{name}" for name in wsabie_text.__all__),
     "wsabie_text.sklearn.WsabieClassifier",
+    *(f"wsabie_text.neural.{name}" for name in ("NeuralTagger", "SentenceEncoder", "WarpLoss")),
 ]
 OPERATORS = {"__getitem__"}
 HEAD = """\
 # API reference
 
-Every public name, apart from the methods that `WsabieClassifier` inherits from scikit-learn.
+Every public name, apart from what classes inherit from scikit-learn and PyTorch.
 Anything else in the package is private. The [tutorials](../tutorials/README.md) show them in use.
 `python docs/make_api.py` writes this page from the docstrings."""
 SECTION = re.compile(r"^(\w[\w ]*)\n-{3,}\n", re.MULTILINE)

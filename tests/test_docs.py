@@ -107,6 +107,7 @@ def test_committed_figures_are_shown_and_small():
 
 
 def test_api_reference_is_current(make_api):
+    pytest.importorskip("torch")
     committed = (ROOT / "docs/api.md").read_text("utf-8")
 
     assert committed == make_api["page"](), "run python docs/make_api.py"

@@ -1,7 +1,7 @@
 """Tag documents with WSABIE: features and labels in one vector space, trained with WARP.
 
-The names in ``__all__``, ``sklearn.WsabieClassifier`` and the ``wsabie`` command are the public
-interface. Everything else in the submodules is private, whatever its name.
+The names in ``__all__`` here, in ``sklearn`` and in ``neural`` are the public interface, with the
+``wsabie`` command and its server's routes. Everything else is private, whatever its name.
 """
 
 from importlib import import_module
