@@ -103,7 +103,9 @@ def test_building_the_support_stops_within_one_label(monkeypatch, ctrl_c):
 
 @pytest.mark.parametrize("algorithm", ["pooled", "classic"])
 def test_steps_stop_within_one_call(algorithm, monkeypatch, ctrl_c):
-    model = Wsabie(np.ones((2, 500)), tags=[["a"], ["b"]], algorithm=algorithm, epochs=1)
+    model = Wsabie(
+        [[(i, 1) for i in range(500)]] * 2, tags=[["a"], ["b"]], algorithm=algorithm, epochs=1
+    )
     learned, tags = model._built, Rows(np.arange(3), np.arange(2, dtype=np.int32), None, 2)
     loop = Loop(learned.state, learned.recipe, EncodedCorpus(dense_rows(2, 500), tags), 1)
     documents = np.repeat([0, 1], 5000)
@@ -112,7 +114,9 @@ def test_steps_stop_within_one_call(algorithm, monkeypatch, ctrl_c):
     with pytest.raises(KeyboardInterrupt):
         loop._steppers[0].run(documents, 0.1, 0.1, 1)
 
-    assert model.predict(np.ones(500))[0][0] == "a"  # it never reached the documents of "b"
+    assert (
+        model.predict([(i, 1) for i in range(500)])[0][0] == "a"
+    )  # it never reached the documents of "b"
 
 
 def test_classic_steps_stop_within_one_document(monkeypatch, ctrl_c):
