@@ -189,3 +189,34 @@ def test_arrays_that_are_mostly_zeros_stay_sparse():
 
 def test_tags_may_be_class_ids(model):
     assert Wsabie(X, tags=np.ravel(TAGS), workers=1).predict(X[0]) == model.predict(X[0])
+
+
+def test_wild_values_do_not_set_the_scale():
+    wild = X.copy()
+    wild[3] = 1e9
+    wild[np.random.default_rng(0).random(X.shape) < 0.01] = -9999
+
+    assert accuracy(Wsabie(wild, tags=TAGS, workers=1), *TEST) > 0.96
+
+
+def test_word_counts_in_an_array_are_read_as_in_a_sparse_matrix():
+    counts = np.random.default_rng(0).poisson(0.6, X.shape)
+
+    dense, sparse = (Wsabie(x, tags=TAGS, workers=1) for x in (counts, csr_array(counts)))
+
+    assert dense.predict(counts[0]) == sparse.predict(counts[0])
+
+
+def test_the_scales_of_a_tiny_first_corpus_give_way():
+    model = Wsabie(X[:1] / 100, tags=TAGS[:1], workers=1)
+    model.update(X / 100, tags=TAGS)
+
+    assert accuracy(reloaded(model), TEST[0] / 100, TEST[1]) > 0.9
+
+
+def test_measurements_beside_one_hot_columns_are_dense():
+    def widened(values):
+        ones = np.eye(200)[np.random.default_rng(0).integers(200, size=len(values))]
+        return np.c_[(values + 9) * np.logspace(0, 4, 20), ones]
+
+    assert accuracy(Wsabie(widened(X), tags=TAGS, workers=1), widened(TEST[0]), TEST[1]) > 0.95

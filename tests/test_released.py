@@ -6,6 +6,7 @@ Never regenerate a file in tests/models. A new format version adds its own.
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from wsabie_text import Wsabie, storage
@@ -22,6 +23,9 @@ def assert_ranking(actual, expected):
 @pytest.mark.parametrize("name", EXPECTED)
 def test_a_released_model_gives_its_old_results_and_can_train_on(name):
     expected, model = EXPECTED[name], Wsabie.load(MODELS / name)
+    if "dense" in name:
+        pairs = [(text, np.array(vector)) for text, vector in expected["documents"]]
+        expected = expected | {"documents": [pair if pair[0] else pair[1] for pair in pairs]}
 
     for document, tags in zip(expected["documents"], expected["tags"], strict=True):
         assert_ranking(model.predict(document, 3), tags)

@@ -5,7 +5,6 @@ decorrelated, which lets a few epochs at one learning rate do.
 """
 
 import logging
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -25,7 +24,9 @@ _LEAST_FILLED = 0.2  # arrays with fewer values that are not zero are counts, an
 _LARGEST = 1e30
 _MOST_DEVIATIONS = 10  # beyond this, a value counts no more
 _WIDEST_WHITENED = 2048
-_FOR_COVARIANCE = 4096  # documents at least, and eight for each feature
+_SAMPLED = 4096  # documents at least, and eight for each feature
+_TAIL = 0.02  # the share at each end of a feature's range that may be wild
+_FEWEST_MEASURED = 20  # documents; the scales of fewer give way to those of an update
 # Added to each direction's variance, so that those of almost none, which hold noise, stay small.
 _DAMPING = 3.0
 
@@ -34,7 +35,20 @@ def is_dense(items: list[Any]) -> bool:
     """Whether a corpus that starts with these documents is one of dense vectors."""
     if not all(isinstance(item, np.ndarray) and item.dtype.kind in "iuf" for item in items):
         return False
-    return sum(map(np.count_nonzero, items)) > _LEAST_FILLED * sum(item.size for item in items)
+    rows = [item.ravel() for item in items[:: 1 + len(items) // 128] if item.size == items[0].size]
+    values = np.concatenate(rows)
+    filled = values[values != 0]
+    # Measurements beside many one-hot columns are mostly zeros too.
+    has_measure = len(rows) > 8 and len(rows[0]) <= _WIDEST_WHITENED and np.all(rows, axis=0).any()
+    if len(filled) <= _LEAST_FILLED * len(values) and not has_measure:
+        return False
+    if len(filled) == len(values) or not filled.min() > 0:
+        return True
+    # Bags of words that somebody has made dense: small counts, or tf-idf at unit length.
+    are_counts = (filled == np.floor(filled)).all() and np.mean(filled == 1) > 0.2
+    lengths = np.array([np.linalg.norm(item.astype(np.float64)) for item in items[:16]])
+    are_weights = 2 * len(filled) < len(values) and np.allclose(lengths[lengths > 0], 1)
+    return not (are_counts or are_weights)
 
 
 class DenseEncoder:
@@ -42,7 +56,7 @@ class DenseEncoder:
 
     def __init__(self, width: int, text: TextEncoder | None) -> None:
         self.width, self.text = width, text
-        self.origin = np.empty(0)  # near the mean, so that float32 loses nothing of a large one
+        self.origin = np.empty(0)  # a usual value, so that float32 loses nothing of a large one
         self.centre = self.scales = np.empty(0, np.float32)
         self.mixing: np.ndarray | None = None
 
@@ -66,7 +80,7 @@ class DenseEncoder:
             words, vectors = zip(*batch.map(self._parts), strict=True)
         values = self._matrix(vectors, batch)
         if not len(self.origin):
-            self.origin = values.mean(axis=0, dtype=np.float64)
+            self.origin = np.median(values[:65].astype(np.float64), axis=0)
         flat = np.empty(values.size, np.float32)
         np.subtract(values, self.origin, out=flat.reshape(values.shape), casting="same_kind")
         if self.text is None:
@@ -88,7 +102,7 @@ class DenseEncoder:
             values = np.array(vectors)
             if (
                 values.dtype.kind in "biuf"
-                and -_LARGEST <= values.min() <= values.max() <= _LARGEST
+                and -_LARGEST <= float(values.min()) <= float(values.max()) <= _LARGEST
             ):
                 return values
         # Other forms of a vector, and the search for what is wrong.
@@ -108,40 +122,41 @@ class DenseEncoder:
     def fit(self, survey: Survey, *, min_count: int, weighting: str) -> None:
         if self.text is not None:
             self.text.fit(_of_words(survey), min_count=min_count, weighting=weighting)
-        survey(self._standardise)
-        if self.width <= _WIDEST_WHITENED:
-            survey(self._decorrelate)
+        self._measure(self._sample(survey))
 
-    def _standardise(self, parsed: Iterable[Parsed]) -> None:
-        self._count, sums, squares = 0, np.zeros(self.width), np.zeros(self.width)
-        for flat, *_ in parsed:
-            values = flat.reshape(-1, self.width)
-            self._count += len(values)
-            sums += values.sum(axis=0, dtype=np.float64)
-            squares += np.einsum("ij,ij->j", values, values, dtype=np.float64)
-        mean = sums / self._count
-        deviations = np.sqrt(np.maximum(squares / self._count - mean**2, 0))
-        varies = deviations > 1e-6 * np.sqrt(squares / self._count) + 1e-30
-        if not varies.any():
+    def _sample(self, survey: Survey) -> np.ndarray:
+        """Enough documents to measure the scales and correlations by, from all over the corpus."""
+        (size,) = survey(lambda parsed: sum(len(flat) for flat, *_ in parsed))
+        self._count = size // self.width
+        step = max(self._count // max(_SAMPLED, 8 * min(self.width, _WIDEST_WHITENED)), 1)
+        (parts,) = survey(
+            lambda parsed: [flat.reshape(-1, self.width)[::step].copy() for flat, *_ in parsed]
+        )
+        return np.concatenate(parts)
+
+    def _measure(self, sample: np.ndarray) -> None:
+        # A few wild values, such as -9999 for a gap, must not set the scale of the others.
+        columns, tail = np.sort(sample.T.copy()), round(_TAIL * len(sample))
+        low, high = columns[:, tail], columns[:, -1 - tail]
+        reach = np.where(high > low, high - low, np.inf)
+        tamed = np.clip(sample, low - reach, high + reach)
+        self.centre = tamed.mean(axis=0, dtype=np.float64).astype(np.float32)
+        tamed -= self.centre
+        deviations = np.sqrt(np.einsum("ij,ij->j", tamed, tamed, dtype=np.float64) / len(sample))
+        if not (varies := deviations > 1e-30).any():
             logger.warning("all documents have the same vector, so it tells nothing")
         # A constant feature learns no weight, but it may begin to vary in an update.
-        deviations = np.where(varies, deviations, np.maximum(np.abs(self.origin), 1))
-        self.centre = mean.astype(np.float32)
-        self.scales = (1 / deviations).astype(np.float32)
-
-    def _decorrelate(self, parsed: Iterable[Parsed]) -> None:
-        products, count = np.zeros((self.width, self.width)), 0
-        step = max(self._count // max(_FOR_COVARIANCE, 8 * self.width), 1)
-        for flat, *_ in parsed:
-            values = self.standardised(flat.reshape(-1, self.width)[::step])
-            products += values.T @ values
-            count += len(values)
-        variances, axes = np.linalg.eigh(products / count)
-        variances = np.maximum(variances, 0)
-        # With few features to many documents, even a faint direction is measured well.
-        weights = (variances + _DAMPING * min(20 * self.width / self._count, 1)) ** -0.5
-        length = max(np.sqrt(variances @ weights**2), 0.5)  # of the usual document
-        self.mixing = (axes * (weights / length) @ axes.T).astype(np.float32)
+        sizes = np.where(np.abs(self.origin) > 1e-30, np.abs(self.origin), 1)
+        self.scales = (1 / np.where(varies, deviations, sizes)).astype(np.float32)
+        self.mixing = None
+        if self.width <= min(_WIDEST_WHITENED, max(self._count, 256)):
+            values = self.standardised(sample)
+            variances, axes = np.linalg.eigh((values.T @ values).astype(np.float64) / len(values))
+            variances = np.maximum(variances, 0)
+            # With few features to many documents, even a faint direction is measured well.
+            weights = (variances + _DAMPING * min(20 * self.width / self._count, 1)) ** -0.5
+            length = max(np.sqrt(variances @ weights**2), 0.5)  # of the usual document
+            self.mixing = (axes * (weights / length) @ axes.T).astype(np.float32)
 
     def standardised(self, flat: np.ndarray) -> np.ndarray:
         with np.errstate(over="ignore"):
@@ -176,7 +191,9 @@ class DenseEncoder:
         return self.transform(self.parse(batch), np.float64)
 
     def grow(self, survey: Survey, min_count: int, counted: int) -> None:
-        """Only words are added. The vectors keep the scales that the weights were made for."""
+        """Add words. The vectors keep the scales that the weights were made for, if sound."""
+        if counted < _FEWEST_MEASURED and len(sample := self._sample(survey)) > 2 * counted:
+            self._measure(sample)
         if self.text is not None:
             self.text.grow(_of_words(survey), min_count, counted)
 
@@ -191,8 +208,7 @@ class DenseEncoder:
 
     def dump(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         meta, arrays = (None, {}) if self.text is None else self.text.dump()
-        # A model file has no float64, so the origin goes in as its bytes.
-        own = {"origin": self.origin.astype("<f8").view(np.uint8), "centre": self.centre}
+        own = {"origin": self.origin, "centre": self.centre}
         own |= {"scales": self.scales} | ({} if self.mixing is None else {"mixing": self.mixing})
         return {"width": self.width, "text": meta}, arrays | {
             f"dense_{n}": a for n, a in own.items()
@@ -201,7 +217,7 @@ class DenseEncoder:
     @classmethod
     def restore(cls, meta: dict[str, Any], arrays: dict[str, np.ndarray]) -> "DenseEncoder":
         encoder = cls(meta["width"], meta["text"] and TextEncoder.restore(meta["text"], arrays))
-        encoder.origin = np.frombuffer(arrays["dense_origin"].tobytes(), "<f8")
+        encoder.origin = arrays["dense_origin"]
         encoder.centre, encoder.scales = arrays["dense_centre"], arrays["dense_scales"]
         encoder.mixing = arrays.get("dense_mixing")
         return encoder

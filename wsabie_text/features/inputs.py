@@ -169,7 +169,7 @@ def _each(documents: Any) -> Iterable[Any]:
     if isinstance(documents, Mapping) or hasattr(documents, "columns"):
         raise TypeError(
             f"a {type(documents).__name__} would be read as its keys; "
-            "pass the texts, and their labels as tags="
+            "pass the texts (or for numbers, to_numpy()), and their labels as tags="
         )
     if not isinstance(documents, Iterable) and not hasattr(documents, "__getitem__"):
         raise TypeError(f"expected an iterable of documents, not {type(documents).__name__}")
@@ -192,8 +192,8 @@ def _each_tag_list(tags: Any) -> Iterable[Any]:
     """Tag lists; a matrix of zeros and ones gives the numbers of the marked columns."""
     if hasattr(tags, "dim") and hasattr(tags, "cpu"):  # a tensor
         tags = tags.cpu().numpy()
-    if isinstance(tags, np.ndarray) and tags.ndim == 1 and tags.dtype.kind in "iu":
-        return tags[:, None]  # a class id for each document
+    if isinstance(tags, np.ndarray) and tags.ndim == 1 and tags.dtype.kind in "iuU":
+        return tags[:, None]  # a class for each document
     if is_sparse(tags):
         return (row.ids[row.values != 0] for row in _each(tags))
     if isinstance(tags, np.ndarray) and tags.ndim == 2 and tags.dtype.kind in "biuf":

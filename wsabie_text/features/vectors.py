@@ -38,7 +38,7 @@ def as_row(item: Any) -> MatrixRow:
         if item.ndim != 1 or item.dtype.kind not in "biuf":
             raise TypeError(
                 f"an array must be one row of numbers, not {item.dtype} of shape {item.shape}; "
-                "flatten it, or use predict_many for several"
+                "flatten it, or convert it with astype(float)"
             )
         ids = np.flatnonzero(item)
         return MatrixRow(ids, item[ids], len(item))

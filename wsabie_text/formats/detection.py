@@ -40,6 +40,7 @@ _BINARY = {
     rb"\xd0\xcf\x11\xe0": f"an old or encrypted Office file, which is not read; {_REMEDY}",
     rb"%PDF-": "a PDF document, which is not read; extract its text",
     rb"PAR1\x15": f"a Parquet table, which is not read; {_REMEDY}",
+    rb"\x93NUMPY": "a NumPy array; pass its path to Wsabie in Python, with tags=",
     rb"SQLite format 3": f"a database, which is not read; {_REMEDY}",
     rb"\{\\rtf1": "rich text, which is not read; save it as plain text",
     rb"(?s).{257}ustar": "a tar archive; unpack it",

@@ -26,7 +26,7 @@ _SQUARES = {  # what only training needs, and an array with as many rows
     "state.label_squares": "state.biases",
     "state.bias_squares": "state.biases",
 }
-_DTYPES = ("int8", "uint8", "int16", "int32", "int64", "float32")
+_DTYPES = ("int8", "uint8", "int16", "int32", "int64", "float32", "float64")
 
 
 class Packed(NamedTuple):

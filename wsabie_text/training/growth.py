@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from wsabie_text._kernels.tables import Rows
+from wsabie_text.features.dense import DenseEncoder
 from wsabie_text.features.encoder import Encoder, dump_encoder, of_words, restore_encoder
 from wsabie_text.features.inputs import Batch
 from wsabie_text.features.labels import Labels
@@ -60,7 +61,12 @@ def scan(
     logger.info("read %d documents: %d new features, %d new labels", total, *gains)
     pending = Pending(learned.encoder.size, len(learned.labels), learned.counted, parsed.documents)
     grown = replace(learned, label_texts=texts, corpus_count=learned.corpus_count + total)
-    return widened(grown, encoder, labels, pending=pending), engine
+    grown = widened(grown, encoder, labels, pending=pending)
+    if isinstance(encoder, DenseEncoder) and isinstance(learned.encoder, DenseEncoder):
+        table = grown.state.dense_vectors
+        if table is not None and encoder.scales is not learned.encoder.scales:
+            table[:] = 0  # it was made for other scales
+    return grown, engine
 
 
 def widened(

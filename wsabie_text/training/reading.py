@@ -75,7 +75,7 @@ def _suited(
             return DenseEncoder(item[1].size, for_text(item[0]))
         if is_text(item):
             return for_text(item)
-        if settings.weighting != "tfidf" and is_dense(batch.items):
+        if settings.weighting != "tfidf" and settings.min_count == 1 and is_dense(batch.items):
             return DenseEncoder(item.size, None)
     return VectorEncoder(id2word, settings.language)
 

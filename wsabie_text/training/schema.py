@@ -193,7 +193,7 @@ def _expected_forms(learned: dict[str, Any], found: Forms) -> Forms:
     labels, recipe, forms = len(learned["labels"]), learned["recipe"], Forms()
     encoder = learned["encoder"]
     if width := recipe.get("dense"):
-        forms["encoder.dense_origin"] = "uint8", (8 * width,)
+        forms["encoder.dense_origin"] = "float64", (width,)
         for name in ("encoder.dense_centre", "encoder.dense_scales", "state.dense_squares"):
             forms[name] = "float32", (width,)
         if "encoder.dense_mixing" in found:

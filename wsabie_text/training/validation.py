@@ -76,7 +76,8 @@ class Slicer:
         """The share of the corpus between two fractions, as if the vocabulary had not seen it."""
         documents, prints = self._engine.between(self._seed, low, high)
         repeats, total = len(documents) - len(np.unique(prints)), self._engine.counts.documents
-        if warn and low == 0 and repeats >= max(20, 0.3 * len(documents)):
+        is_dense = self._engine.counts.features.sum() == 0
+        if warn and not is_dense and low == 0 and repeats >= max(20, 0.3 * len(documents)):
             logger.warning(
                 "about %.0f%% of the documents repeat another's words; if there is a row for each "
                 "tag, give each text one row with all its tags, or they count against each other",
