@@ -303,7 +303,7 @@ def test_verify_says_that_a_model_is_sound(text, vectors, path):
 
 
 def test_every_released_model_is_sound(root):
-    paths = list((root / "tests" / "models").glob("*.xz"))
+    paths = list((root / "tests" / "models").glob("[0-9]*.xz"))  # test_neural.py has the rest
 
     assert {info(path, "--verify").exit_code for path in paths} == {0}
 

@@ -374,7 +374,7 @@ def test_other_architectures_train_and_load(tmp_path, recipes, kind):
         transformers.AutoConfig.for_model(kind, **sizes)
     ).save_pretrained(folder)
 
-    model = NeuralTagger(SentenceEncoder(folder, True), recipes[:20], words=False, epochs=1)
+    model = NeuralTagger(SentenceEncoder(folder, frozen=True), recipes[:20], words=False, epochs=1)
 
     assert NeuralTagger.load(saved(model)).predict(TEXT * 99) == model.predict(TEXT * 99)
 
@@ -486,7 +486,7 @@ def test_damaged_arrays_are_refused(text_file):
 @pytest.mark.parametrize("frozen", [True, False], ids=["frozen", "fine-tuned"])
 def test_minilm_tags_a_text_that_shares_no_word_with_the_corpus(recipes, unseen, frozen):
     try:
-        encoder = SentenceEncoder(MINILM, frozen)
+        encoder = SentenceEncoder(MINILM, frozen=frozen)
     except ValueError as error:
         if not isinstance(error.__cause__, OSError):
             raise
@@ -539,7 +539,6 @@ def test_the_commands_work_on_a_neural_model(texts, text_file, root, unseen, tmp
         ("train FILE -o OUT --encoder TINY --scheduler unused", "leave --scheduler out"),
         ("train FILE -o OUT --encoder TINY --vector-size 8", "leave --vector-size out"),
         ("train FILE -o OUT --encoder TINY --checkpoint OUT", "leave --checkpoint out"),
-        ("tune FILE -o OUT --encoder TINY", "cannot be tuned"),
     ],
 )
 def test_what_a_neural_model_cannot_do_is_said_in_a_line(
@@ -581,3 +580,39 @@ def test_without_the_extra_only_neural_models_fail_and_say_what_to_install(root,
     ):
         assert done.returncode == 1 and done.stderr.count("\n") == 1
         assert 'pip install ".[neural]"' in done.stderr
+
+
+def test_a_tensor_dataset_trains_and_is_tagged():
+    points = torch.rand(300, 2, generator=torch.Generator().manual_seed(0)) * 2 - 1
+    marks = torch.stack([points[:, 0] > 0, points[:, 0] <= 0, points[:, 1] > 0], 1).float()
+    dataset = torch.utils.data.TensorDataset(points, marks)
+
+    model = NeuralTagger(module(), dataset)
+
+    assert model.evaluate(dataset)["p@1"] > 0.95
+    for form in (dataset, torch.utils.data.TensorDataset(points)):
+        assert list(model.predict_many(form)) == list(model.predict_many(points))
+    assert model.predict(np.array([1, -1])) == model.predict(np.array([1.0, -1.0]))
+    with pytest.raises(TypeError, match="pass its dataset"):
+        NeuralTagger(module(), torch.utils.data.DataLoader(dataset))
+
+
+def test_ids_reach_an_embedding_with_sparse_gradients():
+    ids = np.arange(60)[:, None] % 3
+    model = NeuralTagger(torch.nn.EmbeddingBag(3, 8, sparse=True), ids, tags=ids[:, 0])
+
+    assert [tags[0][0] for tags in model.predict_many(ids[:3])] == [0, 1, 2]
+    with pytest.raises(TypeError, match="integer ids"):
+        model.predict(np.array([0.5]))
+
+
+def test_whatever_collate_makes_reaches_the_device():
+    from collections import OrderedDict, namedtuple
+
+    from wsabie_text.neural.network import _moved
+
+    batch = OrderedDict(a=namedtuple("Pair", "x y")(torch.ones(1), [torch.ones(1)]))
+
+    moved = _moved(batch, torch.device("meta"))["a"]
+
+    assert moved.x.is_meta and moved.y[0].is_meta and not batch["a"].x.is_meta

@@ -26,7 +26,7 @@ def signature(name, function):
 def members(name, cls):
     ours = [base for base in cls.__mro__ if base.__module__.startswith("wsabie_text")]
     for member in sorted({key for base in ours for key in vars(base) if not key.startswith("_")}):
-        if not member.startswith("set_"):  # scikit-learn generates these
+        if not member.startswith(("set_", "extra_repr")):  # scikit-learn's and PyTorch's own
             value = getattr(cls, member)
             yield from (
                 signature(f"{name}.{member}", value) if callable(value) else [f"{name}.{member}"]

@@ -45,7 +45,7 @@ def expected(scores, tags, alphas=HARMONIC, margin=1.0):
 def test_value_and_gradient_match_the_reference(rank_weights, alphas, margin, device):
     scores = random(len(TAGS), LABELS, device=device)
 
-    loss = WarpLoss(rank_weights, margin)(scores, TAGS)
+    loss = WarpLoss(rank_weights, margin=margin)(scores, TAGS)
     loss.backward()
 
     value, gradient = expected(scores, TAGS, alphas, margin)

@@ -133,7 +133,7 @@ def _refuse_all_but(allowed: tuple[str, ...], options: dict[str, Any], reason: s
 def _neural(name: str, frozen: bool, documents: Any, **options: Any) -> "NeuralTagger":
     from wsabie_text.neural import NeuralTagger, SentenceEncoder
 
-    return NeuralTagger(SentenceEncoder(name, frozen), documents, **options)
+    return NeuralTagger(SentenceEncoder(name, frozen=frozen), documents, **options)
 
 
 def _updated(path: str, documents: Any, workers: int | None = None, **options: Any) -> "Wsabie":

@@ -12,16 +12,13 @@ from wsabie_text.cli.train import train_and_save, training_options
 @training_options
 @click.option("--time", metavar="SPAN", help="The budget, such as 90s or 1h (default 5m).")
 @click.option("--metric", metavar="NAME", help="The figure to raise (default ndcg@5).")
-@click.option("--encoder", hidden=True)
-def tune(encoder: str | None, **options: Any) -> None:
+def tune(**options: Any) -> None:
     """Search for better settings, then train a model.
 
     Takes the files and options of `wsabie train`. Options that you give are not searched.
     """
     from wsabie_text import tuning
 
-    if encoder is not None:
-        raise click.UsageError("a neural encoder cannot be tuned; use `wsabie train --encoder`")
     model = train_and_save(tuning.tune, steps=tuning.logger, **options)
     event = (model.lifecycle_events or [])[-1]
     output.write_table(

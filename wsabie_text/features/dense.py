@@ -208,7 +208,7 @@ class DenseEncoder:
 
     def dump(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         meta, arrays = (None, {}) if self.text is None else self.text.dump()
-        own = {"origin": self.origin, "centre": self.centre}
+        own: dict[str, np.ndarray] = {"origin": self.origin, "centre": self.centre}
         own |= {"scales": self.scales} | ({} if self.mixing is None else {"mixing": self.mixing})
         return {"width": self.width, "text": meta}, arrays | {
             f"dense_{n}": a for n, a in own.items()

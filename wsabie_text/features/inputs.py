@@ -166,6 +166,8 @@ def _each(documents: Any) -> Iterable[Any]:
             f"expected many documents, not the single {type(documents).__name__} "
             f"{str(documents)[:60]!r}; pass a list, or read_corpus(path) for a file"
         )
+    if hasattr(documents, "batch_sampler"):
+        raise TypeError("a DataLoader yields batches, not documents; pass its dataset")
     if isinstance(documents, Mapping) or hasattr(documents, "columns"):
         raise TypeError(
             f"a {type(documents).__name__} would be read as its keys; "

@@ -28,8 +28,10 @@ def checked_label(label: Any) -> Label:
 
 def checked_tags(tags: Any) -> list[Label]:
     """One document's labels, each once."""
-    if hasattr(tags, "dim") and hasattr(tags, "tolist"):  # a tensor, perhaps of one class id
+    if hasattr(tags, "dim") and hasattr(tags, "tolist"):  # a tensor: ids, one id, or 0.0s and 1.0s
         tags = tags.reshape(-1).tolist()
+        if len(tags) > 1 and all(type(x) is float and x in (0, 1) for x in tags):
+            return [label for label, mark in enumerate(tags) if mark]
     if type(tags) is not list:
         if isinstance(tags, (str, bytes)):
             raise TypeError(

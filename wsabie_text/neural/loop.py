@@ -120,6 +120,9 @@ class Loop:
         loss = self._loss(GAIN * found, self._spool.tag_ids(chosen), self.vectors, self.biases)
         optimizer.zero_grad()
         loss.backward()
+        for parameter in weights:
+            if parameter.grad is not None and parameter.grad.is_sparse:  # Adam takes none such
+                parameter.grad = parameter.grad.to_dense()
         if weights:
             torch.nn.utils.clip_grad_norm_(weights, 1.0)
         optimizer.step()

@@ -46,6 +46,7 @@ class WarpLoss(torch.nn.Module):
     def __init__(
         self,
         rank_weights: str | Iterable[float] = "harmonic",
+        *,
         margin: float = 1.0,
         negatives: int | None = None,
     ) -> None:

@@ -1,7 +1,8 @@
 """The user's module with what it needs to turn documents into vectors: batching and a device."""
 
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -32,13 +33,15 @@ def chosen_device(device: Any) -> torch.device:
 
 
 def _moved(value: Any, device: torch.device) -> Any:
-    if isinstance(value, Tensor):
+    if hasattr(value, "to"):  # a tensor, a PackedSequence, a tokenizer's output, a graph
         return value.to(device)
-    if type(value) in (list, tuple):
-        return type(value)(_moved(part, device) for part in value)
-    if type(value) is dict:
-        return {key: _moved(part, device) for key, part in value.items()}
-    return value.to(device) if isinstance(value, Mapping) and hasattr(value, "to") else value
+    if isinstance(value, list | tuple):
+        parts = [_moved(part, device) for part in value]
+        return value._make(parts) if hasattr(value, "_make") else type(value)(parts)
+    if isinstance(value, dict):
+        (moved := copy(value)).update({key: _moved(part, device) for key, part in value.items()})
+        return moved
+    return value
 
 
 class Network:
@@ -56,6 +59,7 @@ class Network:
         self.device = chosen_device(device)
         self.module, self.collate = module.to(self.device), collate
         self.shape: tuple[int, ...] | None = None
+        self.reads_ids: bool | None = None  # as for an embedding, if the first was signed integers
         self.width: int | None = None
         self._lock = threading.Lock()  # a module need not be safe in threads, and torch has its own
 
@@ -75,6 +79,10 @@ class Network:
             return as_text(item)
         if self.collate is not None:
             return item
+        if type(item) is tuple and 0 < len(item) < 3 and all(type(x) is Tensor for x in item):
+            item = (
+                item[0] if len(item) == 1 or item[0].shape != item[1].shape else item
+            )  # a dataset's
         if isinstance(item, Tensor):
             item = item.detach().cpu()
             item = (item.float() if item.dtype == torch.bfloat16 else item).numpy()
@@ -87,6 +95,9 @@ class Network:
         self.shape = array.shape if self.shape is None else self.shape
         if array.shape != self.shape:
             raise ValueError(f"it has the shape {array.shape}, where the model has {self.shape}")
+        self.reads_ids = array.dtype.kind == "i" if self.reads_ids is None else self.reads_ids
+        if self.reads_ids and array.dtype.kind == "f":
+            raise TypeError("it holds floats, where the model was trained on integer ids")
         if not np.isfinite(array).all():
             raise ValueError("it holds a number that is not finite")
         return array
@@ -103,7 +114,7 @@ class Network:
         if self.collate is not None:
             return _moved(self.collate(items), self.device)
         stacked = np.stack(items)
-        if stacked.dtype.kind == "i":  # ids, as for an embedding; unsigned ones are pixels
+        if self.reads_ids:
             return torch.from_numpy(stacked.astype(np.int64)).to(self.device)
         floats = (w.dtype for w in self.module.parameters() if w.is_floating_point())
         return torch.from_numpy(stacked.astype(np.float32)).to(self.device, next(floats, None))

@@ -31,6 +31,7 @@ _NEURAL = {
     "batch_size": _optional(_whole(1, schema._INT32)),
     "width": _whole(1, schema._INT32),
     "shape": _optional(_list(_whole(0, schema._INT53))),
+    "reads_ids": _optional(_FLAG),
     "collate": _FLAG,
     "epochs": _whole(1, MOST_EPOCHS),
     "alpha": schema._number(1e-12, 1e30),
@@ -86,6 +87,7 @@ def dump(learned: Learned, settings: Settings, batch_size: int | None) -> tuple[
         "label_texts": learned.label_texts,
         "width": network.width,
         "shape": network.shape,
+        "reads_ids": network.reads_ids,
         "collate": network.collate is not None,
         "epochs": learned.epochs,
         "alpha": learned.alpha,
@@ -173,6 +175,7 @@ def restore(meta: dict[str, Any], arrays: Arrays, network: Network) -> Learned:
     )
     network.width = meta["width"]
     network.shape = None if meta["shape"] is None else tuple(meta["shape"])
+    network.reads_ids = meta["reads_ids"]
     network.module.load_state_dict({name: torch.from_numpy(a) for name, a in saved.items()})
     network.module.eval()
     if network.reads_text:

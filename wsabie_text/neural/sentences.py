@@ -42,8 +42,8 @@ class SentenceEncoder(torch.nn.Module):
     def __init__(
         self,
         name_or_folder: str | os.PathLike[str],
-        frozen: bool = False,
         *,
+        frozen: bool = False,
         max_length: int | None = None,
     ) -> None:
         if not isinstance(name_or_folder, str | os.PathLike):

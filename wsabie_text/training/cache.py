@@ -109,6 +109,6 @@ class RowWriter:
     def finish(self, width: int) -> Rows:
         values = None if self._values is None else self._values.mapped(np.float32)
         rows = Rows(self._indptr.mapped(np.int64), self._ids.mapped(np.int32), values, width)
-        return rows.with_dense(
-            self._dense and self._dense.mapped(np.float32).reshape(len(rows), -1)
-        )
+        if self._dense is None:
+            return rows
+        return rows.with_dense(self._dense.mapped(np.float32).reshape(len(rows), -1))

@@ -63,9 +63,9 @@ def scan(
     grown = replace(learned, label_texts=texts, corpus_count=learned.corpus_count + total)
     grown = widened(grown, encoder, labels, pending=pending)
     if isinstance(encoder, DenseEncoder) and isinstance(learned.encoder, DenseEncoder):
-        table = grown.state.dense_vectors
-        if table is not None and encoder.scales is not learned.encoder.scales:
-            table[:] = 0  # it was made for other scales
+        weights = grown.state.dense_vectors
+        if weights is not None and encoder.scales is not learned.encoder.scales:
+            weights[:] = 0  # it was made for other scales
     return grown, engine
 
 

@@ -29,9 +29,10 @@ def checked_vectors(given: Any) -> Any:
     return vectors
 
 
-def first_vectors(given: Any, encoder: Encoder, recipe: Recipe, height: int) -> np.ndarray:
+def first_vectors(given: Any, given_encoder: Encoder, recipe: Recipe, height: int) -> np.ndarray:
     """The first `height` rows of V. A feature that `given` lacks starts at zero, as usual."""
-    if isinstance(encoder := of_words(encoder), TextEncoder):
+    encoder = of_words(given_encoder)
+    if isinstance(encoder, TextEncoder):
         rows = encoder.word_rows[encoder.word_rows < height]
         words = dict(zip(encoder.strings(rows), rows.tolist(), strict=True))
     elif encoder.id2word is not None:

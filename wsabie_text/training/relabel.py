@@ -52,7 +52,10 @@ def add(learned: Learned, descriptions: Mapping[Label, str]) -> Learned:
     weights = learned.calibration.probabilities(scores)
     weights /= np.maximum(weights.sum(axis=1, keepdims=True), 1)
     borrowed = np.einsum("ln,lnd->ld", weights, old.label_vectors[near])
-    centred = unit(directions - directions.any(axis=1)[:, None] * new.descriptions.centre)
+    centred = unit(
+        directions
+        - np.sign(np.abs(directions).sum(axis=1, keepdims=True)) * new.descriptions.centre
+    )
     if state.sparse is None:
         state.label_vectors[ids] = recipe.max_norm * centred
     else:
