@@ -187,7 +187,7 @@ def test_adding_tables_matches_scipy_and_drops_the_lightest():
     from scipy.sparse import random_array
 
     def table(shape, seed):
-        matrix = random_array(shape, density=0.4, format="csr", dtype=np.float32, rng=seed)
+        matrix = random_array(shape, density=0.4, format="csr", dtype=np.float32, random_state=seed)
         return Rows(matrix.indptr.astype(np.int64), matrix.indices, matrix.data - 0.3, shape[1])
 
     old, new = table((30, 20), 1), table((40, 25), 2)
