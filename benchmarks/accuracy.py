@@ -185,6 +185,7 @@ def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]
 def plot(results: dict[str, Results], path: Path) -> None:
     """Precision at 1 against training time. Only a run with --fresh has comparable times."""
     from matplotlib.figure import Figure
+    from matplotlib.ticker import LogLocator
 
     figure = Figure(figsize=(4.4 * len(results), 3.3), layout="constrained")
     panels = figure.subplots(1, len(results), squeeze=False)[0]
@@ -194,11 +195,13 @@ def plot(results: dict[str, Results], path: Path) -> None:
             colour = "#0b62a4" if system in OURS else "#555555"
             axes.plot(*point, "o", color=colour)
             text = SHOWN_AS.get(system, system)
-            axes.annotate(text, point, (6, -3), textcoords="offset points", color=colour)
+            shift = (-4, -14) if system == "wsabie-classic" else (6, -3)  # it has close neighbours
+            axes.annotate(text, point, shift, textcoords="offset points", color=colour)
         axes.set(
             title=name, xscale="log", xlabel="CPU seconds to train", ylabel="Precision at 1, %"
         )
         axes.set_xlim(axes.get_xlim()[0] / 1.2, axes.get_xlim()[1] * 2.5)
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         axes.xaxis.set_major_formatter("{x:g}")
         axes.xaxis.set_minor_formatter("")
         axes.spines[["top", "right"]].set_visible(False)

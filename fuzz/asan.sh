@@ -57,6 +57,6 @@ fi
 if [[ $# == 0 ]]; then
     # pytest's usual capture would swallow the sanitizer's report.
     set -- -m pytest -q --capture=sys \
-        tests/test_{kernels,pooled,text,vocabulary,compression,released,damaged_models}.py
+        tests/test_{kernels,pooled,text,vocabulary,compression,released,damaged_models,dense,editing,explain,update}.py
 fi
 sanitized "$@"
