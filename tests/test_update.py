@@ -188,7 +188,8 @@ def test_adding_tables_matches_scipy_and_drops_the_lightest():
 
     def table(shape, seed):
         matrix = random_array(shape, density=0.4, format="csr", dtype=np.float32, random_state=seed)
-        return Rows(matrix.indptr.astype(np.int64), matrix.indices, matrix.data - 0.3, shape[1])
+        indptr, ids = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32)
+        return Rows(indptr, ids, matrix.data - np.float32(0.3), shape[1])
 
     old, new = table((30, 20), 1), table((40, 25), 2)
     expected = np.pad(old.to_scipy().toarray(), ((0, 10), (0, 5))) + new.to_scipy().toarray()
