@@ -174,6 +174,9 @@ def test_a_lying_header_allocates_little(peak):
 
 
 def test_large_arrays_are_not_copied(tmp_path, peak):
+    # Newer versions count a block that realloc grows as two for a moment, though none is copied.
+    np.empty(1 << 20, np.uint8).resize((1 << 20) + 1, refcheck=False)
+    resizing_counts_twice = peak() > 2 << 20
     large = np.arange(1 << 23, dtype=np.int32).reshape(1024, -1).T
     write_model(tmp_path / "m", {}, {"large": large})
     assert peak() < 1.2 * large.nbytes
@@ -181,7 +184,7 @@ def test_large_arrays_are_not_copied(tmp_path, peak):
     with open(tmp_path / "m", "rb") as handle:
         loaded = read_model(handle)[1]["large"]
 
-    assert peak() < 2.2 * large.nbytes
+    assert peak() < (2.2 + resizing_counts_twice) * large.nbytes
     assert loaded.ctypes.data % 64 == 0
     assert np.array_equal(loaded, large)
 

@@ -46,7 +46,8 @@ def is_dense(items: list[Any]) -> bool:
         return True
     # Bags of words that somebody has made dense: small counts, or tf-idf at unit length.
     are_counts = (filled == np.floor(filled)).all() and np.mean(filled == 1) > 0.2
-    lengths = np.array([np.linalg.norm(item.astype(np.float64)) for item in items[:16]])
+    with np.errstate(over="ignore"):  # `parse` refuses such values, and names their document
+        lengths = np.array([np.linalg.norm(item.astype(np.float64)) for item in items[:16]])
     are_weights = 2 * len(filled) < len(values) and np.allclose(lengths[lengths > 0], 1)
     return not (are_counts or are_weights)
 
