@@ -16,7 +16,7 @@ from wsabie_text.sources import Source
 from wsabie_text.spelling import spell_checked
 from wsabie_text.tagging import evaluation, similarity
 from wsabie_text.tagging.tagger import Tagger
-from wsabie_text.training.settings import checked_integer, checked_number
+from wsabie_text.training.settings import Settings, checked_integer, checked_number
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -31,6 +31,7 @@ _LEAST_TRANSFORMED = 0.01  # as the minimum_probability of Gensim's topic models
 class TaggingModel:
     """`_trained` has `tagger`, `labels`, `aliases`, `label_counts` and `corpus_count`."""
 
+    _settings: Settings
     _views: dict[str, Any]  # what is derived from the weights, until they change
 
     if TYPE_CHECKING:
@@ -41,8 +42,15 @@ class TaggingModel:
         def _labels(self) -> Labels: ...
         @property
         def _similarity_vectors(self) -> np.ndarray: ...
-        @property
-        def workers(self) -> int: ...
+
+    @property
+    def workers(self) -> int:
+        """Threads for training and for tagging many documents. A network uses PyTorch's own."""
+        return self._settings.threads
+
+    @workers.setter
+    def workers(self, value: int | None) -> None:
+        self._settings = replace(self._settings, workers=value)
 
     @spell_checked
     def predict(

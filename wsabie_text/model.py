@@ -453,15 +453,6 @@ class Wsabie(TaggingModel, Explaining, Editing):
         self._settings = replace(self._settings, alpha=value)
 
     @property
-    def workers(self) -> int:
-        """Threads for training and for tagging many documents."""
-        return self._settings.threads
-
-    @workers.setter
-    def workers(self, value: int | None) -> None:
-        self._settings = replace(self._settings, workers=value)
-
-    @property
     def _built(self) -> Learned:
         if self._learned is None:
             raise RuntimeError("the model has no vocabulary yet; call build_vocab, then train")

@@ -22,7 +22,6 @@ def export(model_path: str, labels: str | None, words: str | None, binary: bool)
     """
     from wsabie_text import Wsabie
     from wsabie_text.loading import load_model
-    from wsabie_text.word2vec import keyed_vectors
 
     targets = {name: path for name, path in (("lv", labels), ("wv", words)) if path is not None}
     if not targets:
@@ -39,10 +38,6 @@ def export(model_path: str, labels: str | None, words: str | None, binary: bool)
             raise ValueError("a model with a neural encoder has no word vectors; leave --words out")
         for name, path in targets.items():
             vectors = getattr(model, name)
-            if name == "lv" and (retired := model._labels.retired):
-                rows = [row for row in range(len(vectors)) if row not in retired]
-                vectors = keyed_vectors(
-                    [vectors.index_to_key[i] for i in rows], vectors.vectors[rows]
-                )
             vectors.save_word2vec_format(path, binary=binary)
-            click.echo(f"Saved {printable(source_name(path))}: {len(vectors):,} vectors.", err=True)
+            count = len(vectors.key_to_index)  # retired labels have rows, but no keys
+            click.echo(f"Saved {printable(source_name(path))}: {count:,} vectors.", err=True)

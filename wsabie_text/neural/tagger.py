@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from typing import IO, Any, Literal, NoReturn
 
 import numpy as np
@@ -246,15 +245,6 @@ class NeuralTagger(TaggingModel):
     def encoder(self) -> torch.nn.Module:
         """The network."""
         return self._network.module
-
-    @property
-    def workers(self) -> int:
-        """Threads for the word features and for ranking."""
-        return self._settings.threads
-
-    @workers.setter
-    def workers(self, value: int | None) -> None:
-        self._settings = replace(self._settings, workers=value)
 
     @property
     def _trained(self) -> Learned:

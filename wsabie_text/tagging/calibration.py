@@ -53,6 +53,11 @@ class Calibration:
         bends[:-1] = np.maximum(bends[:-1], _LEAST_SLOPE)
         return cls(weights.tolist(), bends.tolist(), context)
 
+    def standard_error(self, documents: int) -> float:
+        """Of the gap between `precision` and the precision on so many other documents."""
+        variance = self.precision * (1 - self.precision) * (1 / documents + 1 / self.documents)
+        return float(np.sqrt(variance))
+
     def judged(self, scores: np.ndarray, hits: np.ndarray, n_true: int) -> "Calibration":
         """With the threshold that gives these documents, which have `n_true` tags, the best F1."""
         threshold, _ = best_threshold(self.probabilities(scores), hits, n_true)

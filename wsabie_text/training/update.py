@@ -176,7 +176,7 @@ class Update(Run):
             return
         old = self.learned.calibration
         _, scores, hits = replace(held, context=old.context).ranking(self.learned.state)
-        chance = np.sqrt(old.precision * (1 - old.precision) * (1 / len(held) + 1 / old.documents))
+        chance = old.standard_error(len(held))
         surprise = hits[:, 0].mean() - old.precision
         if surprise > 3 * chance + (0.2 * least):  # the model must have seen these before
             return

@@ -117,7 +117,7 @@ def recalibrate(old: Calibration, before: Ranking, state: State, held: Holdout) 
     than it tags new ones. Their tags would then flatter it, so they only serve to find the
     calibration that gives the new scores the probabilities that the old ones had.
     """
-    chance = np.sqrt(old.precision * (1 - old.precision) * (1 / len(held) + 1 / old.documents))
+    chance = old.standard_error(len(held))
     if len(held) >= _FEWEST_TO_REFIT and before.hits[:, 0].mean() <= old.precision + 3 * chance:
         return calibrate([held.ranking(state)], [held])
     after = held.ranking(state).scores
