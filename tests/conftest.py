@@ -9,6 +9,14 @@ ROOT = Path(__file__).resolve().parent.parent
 SHARED_DATA = ROOT.parent / "shared" / "data"
 
 
+def pytest_make_parametrize_id(val, argname):
+    """Keeps bytes out of test ids, which must be the same in every process of a parallel run.
+
+    An archive holds the time at which it was made.
+    """
+    return argname if isinstance(val, bytes) else None
+
+
 @pytest.fixture(scope="session")
 def root():
     """The top folder of the checkout."""

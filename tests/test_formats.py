@@ -294,7 +294,7 @@ def test_xc_rows(read):
         (b"\x89WSABIE\n\1\0\0\0", ": the file is a model"),
         (b"\xff\xd8\xff\xe0\0\x10JFIF", ": the file is binary"),
     ],
-    ids=lambda value: ascii(value[:24]),
+    ids=lambda value: ascii(value[:24]) if isinstance(value, str) else None,
 )
 def test_bad_input_names_the_file_line_and_cause(read, content, message):
     with pytest.raises(CorpusError, match="corpus" + message):

@@ -259,7 +259,7 @@ def test_any_label_can_be_sent_back(server):
         ("/redoc", None, {}, 404, "no route"),
         ("/v1/openapi.json", "", {}, 405, "GET"),
     ],
-    ids=lambda value: ascii(value)[-30:] if isinstance(value, str | bytes) else "",
+    ids=lambda value: ascii(value)[-30:] if isinstance(value, str) else "",
 )
 def test_a_bad_request_is_told_the_cause(server, path, body, headers, status, cause):
     found, detail = refusal(server.ask(path, body, headers))
