@@ -3,7 +3,8 @@
 from typing import IO, TYPE_CHECKING
 
 from wsabie_text import storage
-from wsabie_text.model import Location, Wsabie
+from wsabie_text.model import Wsabie
+from wsabie_text.streams import Location
 
 if TYPE_CHECKING:
     from wsabie_text.neural import NeuralTagger

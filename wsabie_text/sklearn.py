@@ -12,7 +12,8 @@ from scipy.special import logit
 
 from wsabie_text.features.inputs import is_text
 from wsabie_text.features.labels import Label
-from wsabie_text.model import Location, Wsabie
+from wsabie_text.model import Wsabie
+from wsabie_text.streams import Location
 from wsabie_text.training.settings import Settings
 
 try:

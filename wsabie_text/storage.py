@@ -127,6 +127,11 @@ def scan(array: np.ndarray) -> Iterator[np.ndarray]:
                 memory.madvise(mapping.MADV_DONTNEED, first, end - first)
 
 
+def group(arrays: dict[str, np.ndarray], prefix: str) -> dict[str, np.ndarray]:
+    """The arrays whose names start with `prefix`, without it."""
+    return {n.removeprefix(prefix): a for n, a in arrays.items() if n.startswith(prefix)}
+
+
 def _tail_size(end: int) -> int:
     """Count the zeros and CRC bytes that take a section from `end` to a boundary."""
     return -(end + _CRC.size) % _ALIGNMENT + _CRC.size

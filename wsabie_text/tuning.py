@@ -15,9 +15,10 @@ from typing import IO, Any
 from wsabie_text.features.inputs import Batch, tagged_batches, training_source
 from wsabie_text.formats import Document
 from wsabie_text.formats.vocabulary import read_vocabulary
-from wsabie_text.model import Location, Wsabie
+from wsabie_text.model import Wsabie
 from wsabie_text.progress import report_progress
 from wsabie_text.spelling import check_options, options_of
+from wsabie_text.streams import Location
 from wsabie_text.training.cache import temporary_file
 from wsabie_text.training.settings import Settings, checked_number
 

@@ -55,6 +55,12 @@ cdef class Rows:
         if lowest < 0 or highest >= width:
             raise ValueError(f"an id lies outside 0 to {width - 1}")
 
+    @staticmethod
+    def blank(count, width):
+        """So many rows without entries."""
+        nothing = np.empty(0, np.int32), np.empty(0, np.float32)
+        return Rows(np.zeros(count + 1, np.int64), *nothing, width)
+
     def __len__(self):
         return self.count
 

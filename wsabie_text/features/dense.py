@@ -180,8 +180,7 @@ class DenseEncoder:
         dense = self.mixed(values).astype(np.float32, copy=False)
         if self.text is not None:
             return self.text.transform((parsed[1], parsed[2])).with_dense(dense)
-        nothing = np.empty(0, np.int32), np.empty(0, np.float32)
-        return Rows(np.zeros(len(dense) + 1, np.int64), *nothing, 1).with_dense(dense)
+        return Rows.blank(len(dense), 1).with_dense(dense)
 
     def contributions(self, batch: Batch, weights: np.ndarray) -> np.ndarray:
         """What each value of one document adds to a score that has `weights` on the features."""

@@ -253,6 +253,7 @@ def _batches(records: Iterable[tuple[Any, Any, Any]]) -> Iterator[Batch]:
 
 
 def _corpus_batches(corpus: Corpus) -> Iterator[Batch]:
+    """`_batches` without the copying and the tests of type, for a reader's own documents."""
     batch, size = Batch(), 0
     for number, document in enumerate(corpus, 1):
         item, tags = document

@@ -141,7 +141,6 @@ class Labels:
             return None
         kept = np.full(len(self), only is None)
         kept[self.ids_of(() if only is None else only, or_former=True)] = True
-        kept[[*self.ids_of(() if exclude is None else exclude, or_former=True), *self.retired]] = (
-            False
-        )
+        excluded = self.ids_of(() if exclude is None else exclude, or_former=True)
+        kept[[*excluded, *self.retired]] = False
         return np.flatnonzero(kept)

@@ -26,11 +26,11 @@ from wsabie_text.progress import report_progress
 from wsabie_text.tagging.similarity import unit
 from wsabie_text.training.cache import scratch_array
 from wsabie_text.training.settings import Settings
-from wsabie_text.training.validation import MOST_SCORES, Holdout, Ranking, calibrate
+from wsabie_text.training.validation import Holdout, Ranking, affordable, calibrate, context_for
 
 logger = logging.getLogger(__name__)
 
-_MOST_HELD_OUT = 1000
+_MOST_HELD_OUT = 1000  # fewer than for words, because the network must catch up on them
 _FEWEST_STEPS = 300  # unless the user sets the epochs
 _LABEL_RATE = 1.5e-3
 _TUNING_RATE = 1e-3  # of label vectors that have been warmed up
@@ -157,9 +157,8 @@ class Run:
     ) -> tuple[float, Ranking, Holdout]:
         """The share of the network's score that ranks these documents best, and that ranking."""
         spool = self.spool
-        context = 10 * (1 + len(spool.tags.ids) // (8 * len(spool)))
-        scores = len(numbers) * min(2 * context, len(spool.labels))
-        numbers = numbers[:: 1 + scores // MOST_SCORES].copy()
+        context = context_for(len(spool.tags.ids), len(spool))
+        numbers = affordable(numbers, context, len(spool.labels))
         vectors = self._encoded(numbers) if fixed is None else fixed[numbers]
         ids, items = np.arange(len(spool.labels)), [None] * len(numbers)
         if trial.words is not None:  # it lacks the labels that only held-out documents have

@@ -54,8 +54,7 @@ class Learned:
 
     def word_rows(self, batch: Batch) -> Rows:
         if self.words is None:
-            nothing = np.empty(0, np.int32), np.empty(0, np.float32)
-            return Rows(np.zeros(len(batch.items) + 1, np.int64), *nothing, 1)
+            return Rows.blank(len(batch.items), 1)
         return self.words._encoder.encode(Batch(batch.map(as_text), batch.tags, batch.places))
 
     def encode(self, batch: Batch) -> Rows:

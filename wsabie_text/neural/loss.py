@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from wsabie_text.training.recipe import rank_loss
-from wsabie_text.training.settings import _rank_weights, checked_integer, checked_number
+from wsabie_text.training.settings import checked_integer, checked_number, checked_rank_weights
 
 _TARGETS = "a 0/1 matrix, a vector of class ids, or a list of ids for each object"
 
@@ -51,7 +51,7 @@ class WarpLoss(torch.nn.Module):
         negatives: int | None = None,
     ) -> None:
         super().__init__()
-        self.rank_weights = _rank_weights(rank_weights)
+        self.rank_weights = checked_rank_weights(rank_weights)
         self.margin = checked_number("margin", margin, 0)
         self.negatives = None if negatives is None else checked_integer("negatives", negatives, 1)
 

@@ -80,9 +80,8 @@ class Network:
         if self.collate is not None:
             return item
         if type(item) is tuple and 0 < len(item) < 3 and all(type(x) is Tensor for x in item):
-            item = (
-                item[0] if len(item) == 1 or item[0].shape != item[1].shape else item
-            )  # a dataset's
+            is_dataset_row = len(item) == 1 or item[0].shape != item[1].shape  # x, perhaps with y
+            item = item[0] if is_dataset_row else item
         if isinstance(item, Tensor):
             item = item.detach().cpu()
             item = (item.float() if item.dtype == torch.bfloat16 else item).numpy()

@@ -15,35 +15,51 @@ from wsabie_text.neural.learned import Learned
 from wsabie_text.neural.network import Network
 from wsabie_text.neural.pretrained import POOLINGS
 from wsabie_text.neural.sentences import SentenceEncoder
+from wsabie_text.storage import group
 from wsabie_text.tagging.calibration import Calibration
 from wsabie_text.training import schema, soundness
 from wsabie_text.training.compression import Forms
-from wsabie_text.training.schema import _FLAG, _OBJECT, _TEXT, _list, _optional, _whole
+from wsabie_text.training.rules import (
+    FLAG,
+    INT32,
+    INT53,
+    OBJECT,
+    TEXT,
+    Rule,
+    check_fields,
+    check_forms,
+    forms_of,
+    length_of,
+    list_of,
+    number,
+    optional,
+    whole,
+)
 from wsabie_text.training.settings import MOST_EPOCHS, Settings
 from wsabie_text.training.weights import check_ranges
 
 Arrays = dict[str, np.ndarray]
 
 _NEURAL = {
-    **dict.fromkeys(("settings", "calibration"), _OBJECT),
-    **dict.fromkeys(("sentences", "words"), _optional(_OBJECT)),
-    **{name: schema._LEARNED[name] for name in ("labels", "corpus_count", "label_texts")},
-    "batch_size": _optional(_whole(1, schema._INT32)),
-    "width": _whole(1, schema._INT32),
-    "shape": _optional(_list(_whole(0, schema._INT53))),
-    "reads_ids": _optional(_FLAG),
-    "collate": _FLAG,
-    "epochs": _whole(1, MOST_EPOCHS),
-    "alpha": schema._number(1e-12, 1e30),
-    "share": schema._POSITIVE,
+    **dict.fromkeys(("settings", "calibration"), OBJECT),
+    **dict.fromkeys(("sentences", "words"), optional(OBJECT)),
+    **schema.OF_CORPUS,
+    "batch_size": optional(whole(1, INT32)),
+    "width": whole(1, INT32),
+    "shape": optional(list_of(whole(0, INT53))),
+    "reads_ids": optional(FLAG),
+    "collate": FLAG,
+    "epochs": whole(1, MOST_EPOCHS),
+    "alpha": number(1e-12, 1e30),
+    "share": number(1e-9, 1e9),
 }
-_POOLING = schema._Rule(f"one of {', '.join(POOLINGS)}", lambda value: value in tuple(POOLINGS))
+_POOLING = Rule(f"one of {', '.join(POOLINGS)}", lambda value: value in tuple(POOLINGS))
 _SENTENCES = {
-    **dict.fromkeys(("frozen", "lower_case"), _FLAG),
-    "name": _TEXT,
-    "config": _OBJECT,
-    "pooling": _list(_POOLING),
-    "max_length": _whole(3, schema._INT32),
+    **dict.fromkeys(("frozen", "lower_case"), FLAG),
+    "name": TEXT,
+    "config": OBJECT,
+    "pooling": list_of(_POOLING),
+    "max_length": whole(3, INT32),
 }
 
 
@@ -99,45 +115,40 @@ def dump(learned: Learned, settings: Settings, batch_size: int | None) -> tuple[
     return {"neural": meta}, arrays
 
 
-def _group(arrays: Arrays, prefix: str) -> Arrays:
-    return {n.removeprefix(prefix): a for n, a in arrays.items() if n.startswith(prefix)}
-
-
-def check(whole: dict[str, Any], arrays: Arrays) -> None:
+def check(header: dict[str, Any], arrays: Arrays) -> None:
     """Check the fields and arrays, other than those of the network and the word model."""
-    schema._check("", whole, {"neural": _OBJECT})
-    schema._check("", meta := whole["neural"], _NEURAL)
+    check_fields("", header, {"neural": OBJECT})
+    check_fields("", meta := header["neural"], _NEURAL)
     Settings(**meta["settings"])
     labels, width = len(meta["labels"]), meta["width"]
-    context = {"context": _whole(1, 10 + 2 * labels)}
-    schema._check("calibration.", meta["calibration"], schema._CALIBRATION | context)
+    schema.check_calibration(meta["calibration"], labels)
     apart = ("network.",) if meta["words"] is None else ("network.", "words.")
     own = {name: array for name, array in arrays.items() if not name.startswith(apart)}
-    found = {name: (array.dtype.name, array.shape) for name, array in own.items()}
+    found = forms_of(own)
     expected: Forms = {"label_counts": ("int64", (labels,)), "biases": ("float32", (labels,))}
     expected["label_vectors"] = expected["descriptions.vectors"] = "float32", (labels, width)
     if meta["sentences"] is not None:
-        schema._check("sentences.", meta["sentences"], _SENTENCES)
-        expected["tokenizer"] = "uint8", (schema._length(found, "tokenizer", 1),)
-    schema._check_forms(found, expected)
+        check_fields("sentences.", meta["sentences"], _SENTENCES)
+        expected["tokenizer"] = "uint8", (length_of(found, "tokenizer", 1),)
+    check_forms(found, expected)
     check_ranges(own)
     if not own["label_counts"].any() or np.abs(own["biases"]).max() * meta["share"] > 1e12:
         raise ValueError("no label has a document, or a bias is far too large")
-    for name, array in _group(arrays, "network.").items():
+    for name, array in group(arrays, "network.").items():
         # A buffer may well hold infinities, as a mask does.
         if array.size and np.isnan(array.min()):
             raise ValueError(f"the array network.{name} holds NaN")
 
 
 def sentence_encoder(meta: dict[str, Any], arrays: Arrays) -> SentenceEncoder:
-    numbers = sum(array.size for array in _group(arrays, "network.").values())
+    numbers = sum(array.size for array in group(arrays, "network.").values())
     tokenizer = arrays["tokenizer"].tobytes().decode()
     return SentenceEncoder._restore(meta["sentences"], tokenizer, numbers)
 
 
 def misfit(module: torch.nn.Module, arrays: Arrays) -> str | None:
     """How the file's weights differ from the module's, if they do."""
-    saved, own = _group(arrays, "network."), module.state_dict()
+    saved, own = group(arrays, "network."), module.state_dict()
     for name in [*own, *saved]:
         if name not in saved or name not in own:
             return f"only the {'module' if name in own else 'file'} has the weights {name!r:.80}"
@@ -153,8 +164,8 @@ def misfit(module: torch.nn.Module, arrays: Arrays) -> str | None:
 
 def restore(meta: dict[str, Any], arrays: Arrays, network: Network) -> Learned:
     """Put the weights into `network`, which must fit them, once all else has been checked."""
-    words = None if meta["words"] is None else _words(meta, _group(arrays, "words."))
-    saved = _group(arrays, "network.")
+    words = None if meta["words"] is None else _words(meta, group(arrays, "words."))
+    saved = group(arrays, "network.")
     for name, _ in network.module.named_parameters():
         if name in saved and not np.isfinite(saved[name]).all():
             raise ValueError(f"the array network.{name} is not finite")

@@ -15,8 +15,8 @@ from torch import Tensor
 from wsabie_text.features.inputs import Batch
 from wsabie_text.features.labels import Labels
 from wsabie_text.neural.network import Network
-from wsabie_text.training.cache import Folder, RowWriter, _File
-from wsabie_text.training.reading import _Tagged
+from wsabie_text.training.cache import ArrayFile, Folder, RowWriter
+from wsabie_text.training.reading import Tagged
 
 BLOCK = 2048  # documents that are sorted by size together, or encoded together
 
@@ -47,8 +47,12 @@ class Spool:
     def __init__(
         self, batches: Iterable[Batch], network: Network, seed: int, folder: Folder
     ) -> None:
-        self.labels, self.folder, source = Labels(), folder, _Tagged(batches)
-        data, facts, tags = _File(folder), _File(folder), RowWriter(folder, has_values=False)
+        self.labels, self.folder, source = Labels(), folder, Tagged(batches)
+        data, facts, tags = (
+            ArrayFile(folder),
+            ArrayFile(folder),
+            RowWriter(folder, has_values=False),
+        )
         salt, end = blake2b(str(seed).encode(), digest_size=16).digest(), 0
         for batch in source:
             items = batch.map(network.checked)

@@ -11,7 +11,7 @@ from wsabie_text import storage
 from wsabie_text.base import TaggingModel
 from wsabie_text.features import inputs, names
 from wsabie_text.features.labels import Label, Labels
-from wsabie_text.model import Location, Wsabie
+from wsabie_text.model import Wsabie
 from wsabie_text.neural import saving
 from wsabie_text.neural.fit import Run
 from wsabie_text.neural.learned import Learned
@@ -21,6 +21,7 @@ from wsabie_text.neural.sentences import SentenceEncoder
 from wsabie_text.neural.spool import Spool
 from wsabie_text.sources import Source
 from wsabie_text.spelling import spell_checked
+from wsabie_text.streams import Location
 from wsabie_text.tagging.explanation import Explanation, Word
 from wsabie_text.training.reading import check_tagged
 from wsabie_text.training.settings import Settings, checked_integer

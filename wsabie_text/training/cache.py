@@ -36,7 +36,7 @@ def temporary_file(folder: Folder) -> IO[bytes]:
         raise _explained(error, folder) from None
 
 
-class _File:
+class ArrayFile:
     """One growing file of arrays."""
 
     def __init__(self, folder: Folder) -> None:
@@ -58,7 +58,7 @@ class _File:
 
 def scratch_array(size: int, dtype: type, folder: Folder) -> np.ndarray:
     """Zeros that are as long as the corpus, and so may be paged out to a file."""
-    file = _File(folder)
+    file = ArrayFile(folder)
     # Written rather than left as a hole, so that a full disk is an error and not a SIGBUS.
     for start in range(0, size, _ZEROS_AT_ONCE):
         file.append(np.zeros(min(_ZEROS_AT_ONCE, size - start), dtype))
@@ -69,7 +69,7 @@ class Spool:
     """Tuples of arrays, written once and then read in order as often as needed."""
 
     def __init__(self, folder: Folder) -> None:
-        self._file = _File(folder)
+        self._file = ArrayFile(folder)
         self._layouts: list[list[tuple[np.dtype, int]]] = []
 
     def append(self, arrays: tuple[np.ndarray, ...]) -> None:
@@ -88,17 +88,17 @@ class RowWriter:
     """Gathers batches of sparse rows into one mapped `Rows`."""
 
     def __init__(self, folder: Folder, *, has_values: bool) -> None:
-        self._indptr, self._ids = _File(folder), _File(folder)
-        self._values = _File(folder) if has_values else None
+        self._indptr, self._ids = ArrayFile(folder), ArrayFile(folder)
+        self._values = ArrayFile(folder) if has_values else None
         self._indptr.append(np.zeros(1, np.int64))
         self._size, self._folder = 0, folder
-        self._dense: _File | None = None
+        self._dense: ArrayFile | None = None
 
     def append(
         self, indptr: np.ndarray, ids: np.ndarray, values: Any = None, dense: Any = None
     ) -> None:
         if dense is not None:
-            self._dense = self._dense or _File(self._folder)
+            self._dense = self._dense or ArrayFile(self._folder)
             self._dense.append(dense)
         self._indptr.append(indptr[1:].astype(np.int64) + self._size)
         self._ids.append(np.asarray(ids, np.int32))

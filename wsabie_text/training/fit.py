@@ -24,12 +24,18 @@ from wsabie_text.training.learned import Learned
 from wsabie_text.training.loop import Alphas, Loop
 from wsabie_text.training.state import State
 from wsabie_text.training.support import Support
-from wsabie_text.training.validation import MOST_SCORES, Holdout, Slicer, calibrate, recalibrate
+from wsabie_text.training.validation import (
+    MOST_HELD_OUT,
+    MOST_SCORES,
+    Holdout,
+    Slicer,
+    calibrate,
+    recalibrate,
+)
 
 logger = logging.getLogger(__name__)
 
 _LARGEST_ALPHA = 1e4  # a step already lands on the norm bound, and float32 could overflow
-_MOST_HELD_OUT = 2000
 _FEWEST_TO_STOP = 200  # held-out documents; with fewer, their score is mostly chance
 _FOLDS = 5
 _PATIENCE = 3  # epochs without a new best
@@ -88,7 +94,7 @@ class Run:
                 "no held-out document could be tagged rightly, so the probabilities are fitted "
                 "to the training documents and will be too high for new ones"
             )
-            seen = self._slicer.as_seen(_MOST_HELD_OUT)
+            seen = self._slicer.as_seen(MOST_HELD_OUT)
             learned.calibration = calibrate([seen.ranking(learned.state)], [seen])
 
     @property
@@ -116,10 +122,10 @@ class Run:
         return self.learned.new_state(self.seed)
 
     def _rehearse(self, support: Support | None) -> bool:
-        folds = max(_FOLDS, self._size // _MOST_HELD_OUT)
+        folds = max(_FOLDS, self._size // MOST_HELD_OUT)
         trials: list[tuple[State, Support | None, Holdout]] = []
         for fold in range(folds):
-            if sum(len(held) for _, _, held in trials) >= _MOST_HELD_OUT // 2:
+            if sum(len(held) for _, _, held in trials) >= MOST_HELD_OUT // 2:
                 break
             if sum(held.n_scores for _, _, held in trials) >= MOST_SCORES // 2:
                 break
@@ -132,7 +138,7 @@ class Run:
 
     def _train_and_catch_up(self, support: Support | None) -> bool:
         state, recipe = self.learned.state, self.learned.recipe
-        held = self._slicer.slice(0, min(0.05, _MOST_HELD_OUT / self._size))
+        held = self._slicer.slice(0, min(0.05, MOST_HELD_OUT / self._size))
         partial = self._start_without(state, support, held)
         alphas = self._train(state, held)
         judged = self._judge([(state, partial, held)] if len(held) else [])
@@ -146,7 +152,7 @@ class Run:
         learned = self.learned
         # The vocabulary came from elsewhere, so leaving documents out takes nothing from it.
         slicer = Slicer(self.engine, np.zeros(learned.encoder.size, np.int64), self._next_seed())
-        held = slicer.slice(0, min(0.1, _MOST_HELD_OUT / self._size))
+        held = slicer.slice(0, min(0.1, MOST_HELD_OUT / self._size))
         held = replace(held, context=learned.calibration.context)
         before = held.ranking(learned.state)
         alphas = self._train(learned.state, held)

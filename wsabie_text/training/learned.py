@@ -11,6 +11,7 @@ from wsabie_text.features.encoder import Encoder, dump_encoder, of_words, restor
 from wsabie_text.features.inputs import Batch
 from wsabie_text.features.labels import Aliases, Labels
 from wsabie_text.features.names import aliases_of, texts_of
+from wsabie_text.storage import group
 from wsabie_text.tagging.calibration import Calibration
 from wsabie_text.tagging.tagger import Tagger
 from wsabie_text.training.blend import Blend
@@ -97,8 +98,7 @@ class Learned:
     def name_rows(self, first: int = 0) -> Rows:
         """The features of each label's text. Labels before the `first` get none."""
         if self.label_texts is None:
-            nothing = np.empty(0, np.int32), np.empty(0, np.float32)
-            return Rows(np.zeros(len(self.labels) + 1, np.int64), *nothing, self.encoder.size)
+            return Rows.blank(len(self.labels), self.encoder.size)
         texts = [""] * first + texts_of(self.labels.names[first:], self.label_texts)
         return of_words(self.encoder).encode(Batch.of(texts))
 
@@ -147,21 +147,18 @@ class Learned:
     def restore(cls, meta: dict[str, Any], arrays: dict[str, np.ndarray]) -> "Learned":
         packed = Packed(meta["packed"], arrays) if "packed" in meta else None
         arrays = arrays if packed is None else unpack(packed)
-
-        def group(prefix: str) -> dict[str, Any]:
-            return {n.removeprefix(prefix): a for n, a in arrays.items() if n.startswith(prefix)}
-
+        described = group(arrays, "descriptions.")
         return cls(
-            encoder=restore_encoder(meta["encoder"], group("encoder.")),
+            encoder=restore_encoder(meta["encoder"], group(arrays, "encoder.")),
             labels=Labels(meta["labels"], dict(meta.get("former_labels", ()))),
             label_counts=arrays["label_counts"],
             corpus_count=meta["corpus_count"],
             recipe=Recipe(**meta["recipe"]),
-            state=State.restore(meta["state"], group("state.")),
+            state=State.restore(meta["state"], group(arrays, "state.")),
             label_texts=meta["label_texts"],
             calibration=Calibration(**meta["calibration"]),
             blend=Blend(**meta["blend"]),
-            descriptions=Descriptions(**found) if (found := group("descriptions.")) else None,
+            descriptions=Descriptions(**described) if described else None,
             packed=packed,
             start=arrays.get("start.vectors"),
             pending=Pending(*meta["pending"]) if meta.get("pending") else None,

@@ -27,7 +27,7 @@ logger = logging.getLogger(__name__)
 
 
 @dataclass
-class _Tagged:
+class Tagged:
     """The documents of a corpus that have tags, and a count of all."""
 
     batches: Iterable[Batch]
@@ -92,7 +92,7 @@ class Parsed:
         encoder: Encoder | None = None,
     ) -> None:
         self.spool, self._tags, self._folder = Spool(folder), Spool(folder), folder
-        self.labels, source = Labels(), _Tagged(batches)
+        self.labels, source = Labels(), Tagged(batches)
         tagged = iter(source)
         if encoder is None:
             encoder, tagged = _encoder_for(tagged, settings, id2word)
@@ -145,7 +145,7 @@ def encode(
     batches: Iterable[Batch], encoder: Encoder, labels: Labels, folder: Folder
 ) -> EncodedCorpus:
     """Encode a corpus with features and labels that are already fixed."""
-    source, unknown = _Tagged(batches), 0
+    source, unknown = Tagged(batches), 0
     features, tags = RowWriter(folder, has_values=True), RowWriter(folder, has_values=False)
     for batch in source:
         rows = encoder.encode(batch)

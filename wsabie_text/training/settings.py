@@ -31,13 +31,18 @@ def checked_number(name: str, value: Any, least: float, most: float = math.inf) 
     return float(value)
 
 
+def checked_epochs(value: Any) -> int:
+    # In two steps, so that 0 is not answered with a limit that nobody comes near.
+    return checked_integer("epochs", checked_integer("epochs", value, 1), 1, MOST_EPOCHS)
+
+
 def _choice(name: str, value: Any, *choices: str) -> str:
     if not isinstance(value, str) or value not in choices:
         raise ValueError(f"{name} must be {' or '.join(map(repr, choices))}, not {value!r}")
     return value
 
 
-def _rank_weights(value: Any) -> str | tuple[float, ...]:
+def checked_rank_weights(value: Any) -> str | tuple[float, ...]:
     if isinstance(value, str):
         return _choice("rank_weights", value, "harmonic", "constant")
     if not isinstance(value, Iterable):
@@ -72,14 +77,13 @@ class Settings:
         _choice("weighting", self.weighting, "auto", "tfidf", "none")
         self.vector_size = checked_integer("vector_size", self.vector_size, 1, 65536)
         self.max_norm = checked_number("max_norm", self.max_norm, 1e-4, 1e4)
-        self.rank_weights = _rank_weights(self.rank_weights)
+        self.rank_weights = checked_rank_weights(self.rank_weights)
         self.min_count = checked_integer("min_count", self.min_count, 1, 2**31 - 1)
         self.seed = checked_integer("seed", self.seed, 0)
         if not isinstance(self.label_bias, bool):
             raise TypeError(f"label_bias must be True or False, not {self.label_bias!r}")
         if self.epochs is not None:
-            self.epochs = checked_integer("epochs", self.epochs, 1)
-            checked_integer("epochs", self.epochs, 1, MOST_EPOCHS)
+            self.epochs = checked_epochs(self.epochs)
         if self.alpha is not None:
             self.alpha = checked_number("alpha", self.alpha, 1e-12)
         if self.language is not None:

@@ -19,7 +19,7 @@ from wsabie_text.training.growth import usual_bias
 from wsabie_text.training.learned import Learned, Pending
 from wsabie_text.training.state import State
 from wsabie_text.training.support import Support
-from wsabie_text.training.validation import Holdout, Slicer
+from wsabie_text.training.validation import MOST_HELD_OUT, Holdout, Slicer
 
 _TRUST = 3  # what has a third of its documents in the update keeps the whole of its steps
 # A label that the documents were picked for, such as a new one, meets few that it does not belong
@@ -27,7 +27,6 @@ _TRUST = 3  # what has a third of its documents in the update keeps the whole of
 _TRUST_IF_NEW, _COUNTS_IF_NEW = 0.25, 0.7
 _WORTH_OF_OLD = 200  # held-out documents that the old calibration counts for, as scores drift
 _FIRST_LENGTH = 0.3  # of a new label's vector, as a share of max_norm
-_MOST_HELD_OUT = 2000
 _FEWEST_HELD_OUT = 20
 
 
@@ -46,9 +45,9 @@ class Update(Run):
         self._new = learned.label_counts == 0
         slicer = Slicer(self.engine, self._needed(), self._next_seed())
         # All the documents are still new to the model, so they show what earlier updates did.
-        self._recalibrate(slicer.as_seen(_MOST_HELD_OUT))
+        self._recalibrate(slicer.as_seen(MOST_HELD_OUT))
         self._introduce()
-        held = slicer.slice(0, min(0.1, _MOST_HELD_OUT / self._size), warn=False)
+        held = slicer.slice(0, min(0.1, MOST_HELD_OUT / self._size), warn=False)
         if len(held) < _FEWEST_HELD_OUT:
             held = slicer.slice(0, 0, warn=False)
         rest = self._count(held)

@@ -20,6 +20,7 @@ logger = logging.getLogger(__name__)
 
 _FEWEST_TO_REFIT = 100
 _ENTRIES_IN_BLOCK = 1 << 18
+MOST_HELD_OUT = 2000  # documents
 MOST_SCORES = 1 << 20  # to calibrate on; reached only where documents have hundreds of tags each
 
 
@@ -63,6 +64,16 @@ class Holdout:
         return Ranking(ids, scores, metrics.hits(ids, (self.tags.indptr, self.tags.ids)))
 
 
+def context_for(tags: int, documents: int) -> int:
+    """The `Holdout.context` of a corpus."""
+    return 10 * (1 + tags // (8 * documents))
+
+
+def affordable(documents: np.ndarray, context: int, labels: int) -> np.ndarray:
+    """As many of the documents as can be ranked within `MOST_SCORES`."""
+    return documents[:: 1 + len(documents) * min(2 * context, labels) // MOST_SCORES].copy()
+
+
 class Slicer:
     """Cuts random slices from a corpus. Copies of one text always fall in the same slice."""
 
@@ -70,7 +81,7 @@ class Slicer:
         """`needed` says in how many documents each feature must occur to be in the vocabulary."""
         self._engine, self._seed, counts = engine, seed, engine.counts
         self._spare = counts.features - needed
-        self._context = 10 * (1 + int(counts.labels.sum()) // (8 * counts.documents))
+        self._context = context_for(int(counts.labels.sum()), counts.documents)
 
     def slice(self, low: float, high: float, *, warn: bool = True) -> Holdout:
         """The share of the corpus between two fractions, as if the vocabulary had not seen it."""
@@ -98,8 +109,7 @@ class Slicer:
 
     def _taggable(self, documents: np.ndarray, rows: Rows, tags: Rows) -> Holdout:
         kept = np.flatnonzero(~rows.empty & (np.diff(tags.indptr) > 0))
-        scores = len(kept) * min(2 * self._context, tags.width)
-        kept = kept[:: 1 + scores // MOST_SCORES].copy()
+        kept = affordable(kept, self._context, tags.width)
         return Holdout(documents, rows.take(kept), tags.take(kept), self._context)
 
 
