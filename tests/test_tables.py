@@ -8,7 +8,7 @@ from datetime import datetime
 import pytest
 from openpyxl import Workbook
 
-from wsabie_text import read_corpus
+from wsabie_text import Wsabie, read_corpus
 from wsabie_text.formats import CorpusError
 
 HEADER = ["id", "text", "tags"]
@@ -268,3 +268,33 @@ def test_a_real_corpus_through_pandas(data, tmp_path, method):
     getattr(frame, method)(path)
 
     assert list(read_corpus(path, strict=True)) == expected
+
+
+@pytest.mark.parametrize(("trained", "tested"), [("3", "3.0"), ("3.0", "3"), (3, "3.0")])
+def test_a_label_is_known_with_or_without_the_point_that_pandas_adds(read, trained, tested):
+    model = Wsabie([("espresso", [trained]), ("green", ["tea"])] * 10)
+
+    assert model.evaluate(read(f"text,label\nespresso,{tested}\n", "a.csv"))["p@1"] == 1
+
+
+@pytest.mark.parametrize("cell", ["{004,04,4}", "[004, 04, 4]", "[004 04 4]", "{004, '04', 4}"])
+def test_class_codes_in_a_list_keep_their_zeros(read, cell):
+    assert read(delimited([["text", "tags"], ["a", cell]]), "a.csv") == [("a", ["004", "04", "4"])]
+
+
+@pytest.mark.parametrize("name", ["class", "status", "diagnosis"])
+def test_a_singular_name_may_end_in_s(read, name):
+    table = delimited([["text", name], ["a", "Cancer, lung"], ["b", "Asthma"]])
+
+    with pytest.raises(CorpusError, match="tag_separator"):
+        read(table, "a.csv", tags_column=name)
+
+
+@pytest.mark.parametrize("kind", ["csv", "xlsx"])
+def test_an_empty_cell_of_a_lone_column_keeps_its_place_in_tagging(tmp_path, kind):
+    rows, path = [["text"], ["a"], [], [], ["b"], []], tmp_path / f"a.{kind}"
+    path.write_bytes(workbook(A=rows) if kind == "xlsx" else delimited(rows).encode())
+
+    documents = read_corpus(path)._for(for_tagging=True)
+
+    assert [(d.id, d.words) for d in documents] == [(1, "a"), (2, ""), (3, ""), (4, "b")]

@@ -23,6 +23,9 @@ def read(tmp_path):
         ("<http://x/1>\tbread\t64.1\n\n 7 \t rye \n", {"http://x/1": "bread", "7": "rye"}),
         ('a\t"quoted" name\nb\t"open\n', {"a": '"quoted" name', "b": '"open'}),
         ("a\tbread\nb\t\t1.2\n<c>\nd\n", {"a": "bread", "c": ""}),
+        ("label_id,label\n5993,bread\n", {"5993": "bread"}),
+        ("tag_name,tag_id\nbread,5993\n", {"5993": "bread"}),
+        ("uri,label_id\na,roti\n", {"a": "roti"}),
         ("a\tbread\n<a>\tloaf\na\tbread\n", {"a": "bread\nloaf"}),
         ("tag\ta children's game\nid\tthe unconscious\n", None),
         (

@@ -12,6 +12,7 @@ from wsabie_text.spelling import did_you_mean
 Label = str | int
 Aliases = Mapping[Label, Label | None]  # other names of labels; None for a tag to leave out
 
+INTEGER = re.compile(r"0|-?[1-9][0-9]{0,99}")
 _HALVES = re.compile("[\ud800-\udbff][\udc00-\udfff]")
 
 
@@ -113,6 +114,13 @@ class Labels:
         indptr = np.array([0, *accumulate(map(len, lists))], np.int64)
         found = map(self.ids.get, chain.from_iterable(lists), repeat(-1))
         return indptr, np.fromiter(found, np.int32, indptr[-1])
+
+    def spelt(self, text: str) -> Label:
+        """The label that an argument or a request means. Between 7 and "7", the string wins."""
+        if text not in self.ids and text not in self.former and INTEGER.fullmatch(text):
+            number = int(text)
+            return number if number in self.ids or number in self.former else text
+        return text
 
     def id_of(self, label: Any) -> int:
         label = checked_label(label)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from wsabie_text.features.labels import Aliases, Label, Labels, checked_label
+from wsabie_text.features.labels import INTEGER, Aliases, Label, Labels, checked_label
 from wsabie_text.formats.tags import clean_label
 from wsabie_text.formats.vocabulary import read_vocabulary
 
@@ -14,7 +14,6 @@ logger = logging.getLogger(__name__)
 
 # A URI, a long number, a letter with a number, or nothing but numbers and signs.
 _OPAQUE = re.compile(r"://|\d{3}|^[^\W\d]\d*$(?<=[\x00-\x7f])|^[\W\d_]*$")
-_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _CAMEL_HUMP = re.compile(r"(?<=[a-z]{2})(?=[A-Z][a-z])")
 
 
@@ -49,7 +48,7 @@ def aliases_of(texts: Mapping[str, str] | None, labels: Labels | None = None) ->
             for name in text.split("\n"):
                 meanings.setdefault(name, set()).add(key)
     for label in [*labels.names, *labels.former] if labels else ():
-        if (spelling := _in_a_file(label)) != label:
+        for spelling in _in_a_file(label) - {label}:
             meanings.setdefault(spelling, set()).add(label)
     aliases |= {name: meant.pop() for name, meant in meanings.items() if len(meant) == 1}
     if labels is None:
@@ -59,13 +58,15 @@ def aliases_of(texts: Mapping[str, str] | None, labels: Labels | None = None) ->
     return aliases | labels.former
 
 
-def _in_a_file(label: Label) -> Label:
-    """Another form in which a reader may give this label: a table has 7 as "7", and JSON as 7."""
-    if isinstance(label, int):
-        return str(label)
-    if _INTEGER.fullmatch(label):
-        return int(label)
-    return label[1:-1] if label[0] == "<" and label[-1] == ">" else clean_label(label)
+def _in_a_file(label: Label) -> set[Label]:
+    """The forms in which a reader may give this label.
+
+    A table has 7 as "7", and JSON as 7. pandas writes "7.0" if the column ever had a gap.
+    """
+    if INTEGER.fullmatch(digits := str(label).removesuffix(".0")):
+        return {int(digits), digits, f"{digits}.0"}
+    text = str(label)
+    return {text[1:-1] if text[0] == "<" and text[-1] == ">" else clean_label(text)}
 
 
 def own_words(label: Label) -> str:

@@ -19,6 +19,7 @@ from wsabie_text.formats.document import (
     Format,
     Options,
     RowError,
+    reading,
 )
 from wsabie_text.formats.report import Report
 
@@ -147,15 +148,8 @@ class Corpus:
 
     def __iter__(self) -> Iterator[Document]:
         for location, name in zip(self._locations, self._names, strict=True):
-            try:
+            with reading(name):
                 yield from self._read(location, Report(name))
-            except FileError as error:
-                place = name if error.line is None else f"{name}, line {error.line}"
-                raise CorpusError(f"{place}: {error}") from error.__cause__
-            except streams.DamagedStreamError as error:
-                raise CorpusError(f"{name}: {error}; copy the file again") from error
-            except MemoryError:
-                raise CorpusError(f"{name}: a part of it is too large for the memory") from None
 
     def _read(self, location: str, report: Report) -> Iterator[Document]:
         if location in self._used_up:

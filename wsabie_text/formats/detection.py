@@ -65,8 +65,8 @@ def open_parser(location: str, options: Options, warn: Warn) -> Iterator[Format]
         if options.format == "xlsx":
             raise FileError('the file is not an xlsx workbook; leave format="xlsx" out')
         text = Text(reader, warn, options.encoding, may_guess=not options.strict)
-        # Told the format of a pipe, we must not wait for more than the next line.
-        if options.format is None or not streams.is_one_shot(location):
+        # Told the format of a pipe to tag, we must not wait for more than the next line.
+        if options.format is None or options.needs_labels or not streams.is_one_shot(location):
             text.sample()
         yield _PARSERS[options.format or _detect(name, text, options)](text, options, warn)
 

@@ -1,8 +1,11 @@
 """What every format shares: the document, the options, the errors and the parser's interface."""
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from operator import itemgetter
 from typing import Any, NamedTuple
+
+from wsabie_text.streams import DamagedStreamError
 
 Warn = Callable[[str], None]
 
@@ -25,6 +28,20 @@ class FileError(ValueError):
     def __init__(self, cause: str, line: int | None = None) -> None:
         super().__init__(cause)
         self.line = line
+
+
+@contextmanager
+def reading(name: str) -> Iterator[None]:
+    """Whatever stops the reading of a file becomes a `CorpusError` with its name."""
+    try:
+        yield
+    except FileError as error:
+        place = name if error.line is None else f"{name}, line {error.line}"
+        raise CorpusError(f"{place}: {error}") from error.__cause__
+    except DamagedStreamError as error:
+        raise CorpusError(f"{name}: {error}; copy the file again") from error
+    except MemoryError:
+        raise CorpusError(f"{name}: a part of it is too large for the memory") from None
 
 
 class Document(tuple):

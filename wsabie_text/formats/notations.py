@@ -41,7 +41,7 @@ def listed(text: str) -> list | None:
         return items
     inner = _WRAPPED_NUMBER.sub(r"\1", enclosed[enclosed.lastindex or 0]).strip()
     if _NUMBERS.fullmatch(inner):
-        return [int(number.partition(".")[0]) for number in inner.replace(",", " ").split()]
+        return list(map(_number_or_code, inner.replace(",", " ").split()))
     found: list[object] = []
     end = 0
     while item := _ITEM.match(inner, end):
@@ -51,7 +51,7 @@ def listed(text: str) -> list | None:
         elif bare.startswith("...") or re.search(r"^:|\s'", bare):
             break  # NumPy has left items out, or this is no list
         elif bare not in _NO_LABEL:
-            found.append(int(bare) if re.fullmatch(r"-?[0-9]{1,18}", bare) else bare)
+            found.append(_number_or_code(bare) if re.fullmatch(r"-?[0-9]{1,18}", bare) else bare)
     else:
         if end == len(inner) and None not in found:
             return found
@@ -59,6 +59,11 @@ def listed(text: str) -> list | None:
         f'{text[:60]!r} is not a list of labels such as ["a", "b"]; '
         'if it is one label, pass tag_separator=""'
     )
+
+
+def _number_or_code(text: str) -> int | str:
+    """A class code such as 004 is not the number 4."""
+    return text if re.match(r"-?0[0-9]", text) else int(text.partition(".")[0])
 
 
 def _literal(text: str) -> object:

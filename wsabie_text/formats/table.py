@@ -20,6 +20,18 @@ def filled(rows: Iterable[Row]) -> list[tuple[int, list[str]]]:
     return [(n, cells) for n, cells in rows if type(cells) is list and any(map(str.strip, cells))]
 
 
+def _with_gaps(rows: Iterable[Row]) -> Iterator[Row]:
+    """Each empty row before the last that is filled gets one empty cell."""
+    gaps: list[int] = []
+    for number, cells in rows:
+        if isinstance(cells, list) and cells != [""] and not any(map(str.strip, cells)):
+            gaps.append(number)
+        else:
+            yield from ((gap, [""]) for gap in gaps)
+            gaps.clear()
+            yield number, cells
+
+
 class Table(Format):
     """A subclass's `rows` finds the cells, and passes them through `below`."""
 
@@ -53,7 +65,9 @@ class Table(Format):
         self._settle(header, start, body)
         if any(all(cells) and len(cells) >= width for _, cells in sample[: max(header.place, 0)]):
             self.warn(f"the rows above the header, which is {self.place(start)}, are left out")
-        for number, cells in rows:
+        # Results are pasted beside the texts, so a lone column's empty cells must keep their rows.
+        keeps_gaps = width == 1 and self.options.for_tagging
+        for number, cells in _with_gaps(rows) if keeps_gaps else rows:
             if number <= start:
                 continue
             if isinstance(cells, list):

@@ -21,6 +21,7 @@ _PERHAPS_GAPS = {"NA", "N/A", "n/a", "NULL", "null", "NaN", "nan", "None", "<NA>
 _PERHAPS_GAPS |= {"#NV", "#NAME?", "#REF!", "#VALUE!"}
 _NO_BREAK = re.compile("[\xa0\u2007\u202f]")
 _FLOATED = re.compile(r"-?[0-9]+\.0")
+_PLURAL = re.compile(r"^\d+$|s$(?<!ss)(?<!sis)(?<!status)(?<!genus)(?<!focus)")
 _LONGEST_CELL = 2_000_000  # characters; taking one apart needs a hundred times its size
 _PADDING = " \u200b\u2060\ufeff"
 
@@ -72,7 +73,7 @@ class TagReader:
         self._any_mark = re.compile(f"[{''.join(self._marks)}]")
         self._given = options.tag_separators is not None
         self._separators = options.tag_separators
-        self._plural = not folded(name) or folded(name).endswith("s") or folded(name).isdigit()
+        self._plural = not folded(name) or bool(_PLURAL.search(folded(name)))
         self._is_annif = folded(name) == "subject_uris" and not self._given
         self._values: list[str] | None = None
         self._warned: set[str] = set()

@@ -11,15 +11,15 @@ from wsabie_text.formats.cells import split_rows
 from wsabie_text.formats.columns import folded
 from wsabie_text.formats.decoding import Text
 from wsabie_text.formats.detection import refuse_binary
-from wsabie_text.formats.document import CorpusError, FileError, RowError
+from wsabie_text.formats.document import FileError, RowError, reading
 from wsabie_text.formats.report import Report
 from wsabie_text.formats.table import Row
 from wsabie_text.formats.tags import clean_label
 from wsabie_text.formats.workbook import first_sheet
 from wsabie_text.languages import checked_language
 
-_ID_COLUMNS = ("uri", "id", "label", "tag")
-_TEXT_COLUMNS = ("label", "tag", "name", "description")  # those that are not the id
+_ID_COLUMNS = ("uri", "id", "label_id", "tag_id", "label", "tag")
+_TEXT_COLUMNS = ("label", "tag", "name", "label_name", "tag_name", "description")  # if not the id
 _TRANSLATED = re.compile(r"label_([a-z]{2,3})(?:_\w+)?")
 _BARE_ID = re.compile(r"<[^<>]*>|[^\s,;]*")
 _URI = re.compile(r"<|[A-Za-z][\w+.-]*://|urn:")
@@ -35,8 +35,7 @@ def read_vocabulary(source: streams.Location, language: str | None = None) -> di
     `language` is the name of a Snowball stemmer.
     """
     found: dict[str, list[str]] = {}
-    name = streams.source_name(source)
-    try:
+    with reading(streams.source_name(source)):
         for number, label, cells, retired in _read(source, language):
             label = clean_label(label)
             retired &= bool(_URI.match(label))  # elsewhere a missing text is only missing
@@ -49,11 +48,6 @@ def read_vocabulary(source: streams.Location, language: str | None = None) -> di
                 found.setdefault(label, []).extend(texts)
         if not any(found.values()):
             raise FileError(f"no label has a name; {_LAYOUTS}")
-    except FileError as error:
-        place = name if error.line is None else f"{name}, line {error.line}"
-        raise CorpusError(f"{place}: {error}") from error.__cause__
-    except streams.DamagedStreamError as error:
-        raise CorpusError(f"{name}: {error}; copy the file again") from error
     return {label: "\n".join(dict.fromkeys(texts)) for label, texts in found.items()}
 
 
@@ -101,6 +95,7 @@ def _under_header(rows: Iterable[Row], language: str | None) -> Iterator[Entry] 
 
 def _text_columns(header: list[str], key: int, language: str | None) -> list[int]:
     codes = {i: found[1] for i, name in enumerate(header) if (found := _TRANSLATED.fullmatch(name))}
+    codes.pop(key, None)  # label_id is Indonesian only beside another id
     translated = [i for i, code in codes.items() if _is_code_of(code, language)] or list(codes)
     return translated + [i for i, name in enumerate(header) if name in _TEXT_COLUMNS and i != key]
 
