@@ -9,20 +9,10 @@ from typing import Any
 import datasets
 import numpy as np
 import peers
-from gensim.models.callbacks import CallbackAny2Vec
+from clock import EpochClock
 from scipy.sparse import csr_matrix
 
 from wsabie_text import Wsabie, metrics
-
-
-class EpochClock(CallbackAny2Vec):
-    seconds = 0.0
-
-    def on_epoch_begin(self, model: Wsabie) -> None:
-        self.seconds -= process_time()
-
-    def on_epoch_end(self, model: Wsabie) -> None:
-        self.seconds += process_time()
 
 
 def classic(
@@ -31,7 +21,7 @@ def classic(
     """Each test document's best label, the seconds in epochs, and those in all of `train`."""
     model = Wsabie(algorithm="classic", vector_size=128, epochs=10, workers=1, seed=seed)
     model.build_vocab(train, tags=labels)
-    clock, start = EpochClock(), process_time()
+    clock, start = EpochClock(process_time), process_time()
     model.train(callbacks=[clock])
     seconds = process_time() - start
     best = [[tags[0][0] if tags else -1] for tags in model.predict_many(test, topn=1)]

@@ -22,6 +22,7 @@ from typing import Any
 
 import datasets
 import numpy as np
+from clock import EpochClock
 from peers import isolated
 from sklearn.datasets import dump_svmlight_file
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -47,20 +48,6 @@ def timed(work: Callable[[], Any]) -> tuple[float, Any]:
     return perf_counter() - start, result
 
 
-class EpochClock:
-    """A callback that adds up the time of the epochs, rehearsals aside."""
-
-    seconds = 0.0
-
-    def on_epoch_begin(self, model: Wsabie) -> None:
-        self.seconds -= perf_counter()
-
-    def on_epoch_end(self, model: Wsabie) -> None:
-        self.seconds += perf_counter()
-
-    on_train_begin = on_train_end = lambda self, model: None
-
-
 def train_ours(data: Path, model: Path, workers: int = 1, stem: bool = True) -> list[float]:
     """Seconds in all, and in the epochs."""
     import_module("nltk.stem.snowball")
@@ -69,7 +56,7 @@ def train_ours(data: Path, model: Path, workers: int = 1, stem: bool = True) -> 
         "label_texts": data / "labels.tsv" if (data / "labels.tsv").exists() else None,
         "corpus_file": data / "train.jsonl.gz",
     }
-    clock = EpochClock()
+    clock = EpochClock(perf_counter)
     seconds, _ = timed(lambda: Wsabie(workers=workers, callbacks=[clock], **options).save(model))
     return [seconds, clock.seconds]
 

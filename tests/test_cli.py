@@ -521,3 +521,37 @@ def test_training_shows_a_bar_and_ctrl_c_ends_it_cleanly(corpus, out, terminal, 
     terminal.wait_for("the end")
     assert b"Traceback" not in terminal.screen
     assert list(out.parent.iterdir()) == []
+
+
+@pytest.mark.parametrize("has_read", [False, True])
+@pytest.mark.parametrize(
+    "command",
+    [
+        "tag MODEL FILE",
+        "eval MODEL FILE",
+        "similar MODEL bread",
+        "export MODEL --label-vectors OUT",
+        "compress MODEL -o OUT",
+        "edit MODEL -o OUT --retire bread",
+        "train FILE -o OUT --from MODEL",
+    ],
+)
+def test_an_untrained_model_is_refused_by_name(command, has_read, recipes, root, tmp_path):
+    model, file = Wsabie(), root / "corpora" / "recipes.test.txt"
+    if has_read:
+        model.build_vocab(recipes)
+    model.save(path := tmp_path / "untrained")
+    paths = {"MODEL": path, "FILE": file, "OUT": tmp_path / "out"}
+
+    message = fail(*(paths.get(word, word) for word in command.split()))
+
+    assert message.startswith(f"{path}: the model ") and message.endswith(" train")
+
+
+def test_a_pipe_of_a_given_format_is_read_as_its_file_is(tmp_path):
+    rows = [{"text": "soufflé", "tags": "Cookery, French"}, *[{"text": "pot", "tags": "a;b"}] * 9]
+    text = write_jsonl(tmp_path / "rows", rows).read_text()
+
+    succeed("train", "-", "--format", "jsonl", "-o", tmp_path / "model", stdin=text)
+
+    assert set(Wsabie.load(tmp_path / "model").lv.index_to_key) == {"Cookery, French", "a", "b"}

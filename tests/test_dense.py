@@ -1,6 +1,7 @@
 """Dense features, alone and beside words."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.sparse import csr_array
 from test_update import best, reloaded
@@ -61,6 +62,34 @@ def test_a_file_a_mapping_and_a_stream_give_the_same_model(model, tmp_path):
     path.write_bytes(path.read_bytes()[:-8])
     with pytest.raises(ValueError, match=r"x\.npy: not a whole"):
         Wsabie(path, tags=TAGS)
+
+
+def tensor(values):
+    return pytest.importorskip("torch").tensor(values, requires_grad=True)
+
+
+@pytest.mark.parametrize("form", [np.ndarray.tolist, pd.Series, tensor])
+def test_other_forms_of_a_vector_give_the_same_model(model, form):
+    other, first = Wsabie(map(form, X), tags=TAGS, workers=1), form(X[0])
+
+    assert other.predict(first) == model.predict(first) == model.predict(X[0])
+    assert model.explain(first, 0) == model.explain(X[0], 0)
+
+
+def test_a_tensor_is_transformed_as_an_array_is(model):
+    assert model[tensor(X[0])] == model[X[0]]
+    assert list(model[tensor(X[:3])]) == list(model[X[:3]])
+
+
+def test_lists_of_whole_numbers_are_not_taken_for_measurements():
+    with pytest.raises(TypeError, match="document 1: expected text"):
+        Wsabie([[101, 7592, 102], [101, 2088, 102]], tags=[["a"], ["b"]])
+
+
+@pytest.mark.parametrize("bad", [None, {"height": 1.0}, X[:2], [1.0, None]])
+def test_what_is_no_vector_is_told_what_the_model_needs(model, bad):
+    with pytest.raises(TypeError, match="document 1: expected one row of 20 numbers"):
+        model.predict(bad)
 
 
 def test_scales_offsets_and_constant_columns_do_not_matter(model):

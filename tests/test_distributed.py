@@ -35,7 +35,9 @@ OPTIONS = {"vector_size": 16, "epochs": 2, "workers": 1}
 def running():
     options = {"n_workers": 2, "threads_per_worker": 1, "silence_logs": logging.CRITICAL}
     with (
-        distributed.LocalCluster(host="127.0.0.1", dashboard_address=None, **options) as cluster,
+        distributed.LocalCluster(
+            host="127.0.0.1", dashboard_address="127.0.0.1:0", **options
+        ) as cluster,
         distributed.Client(cluster, set_as_default=False) as client,
     ):
         yield client

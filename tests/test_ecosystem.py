@@ -53,11 +53,19 @@ def test_the_command_exports_without_retired_labels(odd, tmp_path):
     (odd := reloaded(odd)).retire_labels([7])
     odd.save(path := tmp_path / "model")
 
-    succeed("export", path, "--labels", tmp_path / "l.gz", "--words", tmp_path / "w", "--binary")
+    succeed(
+        "export",
+        path,
+        "--label-vectors",
+        tmp_path / "l.gz",
+        "--word-vectors",
+        tmp_path / "w",
+        "--binary",
+    )
 
     assert load_word2vec_format(tmp_path / "l.gz", binary=True).index_to_key == LABELS[:-1]
     assert "ice cream" in load_word2vec_format(tmp_path / "w", binary=True)
-    assert "model itself" in fail("export", path, "--words", path)
+    assert "model itself" in fail("export", path, "--word-vectors", path)
 
 
 @pytest.mark.parametrize("size", [8, 300])

@@ -4,7 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
-from test_cli import fail, succeed
+from test_cli import fail, succeed, tagged
 from test_update import TEA, best, reloaded
 
 from wsabie_text import Wsabie
@@ -153,3 +153,21 @@ def test_the_command(model, tmp_path):
     expected = set(ranked(model)) - {"coffee", "cake", "eggs"} | {"java", "p1", "p2"}
     assert set(ranked(Wsabie.load(path))) == expected
     assert "'eggs' is retired" in fail("edit", path, "-o", path, "--retire", "eggs")
+
+
+def test_the_command_does_not_take_a_misspelt_label_for_a_new_name(model, tmp_path):
+    model.save(path := tmp_path / "model")
+
+    assert "did you mean 'baking'" in fail("edit", path, "-o", path, "--merge", "cake", "bakign")
+    succeed("edit", path, "-o", path, "--merge", "cake", "oven", "--merge", "bread", "oven")
+    assert set(ranked(Wsabie.load(path))) == set(ranked(model)) - {"cake", "bread"} | {"oven"}
+
+
+def test_a_command_knows_the_former_name_of_an_integer_label(tmp_path):
+    model = Wsabie([("espresso", [7]), ("green", [8])] * 10)
+    model.rename_labels({7: "coffee"})
+    model.save(path := tmp_path / "model")
+
+    (found,) = tagged(path, "--exclude", "7", stdin="espresso")
+
+    assert [tag["label"] for tag in found["tags"]] == [8]

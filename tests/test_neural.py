@@ -334,6 +334,25 @@ def test_an_explanation_adds_up_to_the_score(texts):
             assert why.network and why.spans
 
 
+def test_a_blank_text_is_explained_as_it_is_tagged(texts):
+    why = texts.explain(" ", "bread")
+
+    assert (why, why.network, why.score) == ([], 0, why.bias)
+
+
+def test_the_methods_that_change_a_model_say_why_they_are_missing(texts):
+    with pytest.raises(AttributeError, match="train a new one"):
+        texts.update([(TEXT, ["bread"])])
+
+
+def test_many_short_epochs_do_not_flood_the_log(caplog):
+    with caplog.at_level(logging.INFO, "wsabie_text"):
+        NeuralTagger(module(), quadrants(50), epochs=35)
+
+    epochs = [line.partition(":")[0] for line in caplog.messages if line.startswith("epoch")]
+    assert len(epochs) == 9 and epochs[-1] == "epoch 35 of 35"
+
+
 def test_the_words_can_be_left_out(tiny, recipes):
     model = NeuralTagger(SentenceEncoder(tiny, frozen=True), recipes, words=False, epochs=1)
 
@@ -515,7 +534,7 @@ def test_the_commands_work_on_a_neural_model(texts, text_file, root, unseen, tmp
     (result,) = tagged(text_file, "--explain", "--workers", 2, stdin=TEXT + "\n")
     table = succeed("tag", text_file, "--explain", "--output-format", "table", stdin=TEXT + "\n")
     scores = json.loads(succeed("eval", text_file, test, "--json", "--report", page))
-    succeed("export", text_file, "--labels", tmp_path / "labels.txt")
+    succeed("export", text_file, "--label-vectors", tmp_path / "labels.txt")
 
     assert [(tag["label"], tag["score"]) for tag in result["tags"]] == texts.predict(TEXT)
     assert result["tags"][0]["network"] == texts.explain(TEXT, result["tags"][0]["label"]).network
@@ -532,7 +551,7 @@ def test_the_commands_work_on_a_neural_model(texts, text_file, root, unseen, tmp
     [
         ("compress MODEL -o OUT", "cannot be compressed"),
         ("edit MODEL -o OUT --retire bread", "cannot be edited"),
-        ("export MODEL --words OUT", "no word vectors"),
+        ("export MODEL --word-vectors OUT", "no word vectors"),
         ("train FILE -o OUT --from MODEL", "cannot be updated"),
         ("train FILE -o OUT --from MODEL --encoder TINY", "leave --encoder out"),
         ("train FILE -o OUT --frozen", "give --encoder"),

@@ -64,8 +64,10 @@ def routes():
             for parameter in operation.get("parameters", ()):
                 yield f"HTTP {method.upper()} {path} {parameter['name']}"
             for kind, body in operation.get("requestBody", {}).get("content", {}).items():
-                for field in body["schema"].get("properties", ()):
-                    yield f"HTTP {method.upper()} {path} {kind} {field}"
+                for field, schema in body["schema"].get("properties", {}).items():
+                    yield (line := f"HTTP {method.upper()} {path} {kind} {field}")
+                    inner = schema.get("items", {}).get("properties", ())
+                    yield from (f"{line}.{name}" for name in inner)
     for name, schema in sorted(document["components"]["schemas"].items()):
         yield from (f"HTTP {name}.{field}" for field in schema.get("properties", ()))
 

@@ -194,17 +194,19 @@ def test_an_explanation_counts_code_points(server, model):
     why = server.json(EXPLAIN, json.dumps({"text": text, "uri": "bread"}), JSON)
 
     assert schemas.Explanation(**why).model_dump() == why
-    assert (why["label"], why["score"]) == ("Bread & rolls", model.explain(text, "bread").score)
+    assert (why["label"], why["raw_score"]) == ("Bread & rolls", model.explain(text, "bread").score)
     assert [text[span["start"] : span["end"]] for span in why["spans"]][-2:] == text.split()[1:]
     shares = sum(word["contribution"] for word in why["words"])
-    assert why["score"] == pytest.approx(why["bias"] + why["network"] + shares)
+    assert why["raw_score"] == pytest.approx(why["bias"] + why["network"] + shares)
 
 
 def test_similar_labels_come_with_typical_words(server, model):
     found = server.json(f"{RECIPES}/similar?uri=bread&limit=3")
 
     assert schemas.Similar(**found).model_dump() == found
-    assert pairs(found["results"]) == model.most_similar("bread", topn=3)
+    assert [(r["uri"], r["cosine"]) for r in found["results"]] == model.most_similar(
+        "bread", topn=3
+    )
     assert [(w["word"], w["weight"]) for w in found["words"]] == model.typical_words("bread", 3)
 
 
@@ -241,6 +243,8 @@ def test_any_label_can_be_sent_back(server):
         (BATCH, '{"documents": [{"text": "", "document_id": 1e999}]}', JSON, 400, "document_id"),
         (BATCH, '{"documents": ' + "9" * 5000 + "}", JSON, 400, "number"),
         (BATCH, json.dumps({"documents": [{"text": ""}] * 1001}), JSON, 413, "1000"),
+        (f"{SUGGEST}?limit=1", "text=a", FORM, 400, "limit goes in the form"),
+        (BATCH, '{"documents": [], "threshold": 0.5}', JSON, 400, "threshold goes in the query"),
         (f"{BATCH}?threshold=nan", '{"documents": []}', JSON, 400, "threshold"),
         (EXPLAIN, '{"text": "\\ud800", "uri": "bread"}', JSON, 400, "Invalid JSON"),
         (EXPLAIN, b'{"text": "\xff", "uri": "bread"}', JSON, 400, "unicode"),
@@ -383,22 +387,24 @@ def test_a_replaced_file_is_served_and_a_damaged_one_is_not(server, folder):
     def best():
         return server.suggest("live", text="sourdough loaf crème brûlée")[0]["uri"]
 
-    def keep_asking():
-        seen = set()
+    def keep_asking(seen):
         while not stop.wait(0.002):
             seen.add(best())
         return seen
 
+    seen = set(), set()
     with ThreadPoolExecutor(2) as threads:
-        askers = [threads.submit(keep_asking) for _ in range(2)]
+        askers = [threads.submit(keep_asking, own) for own in seen]
         try:
             first = best()
+            until(lambda: all(seen))
             live.write_bytes(new[: len(new) // 2])
             until(lambda: server.health() == "stale")
             assert best() == first != "7"
 
             Wsabie.load(folder / "other.wsabie").save(live)
             until(lambda: best() == "7" and server.health() == "ok")
+            until(lambda: all("7" in own for own in seen))
 
             live.unlink()
             until(lambda: server.health() == "stale")
@@ -443,6 +449,7 @@ def test_a_long_request_holds_up_neither_health_nor_others(folder, monkeypatch):
         ("models/tags.wsabie", "tags"),
         ("tags.v2.wsabie.gz", "tags.v2"),
         ("tags.gz", "tags"),
+        ("tags.wsabie.lz4", "tags"),
         ("my tags?.bin", "my-tags"),
         ("en=models/tags.wsabie", "en"),
         ("runs/seed=1/tags.wsabie", "tags"),
@@ -459,9 +466,11 @@ def test_what_cannot_be_served_is_refused_at_the_start(start, folder, tmp_path):
     Wsabie(np.tile(np.eye(2) + 0.5, (10, 1)), tags=tags, workers=1).save(tmp_path / "dense")
     Wsabie().save(tmp_path / "untrained")
     (tmp_path / "damaged").write_bytes(b"no model")
-    causes = {"sparse": "reads vectors", "dense": "reads vectors", "untrained": "not trained"}
+    causes = {"sparse": "reads vectors", "dense": "reads vectors", "untrained": "no vocabulary yet"}
 
-    for name, cause in (causes | {"damaged": "", "missing": "No such file"}).items():
+    for name, cause in (
+        causes | {"damaged": "not a WSABIE model", "missing": "No such file"}
+    ).items():
         result = start(tmp_path / name)
         assert result.exit_code == 1 and not result.stdout
         assert name in result.stderr and cause in result.stderr

@@ -203,3 +203,9 @@ def test_without_scikit_learn_the_error_names_the_extra():
     code = "import sys; sys.modules['sklearn'] = None; import wsabie_text.sklearn"
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert 'pip install ".[sklearn]"' in result.stderr
+
+
+def test_y_may_hold_the_names_of_a_vocabulary_of_uris():
+    vocabulary = {f"http://example.org/{n}": name for n, name in enumerate(sorted(set(NAMES)))}
+
+    assert fitted(TEXTS, NAMES, label_texts=vocabulary).predict(TOPICS).tolist() == [*NAMES[:3]]

@@ -188,3 +188,14 @@ def test_tuning_prints_nothing_and_restores_the_level_of_optuna(root):
     result = subprocess.run([sys.executable, "-c", script], cwd=root, capture_output=True)
 
     assert (result.returncode, result.stdout, result.stderr) == (0, b"", b"")
+
+
+def test_a_label_that_the_vocabulary_retires_is_left_out(recipes, tmp_path):
+    names = {tag for _, tags in recipes for tag in tags}
+    vocabulary = tmp_path / "subjects.tsv"
+    vocabulary.write_text("".join(f"<urn:{x}>\t{x * (x != 'coffee')}\n" for x in names))
+    documents = [(text, [f"urn:{tag}" for tag in tags]) for text, tags in recipes]
+
+    model = tune(documents, time=0, label_texts=vocabulary, workers=1)
+
+    assert set(model.lv.key_to_index) == {f"urn:{name}" for name in names - {"coffee"}}

@@ -6,7 +6,6 @@ that has content and no lock is abandoned. Where there are no locks, nothing is 
 
 import logging
 import os
-import re
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -42,7 +41,7 @@ def _lock(descriptor: int) -> None:
 
 def _sweep(path: str, magic: bytes) -> None:
     folder, name = os.path.split(path)
-    pattern = re.compile(rf"\.{re.escape(name[:40])}\.[0-9a-f]{{12}}\.tmp")
+    pattern = streams.temporary_names(name)
     with suppress(OSError), os.scandir(folder) as entries:
         for entry in entries:
             if pattern.fullmatch(entry.name) and entry.is_file(follow_symlinks=False):

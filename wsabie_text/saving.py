@@ -15,7 +15,7 @@ import numpy as np
 from wsabie_text import __version__, storage
 from wsabie_text.features.encoder import kind_of
 from wsabie_text.sources import Source
-from wsabie_text.streams import Location
+from wsabie_text.streams import Location, source_name
 from wsabie_text.training import schema, soundness
 from wsabie_text.training.engine import Engine
 from wsabie_text.training.learned import Learned
@@ -86,7 +86,7 @@ class Saving:
         if self._given_vectors is not None and self._learned is None:
             logger.warning("word_vectors are not saved until build_vocab has chosen the words")
         storage.write_model(fname_or_handle, *self._dump())
-        logger.info("saved %s", storage.source_name(fname_or_handle))
+        logger.info("saved %s", source_name(fname_or_handle))
 
     @classmethod
     def load(cls: type[Model], fname: Location | IO[bytes], mmap: str | None = None) -> Model:
@@ -103,12 +103,12 @@ class Saving:
     def _from_contents(cls: type[Model], fname: Any, *contents: Any) -> Model:
         if "neural" in contents[0]:
             raise storage.ModelFileError(
-                f"{storage.source_name(fname)}: this model has a neural encoder; "
+                f"{source_name(fname)}: this model has a neural encoder; "
                 "open it with wsabie_text.neural.NeuralTagger.load"
             )
         if "checkpoint" in contents[0]:
             raise storage.ModelFileError(
-                f"{storage.source_name(fname)}: this is the checkpoint of an unfinished training, "
+                f"{source_name(fname)}: this is the checkpoint of an unfinished training, "
                 "not a model; run that training again to finish it"
             )
         model = cls.__new__(cls)
@@ -117,7 +117,7 @@ class Saving:
             model._restore(*contents)
             if model._learned is not None:
                 soundness.check_contents(model._learned)
-        logger.info("loaded %s", storage.source_name(fname))
+        logger.info("loaded %s", source_name(fname))
         return model
 
     def __getstate__(self) -> tuple[Any, dict[str, Any]]:

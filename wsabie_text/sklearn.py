@@ -329,11 +329,12 @@ class WsabieClassifier(ClassifierMixin, BaseEstimator):
         self, documents: Any, topn: int | None, threshold: float | None
     ) -> Iterator[dict[int, float]]:
         """For each document, probabilities by place in `classes_`, best first."""
-        columns = {_name(label): i for i, label in enumerate(self.classes_)}
-        labels = self.model_._labels
-        if strays := [n for n in labels.names if n not in columns and n != _NO_LABEL] + [
-            *labels.former
-        ]:
+        labels, names = self.model_._labels, list(map(_name, self.classes_))
+        # With a vocabulary, y may have the names of the model's URIs.
+        aliases = {} if labels.ids.keys() >= set(names) else self.model_._built.aliases
+        columns = {aliases.get(name, name): i for i, name in enumerate(names)}
+        unknown = [name for name in labels.names if name not in columns and name != _NO_LABEL]
+        if strays := [*labels.former, *unknown]:
             raise ValueError(f"model_ has been changed (see its label {strays[0]!r}); fit again")
         for found in self.model_.predict_many(documents, topn, threshold):
             yield {columns[label]: p for label, p in found if label in columns}

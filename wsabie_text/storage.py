@@ -20,8 +20,6 @@ from wsabie_text import streams
 from wsabie_text.leftovers import open_swept
 from wsabie_text.streams import source_name
 
-__all__ = ["FORMAT_VERSION", "ModelFileError", "read_model", "source_name", "write_model"]
-
 FORMAT_VERSION = 3
 
 _MAGIC = b"\x89WSABIE\n"

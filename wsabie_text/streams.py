@@ -251,6 +251,11 @@ def _target_path(target: Location) -> str | None:
     return path
 
 
+def temporary_names(name: str) -> re.Pattern[str]:
+    """What `_create_beside` may call the stand-in of a file."""
+    return re.compile(rf"\.{re.escape(name[:40])}\.[0-9a-f]{{12}}\.tmp")
+
+
 def _create_beside(path: str) -> tuple[IO[bytes], str]:
     """Unlike tempfile's, this file gets the permissions that the umask allows."""
     folder, name = os.path.split(path)

@@ -1,7 +1,6 @@
 """`tune`: a search around the default settings, within a time budget."""
 
 import logging
-import os
 import pickle
 import random
 import re
@@ -14,13 +13,12 @@ from typing import IO, Any
 
 from wsabie_text.features.inputs import Batch, tagged_batches, training_source
 from wsabie_text.formats import Document
-from wsabie_text.formats.vocabulary import read_vocabulary
 from wsabie_text.model import Wsabie
 from wsabie_text.progress import report_progress
 from wsabie_text.spelling import check_options, options_of
 from wsabie_text.streams import Location
 from wsabie_text.training.cache import temporary_file
-from wsabie_text.training.settings import Settings, checked_number
+from wsabie_text.training.settings import checked_number
 
 logger = logging.getLogger(__name__)
 
@@ -80,13 +78,12 @@ def tune(
     folder = options.pop("cache_dir", None)
     if unfit := {"client", "checkpoint", "checkpoint_every"} & options.keys():
         raise TypeError(f"tune has no option {min(unfit)}; it is for Wsabie")
-    if isinstance(vocabulary := options.get("label_texts"), str | os.PathLike):
-        # Two models need it, and it may be a pipe.
-        language = Settings(language=options.get("language")).language
-        options["label_texts"] = read_vocabulary(vocabulary, language)
     if isinstance(options.get("rank_weights"), Iterator):
         options["rank_weights"] = list(options["rank_weights"])
-    whole, part = Wsabie(**options), Wsabie(**options)
+    whole = Wsabie(**options)
+    options["label_texts"] = False
+    part = Wsabie(**options)
+    part._given_texts = whole._given_texts  # read once, for it may be a pipe
     seed = whole._settings.seed
 
     batches = tagged_batches(training_source(documents, corpus_file), tags)

@@ -26,6 +26,7 @@ from wsabie_text.cli import (
     train,
     tune,
 )
+from wsabie_text.escaping import printable
 
 USER_ERRORS = (ValueError, TypeError, KeyError, OSError, ImportError)
 INTERRUPTED = 130  # what a shell reports for a process ended by SIGINT
@@ -47,9 +48,9 @@ class Commands(click.Group):
                 click.echo(err=True)  # leave the line on which the terminal wrote ^C
             ctx.exit(INTERRUPTED)
         except click.UsageError as error:
-            raise click.UsageError(output.printable(error.format_message()), error.ctx) from error
+            raise click.UsageError(printable(error.format_message()), error.ctx) from error
         except USER_ERRORS as error:
-            raise click.ClickException(output.printable(_describe(error))) from error
+            raise click.ClickException(printable(_describe(error))) from error
 
 
 @contextmanager

@@ -23,6 +23,7 @@ def read_labelled(files: Iterable[str], options: dict[str, Any]) -> Corpus:
 def load_to_change(path: str, changed: str) -> "Wsabie":
     """A model for a command that a neural one does not support."""
     from wsabie_text import Wsabie, storage
+    from wsabie_text.loading import blaming
 
     meta, arrays = storage.read_model(path)
     if "neural" in meta:
@@ -30,7 +31,10 @@ def load_to_change(path: str, changed: str) -> "Wsabie":
             f"{source_name(path)}: a model with a neural encoder cannot be {changed}; "
             "train a new one, with or without --encoder"
         )
-    return Wsabie._from_contents(path, meta, arrays)
+    model = Wsabie._from_contents(path, meta, arrays)
+    with blaming(path):
+        _ = model._trained if changed == "compressed" else model._editable()
+    return model
 
 
 def same_file(source: str, target: str) -> bool:

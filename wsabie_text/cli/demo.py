@@ -7,6 +7,7 @@ import click
 
 from wsabie_text.cli import output
 from wsabie_text.cli.progress import reporting
+from wsabie_text.escaping import printable
 
 QUERIES = (
     "send an email message with an attachment",
@@ -57,12 +58,12 @@ def demo() -> None:
     output.write("\nTags for new text:")
     for query in QUERIES:
         tags = ", ".join(f"{label} {score:.2f}" for label, score in model.predict(query, topn=3))
-        output.write(f'  "{query}"\n      {output.printable(tags)}')
+        output.write(f'  "{query}"\n      {printable(tags)}')
 
     output.write("\nSimilar labels:")
     for label in filter(counts.__contains__, LABELS):
         neighbours = ", ".join(str(name) for name, _ in model.most_similar(label, topn=3))
-        output.write(f"  {label}\n      {output.printable(neighbours)}")
+        output.write(f"  {label}\n      {printable(neighbours)}")
 
     output.write("\nWith your own documents: wsabie train FILE -o MODEL")
 

@@ -4,7 +4,6 @@ import click
 
 from wsabie_text.cli.checks import load_to_change, same_file
 from wsabie_text.cli.progress import reporting
-from wsabie_text.cli.similar import label_named
 from wsabie_text.escaping import printable
 from wsabie_text.streams import check_writable, source_name
 
@@ -46,11 +45,13 @@ def edit(
         model = load_to_change(model_path, "edited")
 
         def named(argument: str) -> str | int:
-            return label_named(argument, model._labels.names)
+            return model._labels.spelt(argument)
 
         if rename:
             model.rename_labels({named(old): new for old, new in rename})
         for label, into in merge:
+            if sum(into == other for _, other in merge) == 1:
+                model._labels.id_of(named(into))  # or a typing error would only rename the label
             model.merge_labels([named(label)], named(into))
         if retire:
             model.retire_labels([named(label) for label in retire])

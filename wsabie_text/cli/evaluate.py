@@ -22,7 +22,7 @@ def evaluate(model_path: str, file: str, as_json: bool, report: str | None, **re
 
     FILE is a path, a URL, or - for standard input. Use documents the model was not trained on.
     """
-    from wsabie_text.loading import load_model
+    from wsabie_text.loading import load_trained
 
     if report is not None:
         check_writable(report)
@@ -30,7 +30,7 @@ def evaluate(model_path: str, file: str, as_json: bool, report: str | None, **re
             if same_file(source, report):
                 raise ValueError(f"{source_name(report)} is {role}; give --report another path")
     with reporting():
-        model = load_model(model_path)
+        model = load_trained(model_path)
         corpus = read_labelled([file], given(reading))
         documents = counted("evaluating", warn_of_vectors(corpus, model._summary()["input"]))
         if report is None:

@@ -12,8 +12,8 @@ from wsabie_text.streams import check_writable, source_name
 
 @click.command()
 @click.argument("model_path", metavar="MODEL")
-@click.option("--labels", metavar="FILE", help="Where to write the label vectors.")
-@click.option("--words", metavar="FILE", help="Where to write the word vectors.")
+@click.option("--label-vectors", "labels", metavar="FILE", help="Where to write the labels.")
+@click.option("--word-vectors", "words", metavar="FILE", help="Where to write the words.")
 @click.option("--binary", is_flag=True, help="Write the binary format, not text.")
 def export(model_path: str, labels: str | None, words: str | None, binary: bool) -> None:
     """Write vectors in the word2vec format.
@@ -21,21 +21,23 @@ def export(model_path: str, labels: str | None, words: str | None, binary: bool)
     White space in a key is percent-encoded, as in new%20york.
     """
     from wsabie_text import Wsabie
-    from wsabie_text.loading import load_model
+    from wsabie_text.loading import load_trained
 
     targets = {name: path for name, path in (("lv", labels), ("wv", words)) if path is not None}
     if not targets:
-        raise click.UsageError("give --labels FILE, --words FILE or both")
+        raise click.UsageError("give --label-vectors FILE, --word-vectors FILE or both")
     if len({os.path.realpath(path) for path in targets.values()}) < len(targets):
-        raise ValueError("--labels and --words are one file; give each its own")
+        raise ValueError("--label-vectors and --word-vectors are one file; give each its own")
     for path in targets.values():
         check_writable(path)
         if same_file(model_path, path):
             raise ValueError(f"{source_name(path)} is the model itself; give another path")
     with reporting():
-        model = load_model(model_path)
+        model = load_trained(model_path)
         if words is not None and not isinstance(model, Wsabie):
-            raise ValueError("a model with a neural encoder has no word vectors; leave --words out")
+            raise ValueError(
+                "a model with a neural encoder has no word vectors; leave --word-vectors out"
+            )
         for name, path in targets.items():
             vectors = getattr(model, name)
             vectors.save_word2vec_format(path, binary=binary)

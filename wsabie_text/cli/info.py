@@ -4,6 +4,7 @@ import click
 
 from wsabie_text.cli import output
 from wsabie_text.cli.progress import reporting
+from wsabie_text.streams import source_name
 
 
 @click.command()
@@ -23,7 +24,7 @@ def info(model_path: str, as_json: bool, verify: bool) -> None:
     with reporting():
         model = load_model(model_path)
         if model._learned is None:
-            name = storage.source_name(model_path)
+            name = source_name(model_path)
             raise ValueError(f"{name}: the model was saved before it had read a corpus; train it")
         summary = model._summary()
         # Loading has checked all of a network, and tried it on a text.

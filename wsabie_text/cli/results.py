@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from wsabie_text.cli import output
+from wsabie_text.escaping import printable
 from wsabie_text.formats import Document
 
 if TYPE_CHECKING:
@@ -86,9 +87,9 @@ def write_delimited(
 def _cell(value: object) -> str:
     text = _text(value)
     if sys.stdout.isatty():
-        text = output.printable(text)
+        text = printable(text)
     elif not text.isprintable():
-        text = _CONTROLS.sub(lambda found: output.printable(found[0]), text)
+        text = _CONTROLS.sub(lambda found: printable(found[0]), text)
     return "'" + text if _FORMULA.match(text) else text
 
 
@@ -102,14 +103,14 @@ def write_fasttext(results: Iterable[Tagged], prefix: str) -> None:
     for number, (document, tags) in enumerate(results, 1):
         numbered &= document.id == number
         line = " ".join(f"{prefix}{_token(label)} {score:.6g}" for label, score in tags)
-        output.write(line if numbered else f"{line}\t{output.printable(_text(document.id))}")
+        output.write(line if numbered else f"{line}\t{printable(_text(document.id))}")
 
 
 def _token(label: Label) -> str:
     """The format has no quoting, so a label that holds white space is percent-encoded."""
     if (text := str(label)).split() != [text]:
         text = re.sub(r"[\s%]", lambda found: quote(found[0]), text)
-    return output.printable(text)
+    return printable(text)
 
 
 def write_table(
@@ -124,15 +125,15 @@ def write_table(
         output.write((row + output.clip(text, max(screen - output.width(row), 20))).rstrip())
 
     for position, (document, tags) in enumerate(results):
-        name, words = output.printable(document.id), document.words
-        text = output.printable(" ".join(words[:1000].split())) if isinstance(words, str) else ""
+        name, words = printable(document.id), document.words
+        text = printable(" ".join(words[:1000].split())) if isinstance(words, str) else ""
         id_width = max(id_width, min(output.width(name), 40))
         if position == 0:
             write_row("id", "score", "label", "text" if isinstance(words, str) else "")
         if not tags:
             write_row(name, "", "(no tags)", text)
         for label, score in tags:
-            write_row(name, f"{score:.3f}", output.printable(label), text)
+            write_row(name, f"{score:.3f}", printable(label), text)
             name = text = ""
             if explain and (reasons := _strongest(explain(document, label))):
-                output.write(" " * (id_width + 11) + output.printable(reasons))  # under the label
+                output.write(" " * (id_width + 11) + printable(reasons))  # under the label

@@ -1,19 +1,9 @@
 """`wsabie similar`."""
 
-from collections.abc import Sequence
-
 import click
 
 from wsabie_text.cli import output
 from wsabie_text.cli.progress import reporting
-from wsabie_text.cli.results import Label
-
-
-def label_named(argument: str, labels: Sequence[Label]) -> Label:
-    """An argument is always text, but a label may be an integer. The string wins a tie."""
-    if argument in labels:
-        return argument
-    return next((label for label in labels if str(label) == argument), argument)
 
 
 @click.command()
@@ -25,11 +15,11 @@ def label_named(argument: str, labels: Sequence[Label]) -> Label:
 @click.option("--words", is_flag=True, help="List the label's typical words in place of labels.")
 def similar(model_path: str, label: str, topn: int, words: bool) -> None:
     """List the labels most like LABEL."""
-    from wsabie_text.loading import load_model
+    from wsabie_text.loading import load_trained
 
     with reporting():
-        model = load_model(model_path)
-        key = label_named(label, model._labels.names)
+        model = load_trained(model_path)
+        key = model._labels.spelt(label)
         found = model.typical_words(key, topn) if words else model.most_similar(key, topn=topn)
     header = ("weight", "word") if words else ("cosine", "label")
     output.write_table([header, *((f"{value:6.3f}", name) for name, value in found)])

@@ -15,7 +15,6 @@ from wsabie_text.cli.cluster import connected, scheduler_option
 from wsabie_text.cli.options import given, reading_options
 from wsabie_text.cli.progress import counted, reporting
 from wsabie_text.cli.results import Tagged
-from wsabie_text.cli.similar import label_named
 from wsabie_text.formats import Document, read_corpus
 from wsabie_text.formats.document import Options
 
@@ -79,7 +78,7 @@ def tag(
 
     Each FILE is a path or a URL. Without one, or with -, documents come from standard input.
     """
-    from wsabie_text.loading import load_model
+    from wsabie_text.loading import load_trained
 
     if explain and output_format == "fasttext":
         raise click.UsageError(
@@ -99,13 +98,13 @@ def tag(
 
     # A bar would be drawn across results or typing on the same terminal.
     with reporting(bars=not (typed or shown)), connected(scheduler) as client:
-        model = load_model(model_path)
+        model = load_trained(model_path)
         if workers is not None:
             model.workers = workers
         labels = model._labels.names
         for keyword, arguments in (("only", only), ("exclude", exclude)):
             if arguments:
-                limits[keyword] = [label_named(argument, labels) for argument in arguments]
+                limits[keyword] = list(map(model._labels.spelt, arguments))
         if typed and reading["format"] in (None, "lines"):
             # Not read_corpus: a terminal has its own encoding, and reports its end only once.
             lines = enumerate(sys.stdin, 1)

@@ -15,7 +15,7 @@ from wsabie_text.cli.train import train_and_save, training_options
 def tune(**options: Any) -> None:
     """Search for better settings, then train a model.
 
-    Takes the files and options of `wsabie train`. Options that you give are not searched.
+    Takes the files and most options of `wsabie train`. Options that you give are not searched.
     """
     from wsabie_text import tuning
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from wsabie_text._kernels.tables import Rows
-from wsabie_text.features.inputs import Batch, is_mixed, is_text
+from wsabie_text.features.inputs import Batch, as_array, is_mixed, is_text
 from wsabie_text.features.text import TextEncoder
 from wsabie_text.features.vectors import as_row, checked_entries
 from wsabie_text.features.weighting import Survey
@@ -33,8 +33,11 @@ _DAMPING = 3.0
 
 def is_dense(items: list[Any]) -> bool:
     """Whether a corpus that starts with these documents is one of dense vectors."""
+    are_lists, items = type(items[0]) is list, list(map(as_array, items))
     if not all(isinstance(item, np.ndarray) and item.dtype.kind in "iuf" for item in items):
         return False
+    if are_lists and not any(item.dtype.kind == "f" for item in items):
+        return False  # they may be the ids of tokens
     rows = [item.ravel() for item in items[:: 1 + len(items) // 128] if item.size == items[0].size]
     values = np.concatenate(rows)
     filled = values[values != 0]
@@ -92,7 +95,7 @@ class DenseEncoder:
         if self.text is None:
             if is_text(item) or is_mixed(item):
                 raise TypeError(f"this has text, but the model works on {self.width} numbers alone")
-            return None, item
+            return None, as_array(item)
         if not is_mixed(item):
             raise TypeError(f"the model needs a pair of text and an array of {self.width} numbers")
         return item
@@ -115,7 +118,15 @@ class DenseEncoder:
         return values
 
     def _row(self, vector: Any) -> Any:
-        row = as_row(vector)
+        try:
+            row = as_row(vector)
+        except TypeError:
+            found = (
+                f"{vector.dtype} of shape {vector.shape}"
+                if isinstance(vector, np.ndarray)
+                else f"{vector!r:.60}"
+            )
+            raise TypeError(f"expected one row of {self.width} numbers, not {found}") from None
         if row.width != self.width and (row.width or isinstance(vector, np.ndarray)):
             raise ValueError(f"it has {row.width} features, where the model has {self.width}")
         return row._replace(width=self.width)

@@ -90,6 +90,16 @@ def _is_tensor(value: Any) -> bool:
     return isinstance(value, getattr(module, "Tensor", ()))
 
 
+def as_array(item: Any) -> Any:
+    """A tensor, a pandas Series or a list of numbers as an array, and anything else as it is."""
+    if _is_tensor(item):
+        return item.detach().cpu().double().numpy()
+    if type(item) is list:
+        are_numbers = item and all(isinstance(value, (int, float, np.number)) for value in item)
+        return np.array(item) if are_numbers else item
+    return item.to_numpy() if hasattr(item, "to_numpy") else item
+
+
 def is_text(item: Any) -> bool:
     """Whether a document is raw text or tokens, as opposed to a vector."""
     if isinstance(item, str):
@@ -112,7 +122,7 @@ def is_blank(item: Any) -> bool:
 
 def is_corpus(value: Any) -> bool:
     """Whether ``model[value]`` is given many documents and not one."""
-    if is_sparse(value) or isinstance(value, np.ndarray):
+    if is_sparse(value) or _is_tensor(value) or isinstance(value, np.ndarray):
         return value.ndim == 2
     if (
         isinstance(value, (str, MatrixRow))
@@ -231,20 +241,26 @@ def _beside(documents: Any, tags: Any) -> Iterator[tuple[Any, Any]]:
         yield document, labels
 
 
+def _copy_and_size(item: Any) -> tuple[Any, int]:
+    """An iterator may hand out one buffer again and again."""
+    if type(item) is list or type(item) is np.ndarray:
+        item = item.copy()
+    elif is_mixed(item):
+        return (item[0][:], item[1].copy()), len(item[0]) + item[1].size
+    elif _is_tensor(item):
+        return item.detach().clone(), item.numel()
+    size = len(item) if isinstance(item, (str, list)) else getattr(item, "size", 0)
+    return item, size if isinstance(size, int) else _UNKNOWN_SIZE  # an image's is a pair
+
+
 def _batches(records: Iterable[tuple[Any, Any, Any]]) -> Iterator[Batch]:
     batch, size = Batch(), 0
     for item, tags, place in records:
-        if type(item) is list or type(item) is np.ndarray:
-            item = item.copy()  # an iterator may hand out one buffer again and again
-        elif is_mixed(item):
-            item, size = (item[0][:], item[1].copy()), size + len(item[0]) + item[1].size
-        elif type(item) is not str and _is_tensor(item):
-            item, size = item.detach().clone(), size + item.numel()
+        item, count = (item, len(item)) if type(item) is str else _copy_and_size(item)
         batch.items.append(item)
         batch.tags.append(tags)
         batch.places.append(place)
-        count = len(item) if isinstance(item, (str, list)) else getattr(item, "size", 0)
-        size += count if isinstance(count, int) else _UNKNOWN_SIZE  # an image's is a pair
+        size += count
         if len(batch.items) == _BATCH_DOCUMENTS or size >= _BATCH_SIZE:
             yield batch
             batch, size = Batch(), 0

@@ -11,7 +11,7 @@ import numpy as np
 from wsabie_text._kernels.rows import weigh
 from wsabie_text._kernels.tables import Rows
 from wsabie_text.features.analyzer import Analyzer
-from wsabie_text.features.inputs import Batch, MatrixRow, is_sparse, is_text
+from wsabie_text.features.inputs import Batch, MatrixRow, as_array, is_sparse, is_text
 from wsabie_text.features.weighting import Survey, frequencies, inverse_frequencies
 from wsabie_text.forking import lazy
 
@@ -29,6 +29,8 @@ def as_row(item: Any) -> MatrixRow:
     """Any form of vector as ids and values. The width is 0 where the form has none."""
     if isinstance(item, MatrixRow):
         return item
+    if type(item) is not list:  # a list of numbers may be of ids, or be one (id, weight) pair
+        item = as_array(item)
     if is_sparse(item):
         if item.ndim == 2 and item.shape[0] != 1:
             raise ValueError(f"this matrix has {item.shape[0]} rows; use predict_many for several")

@@ -22,6 +22,7 @@ from wsabie_text.training.settings import Settings
 logger = logging.getLogger(__name__)
 
 _MOST_SCORED = 4096  # labels; of more, so many are drawn for each batch
+_MOST_LINES = 10  # about epochs, in the log
 _WARMING = 0.06  # the share of the steps in which the rates rise
 
 
@@ -92,7 +93,9 @@ class Loop:
                     if epoch == stage.epochs and is_final:
                         self._count(found, chosen)
                     report_progress(stage.name, done := done + len(chosen), total)
-                level = logging.INFO if stage.name == "training" else logging.DEBUG
+                # A small corpus may take a hundred short epochs.
+                is_due = (stage.epochs - epoch) % math.ceil(stage.epochs / _MOST_LINES) == 0
+                level = logging.INFO if is_due and stage.name == "training" else logging.DEBUG
                 figures = epoch, stage.epochs, loss / len(numbers), time.perf_counter() - started
                 logger.log(level, "epoch %d of %d: loss %.4f, %.2f s", *figures)
         finally:

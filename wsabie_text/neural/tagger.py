@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Mapping
-from typing import IO, Any, Literal, NoReturn
+from typing import IO, TYPE_CHECKING, Any, Literal, NoReturn
 
 import numpy as np
 import torch
@@ -14,14 +14,14 @@ from wsabie_text.features.labels import Label, Labels
 from wsabie_text.model import Wsabie
 from wsabie_text.neural import saving
 from wsabie_text.neural.fit import Run
-from wsabie_text.neural.learned import Learned
+from wsabie_text.neural.learned import Learned, says_nothing
 from wsabie_text.neural.loop import seeded
 from wsabie_text.neural.network import GAIN, Collate, Network, chosen_device
 from wsabie_text.neural.sentences import SentenceEncoder
 from wsabie_text.neural.spool import Spool
 from wsabie_text.sources import Source
 from wsabie_text.spelling import spell_checked
-from wsabie_text.streams import Location
+from wsabie_text.streams import Location, source_name
 from wsabie_text.tagging.explanation import Explanation, Word
 from wsabie_text.training.reading import check_tagged
 from wsabie_text.training.settings import Settings, checked_integer
@@ -30,6 +30,9 @@ logger = logging.getLogger(__name__)
 
 # A pretrained encoder soon has the true labels near the top, so the first places are what is left.
 _STEEP = (1.0, 0.25, 0.11, 0.06, 0.04)
+_ONLY_WITHOUT_NETWORK = {
+    "update", "add_labels", "rename_labels", "merge_labels", "retire_labels", "compress",
+}  # fmt: skip
 
 
 class NeuralTagger(TaggingModel):
@@ -158,7 +161,8 @@ class NeuralTagger(TaggingModel):
         why = (
             Explanation([], 0, []) if learned.words is None else learned.words.explain(item, label)
         )
-        network = GAIN * float((vector * learned.label_vectors[row]).sum())
+        is_silent = self._reads_text and says_nothing(item)  # as in `predict`
+        network = 0.0 if is_silent else GAIN * float((vector * learned.label_vectors[row]).sum())
         bias = why.bias + learned.share * float(learned.biases[row])
         return Explanation(why, bias, why.spans, learned.share * network)
 
@@ -176,7 +180,7 @@ class NeuralTagger(TaggingModel):
         """
         contents = saving.dump(self._trained, self._settings, self._batch_size)
         storage.write_model(fname_or_handle, *contents)
-        logger.info("saved %s", storage.source_name(fname_or_handle))
+        logger.info("saved %s", source_name(fname_or_handle))
 
     @classmethod
     @spell_checked
@@ -207,7 +211,7 @@ class NeuralTagger(TaggingModel):
         device: torch.device | None = None,
     ) -> "NeuralTagger":
         def refuse(cause: str) -> NoReturn:
-            raise storage.ModelFileError(f"{storage.source_name(fname)}: {cause}")
+            raise storage.ModelFileError(f"{source_name(fname)}: {cause}")
 
         if "neural" not in whole:
             refuse("this model has no neural encoder; open it with Wsabie.load")
@@ -236,8 +240,16 @@ class NeuralTagger(TaggingModel):
         model._settings, model._batch_size = Settings(**meta["settings"]), meta["batch_size"]
         model._with_words, model._given_texts = learned.words is not None, learned.label_texts
         model._views = {}
-        logger.info("loaded %s", storage.source_name(fname))
+        logger.info("loaded %s", source_name(fname))
         return model
+
+    if not TYPE_CHECKING:  # a type checker would take any name for an attribute
+
+        def __getattr__(self, name: str) -> NoReturn:
+            message = f"{type(self).__name__!r} object has no attribute {name!r}"
+            if name in _ONLY_WITHOUT_NETWORK:
+                message += "; a model with a neural encoder cannot be changed, so train a new one"
+            raise AttributeError(message)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_views": {}}

@@ -6,7 +6,7 @@ from fastapi import HTTPException
 
 from wsabie_text.features.labels import Label
 from wsabie_text.languages import LANGUAGES
-from wsabie_text.loading import load_model
+from wsabie_text.loading import load_trained
 from wsabie_text.model import Wsabie
 from wsabie_text.server.schemas import MOST_RESULTS, Limits
 from wsabie_text.streams import source_name
@@ -16,11 +16,8 @@ Json = dict[str, Any]
 
 class Answers:
     def __init__(self, source: str) -> None:
-        model = self._model = load_model(source)
-        try:
-            learned = model._trained
-        except RuntimeError:
-            raise ValueError(f"{source_name(source)}: the model is not trained; train it") from None
+        model = self._model = load_trained(source)
+        learned = model._trained
         if model._summary()["input"] != "text":
             raise ValueError(
                 f"{source_name(source)}: the model reads vectors, and requests hold only text; "
@@ -31,9 +28,6 @@ class Answers:
         codes = (code for code, name in LANGUAGES.items() if name == model._settings.language)
         self.language = next(codes, "und")  # ISO 639's "undetermined"
         self._labels, self._texts = learned.labels, learned.label_texts or {}
-        # A request has only text. Between 7 and "7" the string wins, as on the command line.
-        known = [*self._labels.names, *self._labels.former]
-        self._by_uri = {str(n): n for n in sorted(known, key=lambda n: isinstance(n, str))}
         self._size = len(self._labels) - len(self._labels.retired)
         self._has_words = isinstance(model, Wsabie) or model._words is not None
         model.predict("text")  # builds the tables for ranking now, not during a request
@@ -55,7 +49,7 @@ class Answers:
         why = self._model.explain(text, label := self._label(uri))
         return {
             **self._named(label),
-            "score": why.score,
+            "raw_score": why.score,
             "bias": why.bias,
             "network": why.network,
             "words": [{"word": word, "contribution": share} for word, share in why],
@@ -68,7 +62,7 @@ class Answers:
         words = self._model.typical_words(label, limit) if self._has_words else []
         return {
             **self._named(label),
-            "results": [{**self._named(other), "score": cosine} for other, cosine in near],
+            "results": [{**self._named(other), "cosine": cosine} for other, cosine in near],
             "words": [{"word": word, "weight": weight} for word, weight in words],
         }
 
@@ -78,7 +72,7 @@ class Answers:
         return {"uri": uri, "label": self._texts.get(uri, "").partition("\n")[0] or uri}
 
     def _label(self, uri: str) -> Label:
-        label = self._by_uri.get(uri, uri)
+        label = self._labels.spelt(uri)
         try:
             self._labels.id_of(label)
         except KeyError as error:

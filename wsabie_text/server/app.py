@@ -1,7 +1,7 @@
 """The routes. Their docstrings are published in OpenAPI."""
 
 import asyncio
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from concurrent.futures import Executor
 from typing import Annotated, Any
 
@@ -60,7 +60,9 @@ def create_app(
         project, body = find(project_id), await bodies.read(request, FORM)
 
         def work() -> Any:
-            form = schemas.SuggestForm.model_validate(bodies.fields(body))
+            fields = bodies.fields(body)
+            _check_place(request.query_params, fields, "form, not the query")
+            form = schemas.SuggestForm.model_validate(fields)
             return {"results": project.answers.suggest([form.text], form)[0]}
 
         return await off_the_loop(work)
@@ -77,7 +79,9 @@ def create_app(
         project, body = find(project_id), await bodies.read(request, JSON)
 
         def work() -> Any:
-            documents = schemas.Batch.model_validate_json(body).documents
+            batch = schemas.Batch.model_validate_json(body)
+            _check_place(batch.model_extra or {}, request.query_params, "query, not the body")
+            documents = batch.documents
             found = project.answers.suggest([document.text for document in documents], limits)
             return [
                 {"results": results, "document_id": document.document_id}
@@ -138,6 +142,13 @@ def create_app(
         described["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
         described["security"] = [{"token": []}]
     return app
+
+
+def _check_place(wrong: Container[str], right: Container[str], remedy: str) -> None:
+    """Annif's two routes take their limits in different places, which are easily confused."""
+    for name in schemas.Limits.model_fields:
+        if name in wrong and name not in right:
+            raise HTTPException(400, f"for this route, {name} goes in the {remedy}")
 
 
 async def _refused(request: Request, error: HTTPException) -> Response:

@@ -11,12 +11,13 @@ from datetime import datetime, timezone
 from typing import NamedTuple
 
 from wsabie_text.server.answers import Answers, Json
-from wsabie_text.streams import local_path, source_name
+from wsabie_text.streams import COMPRESSED_EXTENSIONS, local_path, source_name
 
 logger = logging.getLogger(__name__)
 
 _ID = r"\w[\w.-]*"
-_SUFFIX = re.compile(r"(\.(?!gz$|bz2$|xz$|zst$)[^.]*)?(\.(gz|bz2|xz|zst))?$")
+_PACKED = "|".join(map(re.escape, COMPRESSED_EXTENSIONS))
+_SUFFIX = re.compile(rf"((?!({_PACKED})$)\.[^.]*)?({_PACKED})?$")
 _PAUSE = 0.25  # seconds between two looks at a file
 
 

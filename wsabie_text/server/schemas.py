@@ -33,7 +33,7 @@ class Document(BaseModel):
     document_id: str | None = None
 
 
-class Batch(BaseModel):
+class Batch(BaseModel, extra="allow"):
     documents: list[Document] = Field(max_length=MOST_DOCUMENTS)
 
 
@@ -81,11 +81,8 @@ class Named(BaseModel):
     label: str
 
 
-class Scored(Named):
+class Suggestion(Named):
     score: float
-
-
-class Suggestion(Scored):
     notation: str | None
 
 
@@ -110,9 +107,10 @@ class Span(BaseModel):
     contribution: float
 
 
-class Explanation(Scored):
-    """The score is raw: the sum of the bias, the network's part and the words' contributions."""
+class Explanation(Named):
+    """The raw score is the sum of the bias, the network's part and the words' contributions."""
 
+    raw_score: float
     bias: float
     network: float
     words: list[Contribution]
@@ -124,6 +122,10 @@ class Weight(BaseModel):
     weight: float
 
 
+class Neighbour(Named):
+    cosine: float
+
+
 class Similar(Named):
-    results: list[Scored]
+    results: list[Neighbour]
     words: list[Weight]

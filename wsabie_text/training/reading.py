@@ -11,7 +11,7 @@ import numpy as np
 from wsabie_text.features.analyzer import Analyzer
 from wsabie_text.features.dense import DenseEncoder, is_dense
 from wsabie_text.features.encoder import Encoder, of_words
-from wsabie_text.features.inputs import Batch, is_blank, is_mixed, is_text
+from wsabie_text.features.inputs import Batch, as_array, is_blank, is_mixed, is_text
 from wsabie_text.features.labels import Labels
 from wsabie_text.features.names import descriptions_of, texts_of
 from wsabie_text.features.text import CHOOSE, TextEncoder
@@ -76,7 +76,7 @@ def _suited(
         if is_text(item):
             return for_text(item)
         if settings.weighting != "tfidf" and settings.min_count == 1 and is_dense(batch.items):
-            return DenseEncoder(item.size, None)
+            return DenseEncoder(as_array(item).size, None)
     return VectorEncoder(id2word, settings.language)
 
 

@@ -48,11 +48,9 @@ def of_type(kind: type, wanted: str) -> Rule:
     return Rule(wanted, lambda value: type(value) is kind)
 
 
-FLAG, TEXT, OBJECT = (
-    of_type(bool, "true or false"),
-    of_type(str, "text"),
-    of_type(dict, "an object"),
-)
+FLAG = of_type(bool, "true or false")
+TEXT = of_type(str, "text")
+OBJECT = of_type(dict, "an object")
 
 
 def check_fields(

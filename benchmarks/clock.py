@@ -1,0 +1,20 @@
+"""Timing the epochs of a training."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+
+@dataclass
+class EpochClock:
+    """A callback that adds up the time of the epochs, rehearsals aside."""
+
+    now: Callable[[], float]
+    seconds: float = 0.0
+
+    def on_epoch_begin(self, model: object) -> None:
+        self.seconds -= self.now()
+
+    def on_epoch_end(self, model: object) -> None:
+        self.seconds += self.now()
+
+    on_train_begin = on_train_end = lambda self, model: None
