@@ -22,6 +22,7 @@ from wsabie_text.training.recipe import Shape, recipe_for
 from wsabie_text.training.settings import Settings
 from wsabie_text.training.state import State
 
+dask = pytest.importorskip("dask")
 distributed = pytest.importorskip("distributed")
 
 from wsabie_text.distributed.replica import Replica  # noqa: E402
@@ -35,6 +36,8 @@ OPTIONS = {"vector_size": 16, "epochs": 2, "workers": 1}
 def running():
     options = {"n_workers": 2, "threads_per_worker": 1, "silence_logs": logging.CRITICAL}
     with (
+        # Or a worker that is down again 15 seconds after an earlier death is given up for good.
+        dask.config.set({"distributed.deploy.lost-worker-timeout": "1h"}),
         distributed.LocalCluster(
             host="127.0.0.1", dashboard_address="127.0.0.1:0", **options
         ) as cluster,
