@@ -102,7 +102,7 @@ def measure(pid: int, url: str, forms: list[bytes], clients: int, seconds: float
     median, slow = np.percentile(waits or [np.nan], [50, 99]) * 1e3
     return (
         f"{len(waits) / taken:,.0f} | {median:.0f} ms | {slow:.0f} ms | {early_errors + errors} | "
-        f"{before:,.0f} MB | {megabytes(pid):,.0f} MB"
+        f"{before:,.1f} MB | {megabytes(pid):,.1f} MB"
     )
 
 
@@ -113,20 +113,21 @@ def main() -> None:
     parser.add_argument("--data", type=Path, default=datasets.DEFAULT_DATA)
     parser.add_argument("--documents", type=int, default=100_000, help="to train both models on")
     parser.add_argument("--full", type=Path, help="a model of all of yso, for a further row")
+    parser.add_argument("--titles", type=int, help="send only so many, over and over")
     parser.add_argument("--clients", type=int, default=32)
     parser.add_argument("--seconds", type=float, default=60)
     parser.add_argument(
         "--annif-workers",
         type=int,
-        nargs="+",
+        nargs="*",
         default=[os.cpu_count() or 1],
         help="a row for each number of processes (default: one a core)",
     )
     options = parser.parse_args()
     data, folder = options.data / "yso", options.cache.absolute() / str(options.documents)
     train_both(options.annif, data, folder, options.documents)
-    texts = (text for text, _ in read_corpus(data / "test.jsonl.gz"))
-    forms = [urlencode({"text": text, "limit": 10}).encode() for text in texts]
+    titles = itertools.islice(read_corpus(data / "test.jsonl.gz"), options.titles)
+    forms = [urlencode({"text": text, "limit": 10}).encode() for text, _ in titles]
 
     size = f"{options.documents:,} documents"
     servers = {f"`wsabie serve`, {size}": wsabie_server(folder / "yso.wsabie")}
