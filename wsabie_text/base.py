@@ -1,6 +1,7 @@
 """What every trained model can do, whatever turns its documents into vectors."""
 
 import heapq
+import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain
@@ -29,7 +30,9 @@ _LEAST_TRANSFORMED = 0.01  # as the minimum_probability of Gensim's topic models
 
 
 class TaggingModel:
-    """`_trained` has `tagger`, `labels`, `aliases`, `label_counts` and `corpus_count`."""
+    """`_trained` has `tagger`, `labels`, `aliases`, `label_texts`, `label_counts` and
+    `corpus_count`.
+    """
 
     _settings: Settings
     _views: dict[str, Any]  # what is derived from the weights, until they change
@@ -81,6 +84,12 @@ class TaggingModel:
             Best first; empty if no word is known. Each score is that label's own probability,
             so they need not sum to 1.
         """
+        if inputs.is_several_texts(doc):
+            warnings.warn(
+                "predict reads a list as the tokens of one document; "
+                "for several documents, call predict_many",
+                stacklevel=3,
+            )
         # Options that are not used are not passed: a subclass's method may not take them.
         chosen: Any = {k: v for k, v in (("only", only), ("exclude", exclude)) if v is not None}
         return next(self.predict_many([doc], topn, threshold, **chosen))
@@ -99,6 +108,7 @@ class TaggingModel:
         """`predict` for each document of an iterable or row of a matrix: lazy, and much faster.
 
         With a Dask `client`, `docs` is a `read_corpus` of files, which the workers read and tag.
+        A neural model takes none.
         """
         if client is not None:
             found = self._tag_files(client, docs, topn, threshold, only, exclude)
@@ -171,7 +181,7 @@ class TaggingModel:
         return inputs.is_corpus(value)
 
     def infer_vector(self, doc: Any) -> np.ndarray:
-        """The document's place in the space of `lv` and `wv`; zeros if no feature has a vector."""
+        """The document's place in the space of `lv`; zeros if no feature has a vector."""
         (batch,) = inputs.plain_batches([doc])
         tagger = self._tagging[0]
         return tagger.embed(tagger.encode(batch))[0]

@@ -13,7 +13,7 @@ from wsabie_text.base import TaggingModel
 from wsabie_text.editing import Editing
 from wsabie_text.explaining import Explaining
 from wsabie_text.features import names
-from wsabie_text.features.encoder import dense_width, kind_of, of_words
+from wsabie_text.features.encoder import dense_width, described_input, of_words
 from wsabie_text.features.labels import Label, Labels
 from wsabie_text.features.text import TextEncoder
 from wsabie_text.saving import Saving
@@ -467,7 +467,7 @@ class Wsabie(TaggingModel, Explaining, Editing, Saving):
             "documents": learned.corpus_count,
             "labels": len(learned.labels) - len(learned.labels.retired),
             "features": learned.n_features,
-            "input": "text" if kind_of(learned.encoder) == "text" else "vectors",
+            "input": described_input(learned.encoder),
             **asdict(self._settings),
             "epochs": learned.state.epochs_done,
             "alpha": self.alpha,

@@ -94,6 +94,13 @@ def read_model(
         raise _too_large(source) from error
 
 
+def is_model(path: str) -> bool:
+    """Whether the file starts as a model does, however damaged the rest may be."""
+    with suppress(OSError, streams.DamagedStreamError), streams.open_source(path) as reader:
+        return reader.peek(len(_MAGIC)).startswith(_MAGIC)
+    return False
+
+
 @contextmanager
 def interpreting(source: object, what: str = "model") -> Iterator[None]:
     """Turn a complaint about the contents of a file into a `ModelFileError` that names it."""

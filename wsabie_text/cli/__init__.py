@@ -12,6 +12,7 @@ from typing import Any
 
 import click
 
+from wsabie_text import __version__
 from wsabie_text.cli import (
     compress,
     demo,
@@ -97,6 +98,7 @@ def _describe(error: Exception) -> str:
     ],
     context_settings={"max_content_width": 100},
 )
+@click.version_option(__version__, message="wsabie %(version)s")
 def main() -> None:
     """Learn tags from tagged documents, and suggest them for new ones.
 

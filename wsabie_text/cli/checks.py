@@ -1,16 +1,15 @@
-"""Checks that a file suits the command it was given to."""
+"""Checks that a file or a label suits the command it was given to."""
 
 import logging
-import os
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from wsabie_text.formats import Corpus, Document, read_corpus
-from wsabie_text.streams import local_path, source_name
+from wsabie_text.streams import source_name
 
 if TYPE_CHECKING:
     from wsabie_text import Wsabie
+    from wsabie_text.base import TaggingModel
 
 logger = logging.getLogger(__name__)
 
@@ -37,11 +36,21 @@ def load_to_change(path: str, changed: str) -> "Wsabie":
     return model
 
 
-def same_file(source: str, target: str) -> bool:
-    with suppress(OSError):  # a URL, or a file that does not exist yet
-        read = os.fstat(0) if source == "-" else os.stat(local_path(source) or source)
-        return os.path.samestat(read, os.stat(local_path(target) or target))
-    return source == target
+def label_called(model: "TaggingModel", argument: str) -> str | int:
+    """The label that an argument means. As in a corpus, a vocabulary's name stands for its URI."""
+    labels = model._labels
+    if (label := labels.spelt(argument)) in labels.ids or label in labels.former:
+        return label
+    meant = model._trained.aliases.get(argument)
+    return label if meant is None else meant
+
+
+def as_shown(model: "TaggingModel", label: str | int) -> str:
+    """A label for people to read: an opaque one follows its name in the vocabulary."""
+    from wsabie_text.features.names import name_if_opaque
+
+    name = name_if_opaque(label, model._trained.label_texts)
+    return f"{name} <{label}>" if name else str(label)
 
 
 def warn_of_vectors(documents: Iterable[Document], model_input: str) -> Iterator[Document]:

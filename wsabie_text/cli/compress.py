@@ -4,10 +4,11 @@ import os
 
 import click
 
-from wsabie_text.cli.checks import load_to_change, same_file
+from wsabie_text.cli.checks import load_to_change
 from wsabie_text.cli.progress import reporting
+from wsabie_text.cli.targets import check_target, same_file
 from wsabie_text.escaping import printable
-from wsabie_text.streams import check_writable, local_path, source_name
+from wsabie_text.streams import local_path, source_name
 
 
 @click.command()
@@ -18,7 +19,7 @@ def compress(model_path: str, output: str) -> None:
 
     The copy tags almost as well, but cannot be trained further.
     """
-    check_writable(output)
+    check_target(output, "--output", for_model=True)
     if same_file(model_path, output):
         raise ValueError(
             f"{source_name(output)} is the model itself, and a compressed copy cannot be trained; "

@@ -1,11 +1,14 @@
 """`wsabie edit`."""
 
+from functools import partial
+
 import click
 
-from wsabie_text.cli.checks import load_to_change, same_file
+from wsabie_text.cli.checks import label_called, load_to_change
 from wsabie_text.cli.progress import reporting
+from wsabie_text.cli.targets import check_target, same_file
 from wsabie_text.escaping import printable
-from wsabie_text.streams import check_writable, source_name
+from wsabie_text.streams import source_name
 
 Pairs = tuple[tuple[str, str], ...]
 
@@ -31,22 +34,19 @@ def edit(
 
     Options may be repeated, and take effect in the order of this list.
     """
-    from wsabie_text.features.names import read_label_texts
+    from wsabie_text.features.names import aliases_of, read_label_texts
 
     if not (rename or merge or retire or add or labels):
         raise click.UsageError("give --rename, --merge, --retire, --add or --labels")
     for option, pairs in (("--rename", rename), ("--add", add)):
         if len(dict(pairs)) < len(pairs):
             raise click.UsageError(f"{option} is given the same label twice")
-    check_writable(output)
     if labels is not None and same_file(labels, output):
         raise ValueError(f"{source_name(output)} is the vocabulary; give --output another path")
+    check_target(output, "--output", for_model=True)
     with reporting():
         model = load_to_change(model_path, "edited")
-
-        def named(argument: str) -> str | int:
-            return model._labels.spelt(argument)
-
+        named = partial(label_called, model)
         if rename:
             model.rename_labels({named(old): new for old, new in rename})
         for label, into in merge:
@@ -56,7 +56,9 @@ def edit(
         if retire:
             model.retire_labels([named(label) for label in retire])
         texts = read_label_texts(labels, model._settings.language) or {}
-        known = {*map(str, model._labels.names), *map(str, model._built.aliases)}
+        known: set[str | int] = {*map(str, model._labels.names), *map(str, model._built.aliases)}
+        # A model that was trained without the vocabulary may know a URI by its name.
+        known |= {uri for name, uri in aliases_of(texts).items() if name in known and uri}
         new = [(label, text) for label, text in texts.items() if text and label not in known]
         if new or add:
             model.add_labels(dict([*new, *add]))

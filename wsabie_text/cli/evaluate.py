@@ -5,10 +5,11 @@ from typing import Any
 import click
 
 from wsabie_text.cli import output
-from wsabie_text.cli.checks import read_labelled, same_file, warn_of_vectors
+from wsabie_text.cli.checks import read_labelled, warn_of_vectors
 from wsabie_text.cli.options import given, reading_options
 from wsabie_text.cli.progress import counted, reporting
-from wsabie_text.streams import check_writable, open_target, source_name
+from wsabie_text.cli.targets import check_target, same_file
+from wsabie_text.streams import open_target, source_name
 
 
 @click.command("eval")
@@ -25,10 +26,10 @@ def evaluate(model_path: str, file: str, as_json: bool, report: str | None, **re
     from wsabie_text.loading import load_trained
 
     if report is not None:
-        check_writable(report)
         for source, role in ((model_path, "the model"), (file, "the file of documents")):
             if same_file(source, report):
                 raise ValueError(f"{source_name(report)} is {role}; give --report another path")
+        check_target(report, "--report", for_model=False)
     with reporting():
         model = load_trained(model_path)
         corpus = read_labelled([file], given(reading))

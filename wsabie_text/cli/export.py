@@ -4,10 +4,10 @@ import os
 
 import click
 
-from wsabie_text.cli.checks import same_file
 from wsabie_text.cli.progress import reporting
+from wsabie_text.cli.targets import check_target, same_file
 from wsabie_text.escaping import printable
-from wsabie_text.streams import check_writable, source_name
+from wsabie_text.streams import source_name
 
 
 @click.command()
@@ -28,10 +28,10 @@ def export(model_path: str, labels: str | None, words: str | None, binary: bool)
         raise click.UsageError("give --label-vectors FILE, --word-vectors FILE or both")
     if len({os.path.realpath(path) for path in targets.values()}) < len(targets):
         raise ValueError("--label-vectors and --word-vectors are one file; give each its own")
-    for path in targets.values():
-        check_writable(path)
+    for name, path in targets.items():
         if same_file(model_path, path):
             raise ValueError(f"{source_name(path)} is the model itself; give another path")
+        check_target(path, "--label-vectors" if name == "lv" else "--word-vectors", for_model=False)
     with reporting():
         model = load_trained(model_path)
         if words is not None and not isinstance(model, Wsabie):

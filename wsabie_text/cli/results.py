@@ -22,21 +22,25 @@ if TYPE_CHECKING:
 Label = str | int
 Tagged = tuple[Document, list[tuple[Label, float]]]
 Explain = Callable[[Document, Label], "Explanation"]
+Name = Callable[[Label], str]
 
 OUTPUT_FORMATS = ("jsonl", "table", "csv", "tsv", "fasttext")
 
 _MOST_RAISING, _MOST_LOWERING = 3, 2  # words in a cell
+_MOST_MEASURED = 10_000  # labels, for the width of their column
 
 # What a spreadsheet would compute. A negative number is only a number.
 _FORMULA = re.compile(r"(?!-\d+(\.\d+)?\Z)(\s*[=+\-@＝＋－＠]|[\t\r])")
 _CONTROLS = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
-def write_jsonl(results: Iterable[Tagged], explain: Explain | None = None) -> None:
+def write_jsonl(results: Iterable[Tagged], name: Name | None, explain: Explain | None) -> None:
     for document, tags in results:
         scored: list[dict[str, Any]] = [{"label": label, "score": score} for label, score in tags]
-        if explain:
-            for tag in scored:
+        for tag in scored:
+            if name:
+                tag["name"] = name(tag["label"]) or None
+            if explain:
                 why = explain(document, tag["label"])
                 tag["bias"] = why.bias
                 if why.network:
@@ -53,15 +57,21 @@ def _strongest(why: "Explanation") -> str:
 
 
 def write_delimited(
-    results: Iterable[Tagged], delimiter: str, most: int | None, explain: Explain | None = None
+    results: Iterable[Tagged],
+    delimiter: str,
+    most: int | None,
+    name: Name | None,
+    explain: Explain | None,
 ) -> None:
     """One row a document, and one cell a label, so that no label needs to be taken apart."""
-    columns = ("tag", "score", "words") if explain else ("tag", "score")
+    columns = ["tag", "score"] + ["name"] * bool(name) + ["words"] * bool(explain)
 
     def cells(document: Document, tags: list[tuple[Label, float]]) -> Iterator[str]:
         yield _cell(document.id)
         for label, score in tags:
             yield from (_cell(label), f"{score:.6g}")
+            if name:
+                yield _cell(name(label))
             if explain:
                 yield _cell(_strongest(explain(document, label)))
 
@@ -74,7 +84,7 @@ def write_delimited(
                 waiting.write(json.dumps(row) + "\n")
             waiting.seek(0)
             rows = map(json.loads, waiting)
-        header = ["id", *(f"{name}_{n}" for n in range(1, most + 1) for name in columns)]
+        header = ["id", *(f"{column}_{n}" for n in range(1, most + 1) for column in columns)]
         line = io.StringIO()
         writer = csv.writer(line, delimiter=delimiter)
         for row in chain([header], rows):
@@ -114,10 +124,11 @@ def _token(label: Label) -> str:
 
 
 def write_table(
-    results: Iterable[Tagged], labels: Sequence[Label], explain: Explain | None = None
+    results: Iterable[Tagged], labels: Sequence[Label], shown: Name, explain: Explain | None
 ) -> None:
     # Rows stream, so the columns cannot be measured first. A longer cell shifts its own row only.
-    id_width, label_width = 6, min(max(len("(no tags)"), *(len(str(n)) for n in labels)), 40)
+    widest = max(len("(no tags)"), *(len(shown(label)) for label in labels[:_MOST_MEASURED]))
+    id_width, label_width = 6, min(widest, 40)
     screen = shutil.get_terminal_size().columns
 
     def write_row(name: str, score: str, label: str, text: str) -> None:
@@ -133,7 +144,7 @@ def write_table(
         if not tags:
             write_row(name, "", "(no tags)", text)
         for label, score in tags:
-            write_row(name, f"{score:.3f}", printable(label), text)
+            write_row(name, f"{score:.3f}", printable(shown(label)), text)
             name = text = ""
             if explain and (reasons := _strongest(explain(document, label))):
                 output.write(" " * (id_width + 11) + printable(reasons))  # under the label

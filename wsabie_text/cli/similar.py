@@ -3,6 +3,7 @@
 import click
 
 from wsabie_text.cli import output
+from wsabie_text.cli.checks import as_shown, label_called
 from wsabie_text.cli.progress import reporting
 
 
@@ -19,7 +20,9 @@ def similar(model_path: str, label: str, topn: int, words: bool) -> None:
 
     with reporting():
         model = load_trained(model_path)
-        key = model._labels.spelt(label)
+        key = label_called(model, label)
         found = model.typical_words(key, topn) if words else model.most_similar(key, topn=topn)
+    if not words:
+        found = [(as_shown(model, other), cosine) for other, cosine in found]
     header = ("weight", "word") if words else ("cosine", "label")
     output.write_table([header, *((f"{value:6.3f}", name) for name, value in found)])

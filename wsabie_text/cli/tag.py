@@ -5,12 +5,13 @@ from __future__ import annotations
 import sys
 from collections import deque
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from wsabie_text.cli import output, results
-from wsabie_text.cli.checks import warn_of_vectors
+from wsabie_text.cli.checks import as_shown, label_called, warn_of_vectors
 from wsabie_text.cli.cluster import connected, scheduler_option
 from wsabie_text.cli.options import given, reading_options
 from wsabie_text.cli.progress import counted, reporting
@@ -53,6 +54,7 @@ def _threshold(_ctx: object, _param: object, value: str | None) -> str | float |
 @click.option("--only", multiple=True, metavar="LABEL", help="Choose among these (repeatable).")
 @click.option("--exclude", multiple=True, metavar="LABEL", help="Never choose these (repeatable).")
 @click.option("--explain", is_flag=True, help="Give the words that raised and lowered each tag.")
+@click.option("--names", is_flag=True, help="Give each tag's name in the vocabulary too.")
 @reading_options
 @click.option(
     "--output-format",
@@ -69,6 +71,7 @@ def tag(
     only: tuple[str, ...],
     exclude: tuple[str, ...],
     explain: bool,
+    names: bool,
     output_format: str | None,
     workers: int | None,
     scheduler: str | None,
@@ -78,11 +81,13 @@ def tag(
 
     Each FILE is a path or a URL. Without one, or with -, documents come from standard input.
     """
+    from wsabie_text.features.names import name_of
     from wsabie_text.loading import load_trained
 
-    if explain and output_format == "fasttext":
+    if (explain or names) and output_format == "fasttext":
+        option = "--explain" if explain else "--names"
         raise click.UsageError(
-            "fastText's format has no place for --explain; choose another --output-format"
+            f"fastText's format has no place for {option}; choose another --output-format"
         )
     if explain and scheduler is not None:
         raise click.UsageError(
@@ -101,10 +106,12 @@ def tag(
         model = load_trained(model_path)
         if workers is not None:
             model.workers = workers
-        labels = model._labels.names
+        labels, texts = model._labels.names, model._trained.label_texts
+        if names and not texts:
+            raise ValueError("the model has no names for its labels; train it with --labels")
         for keyword, arguments in (("only", only), ("exclude", exclude)):
             if arguments:
-                limits[keyword] = list(map(model._labels.spelt, arguments))
+                limits[keyword] = [label_called(model, argument) for argument in arguments]
         if typed and reading["format"] in (None, "lines"):
             # Not read_corpus: a terminal has its own encoding, and reports its end only once.
             lines = enumerate(sys.stdin, 1)
@@ -122,16 +129,18 @@ def tag(
         else:
             tagged = counted("tagging", _in_batches(model, documents, limits))
         explainer = model.explain if explain else None
+        namer = partial(name_of, texts=texts) if names else None
         match output_format or ("table" if shown else "jsonl"):
             case "table":
-                results.write_table(tagged, labels, explainer)
+                results.write_table(tagged, labels, partial(as_shown, model), explainer)
             case "jsonl":
-                results.write_jsonl(tagged, explainer)
+                results.write_jsonl(tagged, namer, explainer)
             case "fasttext":
                 results.write_fasttext(tagged, reading["label_prefix"] or Options().label_prefix)
             case name:
                 most = None if topn is None else min(topn, len(labels))
-                results.write_delimited(tagged, "," if name == "csv" else "\t", most, explainer)
+                delimiter = "," if name == "csv" else "\t"
+                results.write_delimited(tagged, delimiter, most, namer, explainer)
 
 
 def _flushing(documents: Iterable[Document]) -> Iterator[Document]:

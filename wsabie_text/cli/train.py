@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from wsabie_text.cli.checks import load_to_change, read_labelled, same_file
+from wsabie_text.cli.checks import load_to_change, read_labelled
 from wsabie_text.cli.cluster import connected, scheduler_option
 from wsabie_text.cli.options import READING_NAMES, given, reading_options
 from wsabie_text.cli.progress import reporting
+from wsabie_text.cli.targets import check_target, same_file
 from wsabie_text.escaping import printable
 from wsabie_text.formats import report
 from wsabie_text.streams import check_writable, local_path, source_name
@@ -172,12 +173,12 @@ def train_and_save(
     **options: Any,
 ) -> Model:
     """Save what `make` makes of the files. Given `steps`, show its lines in place of the epochs."""
-    check_writable(output)
     target, vocabulary = source_name(output), options["label_texts"]
     if any(same_file(file, output) for file in files):
         raise ValueError(f"{target} is a training file; give --output another path")
     if vocabulary is not None and same_file(vocabulary, output):
         raise ValueError(f"{target} is the vocabulary; give --output another path")
+    check_target(output, "--output", for_model=True)
     if vocabulary == "-" and "-" in files:
         raise ValueError("standard input cannot hold both documents and --labels; use a file")
 

@@ -30,6 +30,12 @@ def dense_width(encoder: Encoder) -> int:
     return encoder.width if isinstance(encoder, DenseEncoder) else 0
 
 
+def described_input(encoder: Encoder) -> str:
+    if isinstance(encoder, DenseEncoder) and encoder.text is not None:
+        return "text and vectors"
+    return "text" if isinstance(encoder, TextEncoder) else "vectors"
+
+
 def kind_of(encoder: Encoder) -> str:
     return next(name for name, cls in _KINDS.items() if isinstance(encoder, cls))
 

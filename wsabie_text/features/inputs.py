@@ -109,6 +109,13 @@ def is_text(item: Any) -> bool:
     return False
 
 
+def is_several_texts(item: Any) -> bool:
+    """Whether what should be tokens are all phrases of three words or more."""
+    if not isinstance(item, list) or len(item) < 2:
+        return False
+    return all(isinstance(token, str) and len(token.split(None, 2)) > 2 for token in item)
+
+
 def is_mixed(item: Any) -> bool:
     """Whether a document is a pair of text or tokens, and a dense vector."""
     if type(item) is not tuple or len(item) != 2 or not isinstance(item[1], np.ndarray):
@@ -171,6 +178,8 @@ def _each(documents: Any) -> Iterable[Any]:
         )
     if isinstance(documents, (str, os.PathLike)) and os.fspath(documents).lower().endswith(".npy"):
         return _mapped(os.fspath(documents))
+    if isinstance(documents, (str, os.PathLike)) and os.fspath(documents).lower().endswith(".npz"):
+        raise TypeError(f"{documents} may hold several arrays; load it, and pass the matrix")
     if isinstance(documents, (str, bytes, os.PathLike)):
         raise TypeError(
             f"expected many documents, not the single {type(documents).__name__} "

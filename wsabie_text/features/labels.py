@@ -35,9 +35,10 @@ def checked_tags(tags: Any) -> list[Label]:
             return [label for label, mark in enumerate(tags) if mark]
     if type(tags) is not list:
         if isinstance(tags, (str, bytes)):
+            several = isinstance(tags, str) and re.search("[,;|]", tags)
             raise TypeError(
-                f"tags is the string {tags!r:.60}, which would be read as one label "
-                f"per character; pass [{tags!r:.60}]"
+                f"tags is the string {tags!r:.60}, which would be read as one label per character; "
+                f"{'split it into a list of labels, or ' if several else ''}pass [{tags!r:.60}]"
             )
         if isinstance(tags, Mapping) or not isinstance(tags, Iterable):
             raise TypeError(

@@ -76,6 +76,32 @@ def own_words(label: Label) -> str:
     return _CAMEL_HUMP.sub(" ", label)
 
 
+def name_of(label: Label, texts: Mapping[str, str] | None) -> str:
+    """A vocabulary's first text is the name; further ones are translations or descriptions."""
+    return (texts or {}).get(str(label), "").strip().partition("\n")[0]
+
+
+def name_if_opaque(label: Label, texts: Mapping[str, str] | None) -> str:
+    """The name, where the label itself would tell a reader nothing."""
+    return "" if own_words(label) else name_of(label, texts)
+
+
+def warn_of_mixing(labels: list[Label], first_new: int) -> None:
+    """A name beside URIs is usually one of them, which would then be learned as two labels."""
+    are_uris = ["://" in str(label) for label in labels]
+    usual = are_uris[: first_new or None]
+    uris = 2 * sum(usual) > len(usual)
+    others = (labels[i] for i in range(first_new, len(labels)) if are_uris[i] != uris)
+    if odd := [label for label in others if any(map(str.isalnum, str(label)))]:
+        logger.warning(
+            "most labels are %s, and %d are not, such as %r; a name stands for a URI only if "
+            "this training's vocabulary gives it to exactly one",
+            "URIs" if uris else "names",
+            len(odd),
+            odd[0],
+        )
+
+
 def descriptions_of(labels: list[Label], given: Mapping[str, str]) -> dict[str, str]:
     """The part of `given` that is about these labels."""
     described = {key: given[key] for key in map(str, labels) if key in given}
@@ -84,6 +110,8 @@ def descriptions_of(labels: list[Label], given: Mapping[str, str]) -> dict[str, 
             f"the labels' texts describe none of the corpus's labels: they have "
             f"{next(iter(given))!r}, where the corpus has {labels[0]!r}; spell the labels alike"
         )
+    if any("://" in key for key in described):
+        warn_of_mixing(labels, 0)
     if given:
         logger.info("%d of the %d labels have a text", len(described), len(labels))
     return described

@@ -1,5 +1,6 @@
 """The encoder for text: a vocabulary of words, pairs and n-grams, weighted by tf-idf."""
 
+import logging
 from collections.abc import Iterable
 from functools import partial
 from itertools import pairwise
@@ -16,6 +17,8 @@ from wsabie_text.features.vectors import as_row, checked_entries
 from wsabie_text.features.weighting import Survey, frequencies, inverse_frequencies
 from wsabie_text.forking import lazy
 from wsabie_text.progress import report_progress
+
+logger = logging.getLogger(__name__)
 
 Counted = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]  # as `Counter.features`
 
@@ -38,6 +41,7 @@ class TextEncoder:
     """Feature i is ``text[offsets[i]:offsets[i + 1]]``, of the kind ``kinds[i]``."""
 
     reads_text = True
+    _warned = False
 
     def __init__(self, analyzer: Analyzer, *, pairs: bool = False, ngram: int = 0) -> None:
         self.analyzer, self.pairs, self.ngram = analyzer, pairs, ngram
@@ -142,11 +146,22 @@ class TextEncoder:
         """Encode text, or a bag of words that has the ids of `words`."""
         if is_text(batch.items[0]) or is_blank(batch.items[0]):
             return self.transform(self.parse(batch))
-        _, ids, counts = checked_entries(batch.map(as_row), batch)
+        (row,) = batch.map(as_row)
+        _, ids, counts = checked_entries([row], batch)
         if (ids >= len(self.word_rows)).any() or (counts < 0).any():
             raise ValueError(
                 f"{batch.name(0)}: this model was trained on text, so a vector must hold counts "
                 f"of the {len(self.word_rows)} words of model.id2word"
+            )
+        # Not an error: Gensim's corpus2csc ends a matrix at the last id that its documents have.
+        if row.width not in (0, len(self.word_rows)) and not self._warned:
+            self._warned = True
+            logger.warning(
+                "%s has %d columns, and model.id2word %d words; this model was trained on text, "
+                "so its tags mean nothing unless the columns are those words' ids",
+                batch.name(0),
+                row.width,
+                len(self.word_rows),
             )
         pieces = self.pieces(self.word_rows[ids])
         columns, inverse = np.unique(pieces.ids, return_inverse=True)

@@ -1,10 +1,28 @@
 """Plain text: every line is a document without tags, even a blank one."""
 
+from collections.abc import Iterator
+
+from wsabie_text.formats.delimited import find_layout
 from wsabie_text.formats.document import Document, Format
 
 
 class PlainLines(Format):
     title = "plain lines"
+
+    def rows(self) -> Iterator[tuple[int, str]]:
+        if not (self.options.format or self.options.needs_labels) and self._looks_like_a_table():
+            self.warn(
+                "the lines look like a table, but each is read whole, as one text; name its "
+                'column with text_column, or confirm this with format="lines"'
+            )
+        return super().rows()
+
+    def _looks_like_a_table(self) -> bool:
+        layout = find_layout(self.source.sample(), self.options)
+        if len(layout.sample) < 3 or layout.regular < 0.9:
+            return False
+        first = layout.sample[0][1]
+        return len(first) > 1 and not any(cell.startswith(" ") for cell in first)
 
     def parse(self, row: str, number: int) -> Document:
         return Document(row, [], number)

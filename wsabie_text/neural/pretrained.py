@@ -87,7 +87,8 @@ def fetch(name: str, max_length: int | None) -> Parts:
     except Exception as error:  # the libraries behind transformers have error classes of their own
         raise ValueError(
             f"{name}: cannot load it as a sentence encoder ({_first_line(error)}); give the folder "
-            "or Hub name of a model that has safetensors weights and needs no code of its own"
+            "or Hub name (OWNER/MODEL) of a model that has safetensors weights and needs no code "
+            "of its own"
         ) from error
     if lacking := sorted(key for key in report["missing_keys"] if not key.startswith("pooler.")):
         raise ValueError(f"{name}: its weights lack {lacking[0]}; get a whole copy of the model")

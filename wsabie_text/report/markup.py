@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from wsabie_text.escaping import printable
 from wsabie_text.features.labels import Label
-from wsabie_text.features.names import own_words
+from wsabie_text.features.names import name_if_opaque, name_of
 
 _LONGEST_NAME = 120  # characters
 
@@ -55,10 +55,10 @@ class Names:
         self._texts = texts or {}
 
     def _text(self, label: Label) -> str:
-        return self._texts.get(str(label), "").strip().partition("\n")[0]
+        return name_of(label, self._texts)
 
     def short(self, label: Label) -> str:
-        return str(label) if own_words(label) else self._text(label) or str(label)
+        return name_if_opaque(label, self._texts) or str(label)
 
     def full(self, label: Label) -> str:
         parts = dict.fromkeys(filter(None, [str(label), self._text(label)]))

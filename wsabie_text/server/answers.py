@@ -5,6 +5,7 @@ from typing import Any
 from fastapi import HTTPException
 
 from wsabie_text.features.labels import Label
+from wsabie_text.features.names import name_of
 from wsabie_text.languages import LANGUAGES
 from wsabie_text.loading import load_trained
 from wsabie_text.model import Wsabie
@@ -67,9 +68,7 @@ class Answers:
         }
 
     def _named(self, label: Label) -> Json:
-        """A vocabulary's first text is the name; further ones are translations or descriptions."""
-        uri = str(label)
-        return {"uri": uri, "label": self._texts.get(uri, "").partition("\n")[0] or uri}
+        return {"uri": str(label), "label": name_of(label, self._texts) or str(label)}
 
     def _label(self, uri: str) -> Label:
         label = self._labels.spelt(uri)

@@ -11,7 +11,7 @@ from wsabie_text.features.dense import DenseEncoder
 from wsabie_text.features.encoder import Encoder, dump_encoder, of_words, restore_encoder
 from wsabie_text.features.inputs import Batch
 from wsabie_text.features.labels import Labels
-from wsabie_text.features.names import texts_of
+from wsabie_text.features.names import texts_of, warn_of_mixing
 from wsabie_text.features.text import TextEncoder
 from wsabie_text.features.vectors import VectorEncoder
 from wsabie_text.training import reading
@@ -48,6 +48,7 @@ def scan(
     encoder.grow(lambda count: [count(parsed.spool)], settings.min_count, learned.counted)
     labels, texts = learned.labels.copy(), learned.label_texts
     labels.add([parsed.labels.names])
+    warn_of_mixing(labels.names, len(learned.labels))
     if texts is not None:
         given = label_texts or {}
         texts = {key: given[key] for key in map(str, labels.names) if given.get(key)} | texts
