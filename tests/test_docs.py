@@ -24,6 +24,7 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob(
 BLOCK = re.compile(r"^```(python|console)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 FIGURE = re.compile(r"!\[[^]]*\]\((figures/[^)]+)\)")
 NEEDS_TORCH = re.compile(r"\b(import|from) (torch|wsabie_text\.neural)\b|--encoder\b")
+HUB_MODEL = re.compile(r"sentence-transformers/[\w.-]+")
 FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
 
 
@@ -48,6 +49,14 @@ def run_console(block):
         assert not shown or doctest.OutputChecker().check_output(shown, done.stdout, FLAGS)
 
 
+def skip_unless_downloaded(model):
+    transformers = pytest.importorskip("transformers")
+    try:
+        transformers.AutoModel.from_pretrained(model)
+    except OSError as error:
+        pytest.skip(f"cannot download {model}: {error}")
+
+
 def figures(page):
     return [page.parent / target for target in FIGURE.findall(page.read_text("utf-8"))]
 
@@ -69,6 +78,8 @@ def test_examples_run(page, tmp_path, monkeypatch, no_windows):
     blocks = BLOCK.findall(page.read_text("utf-8"))
     if any(NEEDS_TORCH.search(code) for _, code in blocks):
         pytest.importorskip("torch")
+    for model in {found for _, code in blocks for found in HUB_MODEL.findall(code)}:
+        skip_unless_downloaded(model)
     shutil.copytree(ROOT / "corpora", tmp_path / "corpora", ignore=shutil.ignore_patterns("data"))
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
