@@ -7,7 +7,7 @@
 # GCC's sanitizer hides coverage from the fuzzer, so give it the corpus folder of an ordinary run
 # too, by its absolute path.
 #
-# Needs Linux, git, GCC with libasan, and a Python that has Cython, setuptools and the test extra.
+# Needs Linux, git, GCC with libasan, and a Python with Cython, setuptools 77+ and the test extra.
 # PYTHON names that Python. ASAN_FOLDER names an empty folder to build in and keep; a later run
 # with the same one uses the copy that is there, and compiles only what has changed in it.
 set -euo pipefail
