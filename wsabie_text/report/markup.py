@@ -54,14 +54,11 @@ class Names:
     def __init__(self, texts: Mapping[str, str] | None) -> None:
         self._texts = texts or {}
 
-    def _text(self, label: Label) -> str:
-        return name_of(label, self._texts)
-
     def short(self, label: Label) -> str:
         return name_if_opaque(label, self._texts) or str(label)
 
     def full(self, label: Label) -> str:
-        parts = dict.fromkeys(filter(None, [str(label), self._text(label)]))
+        parts = dict.fromkeys(filter(None, [str(label), name_of(label, self._texts)]))
         return ": ".join(clipped(part, _LONGEST_NAME) for part in parts)
 
     def markup(self, label: Label) -> Markup:
@@ -70,4 +67,6 @@ class Names:
         parts: list[str] = [element("bdi", clipped(name, _LONGEST_NAME))]
         if name != str(label):
             parts += " ", element("bdi", clipped(str(label), _LONGEST_NAME), class_="id")
-        return element("span", *parts, title=self.full(label) if self._text(label) else None)
+        return element(
+            "span", *parts, title=self.full(label) if name_of(label, self._texts) else None
+        )
