@@ -2,19 +2,26 @@
 
 import errno
 import io
+import logging
 import os
 import re
+import shutil
 import stat
 import sys
+import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
+from contextvars import ContextVar
 from importlib import import_module
 from typing import IO, Any
 
 Location = str | os.PathLike[str]
 
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
-_SECRETS = re.compile(r"(?<=://)[^/\s]*@|(?<=\S)\?\S*")
+_URL_LIKE = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+:[/\\].*[@?]")  # also as pathlib spells one
+# These log requests in full, with their signatures and tokens.
+_CLIENTS = ("smart_open", "urllib3", "requests", "boto", "paramiko", "azure", "google")
+_least_client_level = ContextVar("least_client_level", default=logging.NOTSET)
 _SIGNATURES = {
     ".gz": re.compile(rb"\x1f\x8b"),
     ".bz2": re.compile(rb"BZh[1-9](1AY&SY|\x17rE8P\x90)"),
@@ -113,6 +120,8 @@ def local_path(location: Location) -> str | None:
         return None
     if not name:
         raise ValueError("the file name is empty")
+    if _URL_LIKE.match(name) and not os.path.exists(name.partition("/")[0]):
+        raise ValueError("a URL needs two slashes after its colon; pass it as a string, not a Path")
     # Not abspath, which would resolve "link/.." without following the link.
     name = os.path.expanduser(name)
     return name if os.path.isabs(name) else os.path.join(os.getcwd(), name)
@@ -126,21 +135,44 @@ def is_one_shot(location: str) -> bool:
 
 
 def source_name(source: object) -> str:
-    """Name a path, URL or handle in a message, leaving out a URL's password and query."""
+    """Name a path, URL or handle in a message, leaving out a URL's credentials and query."""
     if not isinstance(source, str | os.PathLike):
         name = getattr(source, "name", None)
         return source_name(name) if is_location(name) else "the open file"
     if source == "-":
         return "standard input"
     name = os.fsdecode(source)
-    if _URL.match(name):
-        name = re.sub(r"://[^/]*@", "://", name, count=1)
-    return name.partition("?")[0] if _is_http(name) else name
+    if _URL_LIKE.match(name) and not _URL.match(name):
+        name = re.sub(r":[/\\]", "://", name, count=1)
+    if not (scheme := _URL.match(name)) or scheme[0] == "file://":
+        return name
+    rest = name[scheme.end() :]
+    # A secret may hold any character, so all up to the last @ is taken to be part of it.
+    if "@" in rest and re.match("[^/]*[:@]", rest):
+        credentials, _, rest = rest.rpartition("@")
+        if re.search("[?#]", credentials):  # the @ may as well be inside a signed query
+            rest = "..."
+    return scheme[0] + re.split("[?#]", rest)[0]
+
+
+def shown(value: object) -> object:
+    """A wrong argument in a form that is safe to quote: if it is a URL, its `source_name`."""
+    if isinstance(value, list | tuple):
+        return [shown(item) for item in value[:10]]
+    if isinstance(value, str | bytes | os.PathLike) and _URL_LIKE.match(os.fsdecode(value)):
+        return source_name(os.fsdecode(value))
+    return value
+
+
+def file_name(location: Location) -> str:
+    """The last part of a path or URL, for its extensions. It is not fit for a message."""
+    name = os.fsdecode(location)
+    return os.path.basename(name.partition("?")[0] if _is_http(name) else name)
 
 
 def extension(location: Location) -> str:
     """Return the last extension in lower case, with its dot."""
-    return os.path.splitext(source_name(location))[1].lower()
+    return os.path.splitext(file_name(location))[1].lower()
 
 
 @contextmanager
@@ -157,7 +189,7 @@ def open_source(source: Location | IO[bytes]) -> Iterator[Reader]:
         elif source == "-":
             stream = sys.stdin.buffer
         elif (path := local_path(source)) is None:
-            stream, suffix = stack.enter_context(_open_url(source, "rb")), extension(source)
+            stream, suffix = stack.enter_context(closing(_Download(source))), extension(source)
         else:
             stream, suffix = stack.enter_context(open(path, "rb")), extension(source)
             status = os.fstat(stream.fileno())
@@ -194,19 +226,40 @@ def open_target(target: Location | IO[bytes]) -> Iterator[IO[bytes]]:
             yield stream
 
 
+@contextmanager
+def as_local_file(location: Location, mode: str) -> Iterator[str]:
+    """A path to hand to a library that would log a URL. `mode` is "rb", "wb" or "ab".
+
+    For a URL it is a temporary copy, downloaded before the block or uploaded after it.
+    """
+    if (path := local_path(location)) or location == "-":
+        yield path or "-"
+        return
+    suffix = extension(location) if extension(location) in COMPRESSED_EXTENSIONS else ""
+    with tempfile.TemporaryDirectory(prefix="wsabie-") as folder:
+        path = os.path.join(folder, f"copy{suffix}")
+        if mode == "rb":
+            with closing(_Download(location)) as download, open(path, "wb") as copy:
+                shutil.copyfileobj(download, copy)
+            yield path
+        else:
+            _target_path(location)
+            yield path
+            with open(path, "rb") as copy, _uploading(location, mode) as upload:
+                shutil.copyfileobj(copy, upload)
+
+
 def check_writable(target: Location) -> None:
     """Raise now what `open_target` would raise later, and leave nothing behind.
 
     On S3 an upload is begun and abandoned. Of another URL only the scheme is checked.
     """
     if (path := _target_path(target)) is None:
-        from smart_open.transport import get_transport
-
-        with _explaining(target):
-            get_transport(scheme := os.fspath(target).partition("://")[0])
-        if scheme.startswith("s3"):
+        _load_client(target)
+        if os.fspath(target).startswith("s3"):
             upload = _open_url(target, "wb")
-            with suppress(Exception):  # the right to write need not include the right to abort
+            # The right to write need not include the right to abort.
+            with suppress(Exception), _explaining(target):
                 upload.terminate()
     elif not _is_special(path):
         stream, temporary = _create_beside(os.path.realpath(path))
@@ -228,7 +281,7 @@ def _binary_handle(handle: Any, method: str) -> Any:
     if isinstance(handle, io.TextIOBase):
         raise TypeError(f"{source_name(handle)} is open as text; open it with '{method[0]}b'")
     if not hasattr(handle, method):
-        raise TypeError(f"expected a path, a URL or an open binary file, not {handle!r:.80}")
+        raise TypeError(f"expected a path, a URL or an open binary file, not {shown(handle)!r:.80}")
     if isinstance(handle, io.IOBase) and not getattr(handle, f"{method[:4]}able")():
         raise ValueError(f"cannot {method} {source_name(handle)}; open it with '{method[0]}b'")
     return handle
@@ -322,32 +375,100 @@ class _KeptOpen:
         pass
 
 
+def _load_client(url: Location) -> None:
+    """Import what opens this kind of URL, and let `_explaining` quieten its loggers."""
+    from smart_open.transport import get_transport
+
+    try:
+        get_transport(os.fspath(url).partition("://")[0].lower())
+    except (ImportError, NotImplementedError) as error:
+        raise ValueError(f"{source_name(url)}: cannot open this kind of URL. {error}") from error
+    for name in list(logging.root.manager.loggerDict):
+        if name.startswith(_CLIENTS):
+            logging.getLogger(name).addFilter(_is_loud_enough)
+
+
+def _is_loud_enough(record: logging.LogRecord) -> bool:
+    """Passes everything, except during our own requests."""
+    return record.levelno >= _least_client_level.get()
+
+
 def _open_url(url: Location, mode: str) -> Any:
     import smart_open
 
+    _load_client(url)
     name = os.fspath(url)
     options = {"timeout": _HTTP_TIMEOUT} if _is_http(name) else {}
     with _explaining(url):
         return smart_open.open(name, mode, compression="disable", transport_params=options)
 
 
+class _Download:
+    """The bytes at a URL. Any read may make a new request, and fail with the URL in its error."""
+
+    def __init__(self, url: Location) -> None:
+        self._url, self._stream = url, _open_url(url, "rb")
+
+    def read(self, size: int = -1) -> bytes:
+        with _explaining(self._url, broke_off=True):
+            return self._stream.read(size)
+
+    def close(self) -> None:
+        with _explaining(self._url):
+            self._stream.close()
+
+
 @contextmanager
-def _uploading(url: Location) -> Iterator[IO[bytes]]:
-    upload = _open_url(url, "wb")
+def _uploading(url: Location, mode: str = "wb") -> Iterator[IO[bytes]]:
+    upload = _open_url(url, mode)
     with _explaining(url), upload:
         yield upload
 
 
 @contextmanager
-def _explaining(url: Location) -> Iterator[None]:
-    """Name the URL in an error, and keep its query, which may be a secret, out of it."""
+def _explaining(url: Location, *, broke_off: bool = False) -> Iterator[None]:
+    """Name the URL in a network client's error, and keep credentials out of errors and logs."""
+    name = source_name(url)
+    has_secret = name != os.fspath(url)
+    level = _least_client_level.set(logging.CRITICAL + 1 if has_secret else logging.WARNING)
     try:
         yield
-    except (ImportError, NotImplementedError) as error:
-        raise ValueError(f"{source_name(url)}: cannot open this kind of URL. {error}") from error
-    except Exception as error:  # network clients share no base class
-        message = f"{source_name(url)}: {_SECRETS.sub('', str(error))}"
-        if not isinstance(error, OSError | ValueError):
-            raise OSError(message) from error
-        error.args = (message,)
+    except MemoryError:
         raise
+    except Exception as error:  # network clients share no base class
+        # Clients quote a URL in pieces and in encodings of their own, so their words cannot be
+        # cleaned, only left out. A plain URL may have been redirected to a signed one.
+        cause = _bare_cause(error) if has_secret or re.search("[@?]", str(error)) else str(error)
+        ours: Exception
+        if broke_off:
+            ours = DamagedStreamError(f"reading broke off ({cause})")
+        elif isinstance(error, ImportError | NotImplementedError):
+            ours = ValueError(f"{name}: cannot open this kind of URL. {cause}")
+        elif isinstance(error, OSError):
+            kind = next(base for base in type(error).__mro__ if base.__module__ == "builtins")
+            ours = kind(f"{name}: {cause}")
+        else:
+            ours = (ValueError if isinstance(error, ValueError) else OSError)(f"{name}: {cause}")
+        try:
+            raise ours from None
+        finally:
+            ours.__context__ = None  # error trackers follow even a suppressed context
+    finally:
+        _least_client_level.reset(level)
+
+
+def _bare_cause(error: BaseException) -> str:
+    """What went wrong, from the parts of an error that cannot hold a URL."""
+    from http.client import responses
+
+    link: BaseException | None = error
+    while link is not None:
+        response = getattr(link, "response", None)
+        if isinstance(response, dict) and (code := response.get("Error", {}).get("Code")):
+            return f"the server answered {code}"
+        if status := getattr(response, "status_code", None):
+            return f"the server answered {status} {responses.get(status, '')}".strip()
+        if isinstance(link, OSError) and isinstance(link.errno, int) and link.strerror:
+            return link.strerror  # the system's words, such as "Connection refused"
+        link = link.__context__
+    return f"{type(error).__name__}; its message is left out, since it may quote credentials"

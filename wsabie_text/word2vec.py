@@ -1,9 +1,11 @@
 """Vectors in the word2vec format, which ends a key at a space and has no quoting."""
 
-import os
+import pickle
 import re
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import ExitStack
+from inspect import signature
 from typing import Any
 from urllib.parse import quote, unquote
 
@@ -40,7 +42,21 @@ class Vectors(KeyedVectors):
         # Gensim writes the commonest first, and warns where there are no counts.
         plain.expandos = {"count": np.arange(len(keys), 0, -1)}
         plain.expandos |= {name: values[rows] for name, values in self.expandos.items()}
-        plain.save_word2vec_format(os.fspath(fname), *args, **options)
+        given = signature(plain.save_word2vec_format).bind(fname, *args, **options).arguments
+        mode = "ab" if given.get("append") else "wb"
+        with ExitStack() as stack:
+            for name in ("fname", "fvocab"):
+                if given.get(name) is not None:
+                    given[name] = stack.enter_context(streams.as_local_file(given[name], mode))
+            plain.save_word2vec_format(**given)
+
+    def save(self, fname_or_handle: Any, *args: Any, **options: Any) -> None:
+        if streams.is_location(fname_or_handle) and not streams.local_path(fname_or_handle):
+            # Gensim would log the URL, and keep it among the copy's lifecycle events.
+            with streams.open_target(fname_or_handle) as stream:
+                pickle.dump(self, stream, protocol=4)
+        else:
+            super().save(fname_or_handle, *args, **options)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # As Gensim's own class, so that a saved copy opens where this package is not installed.
@@ -71,14 +87,16 @@ def load_word2vec_format(fname: streams.Location, *, binary: bool = False) -> Ke
     It is the inverse of ``save_word2vec_format`` on a model's `lv` or `wv`, except that
     every key comes back as a string.
     """
-    location = streams.local_path(fname) or os.fspath(fname)
+    name = streams.source_name(fname)
     try:
-        read = KeyedVectors.load_word2vec_format(location, binary=binary)
-    except (ValueError, EOFError) as error:
-        kind = "binary" if binary else "text"
-        raise ValueError(
-            f"{streams.source_name(fname)}: not a word2vec {kind} file ({error!s:.100})"
-        ) from error
+        with streams.as_local_file(fname, "rb") as path:
+            try:
+                read = KeyedVectors.load_word2vec_format(path, binary=binary)
+            except (ValueError, EOFError) as error:
+                kind = "binary" if binary else "text"
+                raise ValueError(f"{name}: not a word2vec {kind} file ({error!s:.100})") from error
+    except streams.DamagedStreamError as error:
+        raise ValueError(f"{name}: {error}") from error
     keys = list(map(_unescaped, read.index_to_key))
     return _with_keys(Vectors(read.vector_size), keys, read.vectors)
 

@@ -4,6 +4,7 @@ Each command imports the library inside its function, so that `--help` does not 
 """
 
 import _thread
+import re
 import sys
 import threading
 from collections.abc import Iterator
@@ -28,13 +29,19 @@ from wsabie_text.cli import (
     tune,
 )
 from wsabie_text.escaping import printable
+from wsabie_text.streams import shown, source_name
 
 USER_ERRORS = (ValueError, TypeError, KeyError, OSError, ImportError)
 INTERRUPTED = 130  # what a shell reports for a process ended by SIGINT
+_URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://.*", re.DOTALL)
 
 
 class Commands(click.Group):
     """A group that turns a user's mistake into one message, and Ctrl-C into an exit status."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        ctx.meta["urls"] = [found[0] for found in map(_URL.search, args) if found]
+        return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
         output.prepare_streams()
@@ -49,7 +56,11 @@ class Commands(click.Group):
                 click.echo(err=True)  # leave the line on which the terminal wrote ^C
             ctx.exit(INTERRUPTED)
         except click.UsageError as error:
-            raise click.UsageError(printable(error.format_message()), error.ctx) from error
+            message = error.format_message()
+            for url in sorted(ctx.meta["urls"], key=len, reverse=True):  # Click quotes arguments
+                for quoted in (url, repr(url)[1:-1]):
+                    message = message.replace(quoted, source_name(url))
+            raise click.UsageError(printable(message), error.ctx) from None
         except USER_ERRORS as error:
             raise click.ClickException(printable(_describe(error))) from error
 
@@ -77,7 +88,7 @@ def _describe(error: Exception) -> str:
         return str(error.args[0])  # str(error) would put the whole message in quotes
     if isinstance(error, OSError) and error.strerror:
         cause = output.with_options(error.strerror)
-        return f"{error.filename}: {cause}" if error.filename else cause
+        return f"{shown(error.filename)}: {cause}" if error.filename else cause
     return output.with_options(str(error) or type(error).__name__)
 
 

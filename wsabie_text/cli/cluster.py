@@ -24,7 +24,8 @@ def connected(address: str | None) -> Iterator[Any]:
         yield None
         return
     if not _ADDRESS.fullmatch(address):
-        raise ValueError(f"--scheduler must be like tcp://127.0.0.1:8786, not {address!r}")
+        given = address.rpartition("@")[2].partition("?")[0]  # without credentials
+        raise ValueError(f"--scheduler must be like tcp://127.0.0.1:8786, not {given!r}")
     import_module("wsabie_text.distributed")  # says what to install
     from distributed import Client
 

@@ -117,7 +117,9 @@ def train(
         train_and_save(partial(_neural, encoder, frozen), **options)
         return
     if checkpoint is not None and any(same_file(file, checkpoint) for file in options["files"]):
-        raise ValueError(f"{checkpoint} is a training file; give --checkpoint another path")
+        raise ValueError(
+            f"{source_name(checkpoint)} is a training file; give --checkpoint another path"
+        )
     saver = _checkpoint(checkpoint, checkpoint_every, options["output"])
     with connected(scheduler) as client:
         train_and_save(Wsabie, checkpoint=saver, client=client, **options)

@@ -13,7 +13,7 @@ import numpy as np
 
 from wsabie_text.features.labels import Aliases, Label, checked_tags
 from wsabie_text.formats import Corpus, read_corpus
-from wsabie_text.streams import is_one_shot
+from wsabie_text.streams import is_one_shot, shown
 
 logger = logging.getLogger(__name__)
 
@@ -176,6 +176,8 @@ def _each(documents: Any) -> Iterable[Any]:
             MatrixRow(matrix.indices[start:end], matrix.data[start:end], matrix.shape[1])
             for start, end in zip(matrix.indptr[:-1], matrix.indptr[1:], strict=True)
         )
+    if isinstance(documents, (str, bytes, os.PathLike)):
+        documents = documents if os.path.exists(documents) else shown(documents)
     if isinstance(documents, (str, os.PathLike)) and os.fspath(documents).lower().endswith(".npy"):
         return _mapped(os.fspath(documents))
     if isinstance(documents, (str, os.PathLike)) and os.fspath(documents).lower().endswith(".npz"):

@@ -81,11 +81,12 @@ def read_corpus(
     for option, name in (("id_column", id_column), ("sheet", sheet), ("encoding", encoding)):
         if not isinstance(name, str | None):
             raise TypeError(f"{option} must be one name, not {name!r:.60}")
-    if isinstance(source, str | os.PathLike):
+    if isinstance(source, str | bytes | os.PathLike):
         source = [source]
     # An open file is iterable too, and its lines would be taken for file names.
     if hasattr(source, "read") or not isinstance(source, Iterable):
-        raise TypeError(f"source must be a path, a URL, '-' or a list of them, not {source!r:.80}")
+        given = streams.shown(source)
+        raise TypeError(f"source must be a path, a URL, '-' or a list of them, not {given!r:.80}")
     if not (locations := list(source)):
         raise ValueError("the list of files is empty; give at least one")
     separators = tuple(filter(None, _strings("tag_separator", tag_separator)))
@@ -196,7 +197,8 @@ class Corpus:
 
 def _resolve(source: streams.Location) -> str:
     if not streams.is_location(source):
-        raise TypeError(f"a corpus file must be a path, a URL or '-', not {source!r:.80}")
+        given = streams.shown(source)
+        raise TypeError(f"a corpus file must be a path, a URL or '-', not {given!r:.80}")
     if (path := streams.local_path(source)) is None:
         return os.fspath(source)
     if not os.path.exists(path):

@@ -85,7 +85,7 @@ def refuse_binary(reader: streams.Reader) -> None:
 
 def _detect(name: str, text: Text, options: Options) -> str:
     """The content decides, and the extension only where the content cannot."""
-    stem, suffix = os.path.splitext(streams.source_name(name).lower())
+    stem, suffix = os.path.splitext(streams.file_name(name).lower())
     if suffix in streams.COMPRESSED_EXTENSIONS:
         suffix = os.path.splitext(stem)[1]
     named = _BY_EXTENSION.get(suffix, "lines")

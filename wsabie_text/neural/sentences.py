@@ -11,6 +11,7 @@ from torch.nn import functional
 
 from wsabie_text.neural import pretrained
 from wsabie_text.spelling import spell_checked
+from wsabie_text.streams import source_name
 from wsabie_text.training.settings import checked_integer
 
 
@@ -53,6 +54,8 @@ class SentenceEncoder(torch.nn.Module):
         if max_length is not None:
             max_length = checked_integer("max_length", max_length, 3)
         name = os.path.expanduser(name_or_folder)
+        if source_name(name) != name:
+            raise ValueError(f"{source_name(name)}: give a model's folder or its Hub name")
         parts = pretrained.fetch(name, max_length)
         # A saved model should not tell where its folder was.
         shown = os.path.basename(os.path.abspath(name)) if os.path.isdir(name) else name

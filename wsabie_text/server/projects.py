@@ -95,8 +95,7 @@ def open_projects(arguments: Iterable[str]) -> dict[str, Project]:
 def _named(argument: str) -> tuple[str, str]:
     if (found := re.fullmatch(f"({_ID})=(.+)", argument)) and not os.path.exists(argument):
         return found[1], found[2]
-    # A URL's query may hold a secret.
-    file = os.path.basename(local_path(argument) or re.split("[?#]", argument)[0])
+    file = os.path.basename(local_path(argument) or source_name(argument))
     return "-".join(re.findall(_ID, _SUFFIX.sub("", file, count=1))) or "model", argument
 
 

@@ -11,6 +11,7 @@ from typing import IO, Any
 import numpy as np
 
 from wsabie_text._kernels.tables import Rows
+from wsabie_text.streams import source_name
 
 Folder = str | os.PathLike[str] | None  # None for the system's temporary folder
 
@@ -30,6 +31,8 @@ def _explained(error: OSError, folder: Folder) -> OSError:
 def temporary_file(folder: Folder) -> IO[bytes]:
     if not isinstance(folder, str | os.PathLike | None):
         raise TypeError(f"cache_dir must be the path of a folder, not {folder!r:.60}")
+    if folder and source_name(folder) != os.fspath(folder) != "-":
+        raise ValueError(f"{source_name(folder)}: the cache must be a local folder")
     try:
         return tempfile.TemporaryFile(prefix="wsabie-", dir=folder and os.path.expanduser(folder))
     except OSError as error:

@@ -8,6 +8,7 @@ import numpy as np
 from wsabie_text.features.analyzer import Analyzer
 from wsabie_text.features.encoder import Encoder, of_words
 from wsabie_text.features.text import TextEncoder
+from wsabie_text.streams import shown
 from wsabie_text.tagging.similarity import unit
 from wsabie_text.training.recipe import Recipe
 
@@ -23,7 +24,7 @@ def checked_vectors(given: Any) -> Any:
     vectors = getattr(given, "wv", given)
     if not (hasattr(vectors, "index_to_key") and hasattr(vectors, "vectors")):
         raise TypeError(
-            f"word_vectors must be Gensim KeyedVectors, not {given!r:.60}; "
+            f"word_vectors must be Gensim KeyedVectors, not {shown(given)!r:.60}; "
             "read a file with wsabie_text.load_word2vec_format"
         )
     return vectors
