@@ -1,9 +1,13 @@
+import io
+import json
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 
-from wsabie_text import read_corpus
+from wsabie_text import Wsabie, read_corpus
 from wsabie_text._kernels import simd
+from wsabie_text.cli import main
 
 ROOT = Path(__file__).resolve().parent.parent
 SHARED_DATA = ROOT.parent / "shared" / "data"
@@ -37,6 +41,16 @@ def recipes():
     return list(read_corpus(ROOT / "corpora" / "recipes.train.txt"))
 
 
+@pytest.fixture
+def tea():
+    """Documents with words and a label that `recipes` lacks."""
+    return [
+        (f"How long should {kind} tea {verb}?", ["tea"])
+        for kind in ("oolong", "sencha", "assam", "matcha")
+        for verb in ("steep", "infuse", "brew")
+    ]
+
+
 @pytest.fixture(scope="session")
 def cooking(data):
     """The training and test documents of the cooking corpus."""
@@ -61,3 +75,78 @@ def instruction_set(request):
     simd.force_portable(request.param == "portable")
     yield
     simd.force_portable(False)
+
+
+@pytest.fixture(scope="session")
+def write_jsonl():
+    """Writes rows as JSON Lines, and returns the path."""
+
+    def write_jsonl(path, rows):
+        path.write_text("".join(json.dumps(row) + "\n" for row in rows), encoding="utf-8")
+        return path
+
+    return write_jsonl
+
+
+@pytest.fixture(scope="session")
+def reloaded():
+    """Saves a model in memory, and loads it again."""
+
+    def reloaded(model, **options):
+        model.save(file := io.BytesIO())
+        file.seek(0)
+        return Wsabie.load(file, **options)
+
+    return reloaded
+
+
+@pytest.fixture(scope="session")
+def best():
+    """Returns a model's first label for a document."""
+    return lambda model, document: model.predict(document)[0][0]
+
+
+@pytest.fixture(scope="session")
+def wsabie():
+    """Runs the command in this process, and returns Click's result."""
+
+    def wsabie(*arguments, stdin=None):
+        arguments = list(map(str, arguments))
+        return CliRunner().invoke(main, arguments, input=stdin, catch_exceptions=False)
+
+    return wsabie
+
+
+@pytest.fixture(scope="session")
+def succeed(wsabie):
+    """Runs a command that must succeed, and returns its output."""
+
+    def succeed(*arguments, stdin=None):
+        result = wsabie(*arguments, stdin=stdin)
+        assert result.exit_code == 0, result.stderr
+        return result.stdout
+
+    return succeed
+
+
+@pytest.fixture(scope="session")
+def fail(wsabie):
+    """Runs a command that must fail, and returns its one error message."""
+
+    def fail(*arguments, stdin=None):
+        result = wsabie(*arguments, stdin=stdin)
+        assert result.exit_code != 0
+        assert ("\n" + result.stderr).count("\nError: ") == 1
+        return result.stderr.partition("Error: ")[2].rstrip("\n")
+
+    return fail
+
+
+@pytest.fixture(scope="session")
+def tagged(succeed):
+    """Runs `wsabie tag`, and returns the records that it prints."""
+
+    def tagged(*arguments, stdin=None):
+        return [json.loads(line) for line in succeed("tag", *arguments, stdin=stdin).splitlines()]
+
+    return tagged

@@ -11,7 +11,6 @@ import sys
 import time
 
 import pytest
-from click.testing import CliRunner
 
 from wsabie_text import Wsabie, read_corpus
 from wsabie_text.cli import main
@@ -30,35 +29,8 @@ TOPICS = {
 posix = pytest.mark.skipif(os.name != "posix", reason="needs terminals and signals")
 
 
-def wsabie(*arguments, stdin=None):
-    return CliRunner().invoke(main, list(map(str, arguments)), input=stdin, catch_exceptions=False)
-
-
-def succeed(*arguments, stdin=None):
-    result = wsabie(*arguments, stdin=stdin)
-    assert result.exit_code == 0, result.stderr
-    return result.stdout
-
-
-def fail(*arguments, stdin=None):
-    """The one error message of a command that must fail."""
-    result = wsabie(*arguments, stdin=stdin)
-    assert result.exit_code != 0
-    assert ("\n" + result.stderr).count("\nError: ") == 1
-    return result.stderr.partition("Error: ")[2].rstrip("\n")
-
-
-def tagged(*arguments, stdin=None):
-    return [json.loads(line) for line in succeed("tag", *arguments, stdin=stdin).splitlines()]
-
-
-def write_jsonl(path, rows):
-    path.write_text("".join(json.dumps(row) + "\n" for row in rows), encoding="utf-8")
-    return path
-
-
 @pytest.fixture(scope="module")
-def corpus(tmp_path_factory):
+def corpus(tmp_path_factory, write_jsonl):
     rng = random.Random(1)
     rows = [
         {"id": f"q{i}", "text": " ".join(rng.sample(words.split(), 3)), "tags": [label]}
@@ -68,7 +40,7 @@ def corpus(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def model(corpus):
+def model(corpus, succeed):
     path = corpus.with_name("model.wsabie")
     succeed("train", corpus, "-o", path, "--workers", 1, "--seed", 1)
     return path
@@ -119,7 +91,7 @@ def test_the_manual_names_every_command_and_option(root):
     ],
     ids=str,
 )
-def test_train_gives_the_model_that_the_library_gives(corpus, out, options):
+def test_train_gives_the_model_that_the_library_gives(corpus, out, options, succeed):
     options = {**options, "workers": 1, "seed": 5}
     flags = [
         f"--{name.replace('_', '-')}={','.join(map(str, v)) if isinstance(v, list) else v}"
@@ -133,7 +105,7 @@ def test_train_gives_the_model_that_the_library_gives(corpus, out, options):
     assert Wsabie.load(out).predict(text) == expected
 
 
-def test_labels_reach_the_model(corpus, tmp_path, out):
+def test_labels_reach_the_model(corpus, tmp_path, out, succeed):
     names = tmp_path / "names.tsv"
     names.write_text("fish\tsalmon steel\nrice\tsticky dough\n")
     succeed("train", corpus, "-o", out, "--labels", names, "--workers", 1)
@@ -144,7 +116,7 @@ def test_labels_reach_the_model(corpus, tmp_path, out):
 
 
 @pytest.mark.parametrize("command", ["train", "tune"])
-def test_the_vocabulary_is_checked_and_never_overwritten(corpus, tmp_path, out, command):
+def test_the_vocabulary_is_checked_and_never_overwritten(corpus, tmp_path, out, command, fail):
     names = tmp_path / "names.tsv"
     names.write_text("fish\tseafood\nrice paddy\n")
 
@@ -153,7 +125,7 @@ def test_the_vocabulary_is_checked_and_never_overwritten(corpus, tmp_path, out, 
     assert "both" in fail(command, "-", "-o", out, "--labels", "-")
 
 
-def test_tune_reports_its_trials_and_saves_the_model(corpus, out):
+def test_tune_reports_its_trials_and_saves_the_model(corpus, out, wsabie):
     flags = ["--time", "0s", "--metric", "p@1", "--epochs", 4]
     result = wsabie("tune", "-", "-o", out, *flags, stdin=corpus.read_bytes())
 
@@ -168,18 +140,18 @@ def test_tune_reports_its_trials_and_saves_the_model(corpus, out):
 
 
 @pytest.mark.parametrize("flag", ["--time", "--metric"])
-def test_tune_refuses_a_bad_value(corpus, out, flag):
+def test_tune_refuses_a_bad_value(corpus, out, flag, fail):
     assert "'best'" in fail("tune", corpus, "-o", out, flag, "best")
 
 
-def test_train_reads_several_files_and_standard_input(corpus, out):
+def test_train_reads_several_files_and_standard_input(corpus, out, wsabie):
     result = wsabie("train", corpus, "-", "-o", out, stdin="__label__tea green leaves\n" * 5)
 
     assert f"Saved {out}: 215 documents, 8 labels" in result.stderr
     assert result.stdout == ""
 
 
-def test_train_logs_lines_off_a_terminal_unless_quiet(corpus, out):
+def test_train_logs_lines_off_a_terminal_unless_quiet(corpus, out, wsabie):
     talkative = wsabie("train", corpus, "-o", out).stderr
 
     assert len(talkative.splitlines()) > 1
@@ -187,7 +159,7 @@ def test_train_logs_lines_off_a_terminal_unless_quiet(corpus, out):
     assert wsabie("train", corpus, "-o", out, "--quiet").stderr == ""
 
 
-def test_warnings_are_shown_even_when_quiet_and_escaped(corpus, out, monkeypatch):
+def test_warnings_are_shown_even_when_quiet_and_escaped(corpus, out, monkeypatch, wsabie):
     def save(self, path):
         logging.getLogger("wsabie_text.storage").warning("about %s", ESCAPE)
 
@@ -197,7 +169,7 @@ def test_warnings_are_shown_even_when_quiet_and_escaped(corpus, out, monkeypatch
     assert result.stderr == "Warning: about \\x1b]0;title\\x07\n"
 
 
-def test_reading_options_reach_the_reader(tmp_path, out):
+def test_reading_options_reach_the_reader(tmp_path, out, succeed, tagged, write_jsonl):
     rows = [{"q": words, "k": [label], "text": "decoy"} for label, words in TOPICS.items()]
     export = write_jsonl(tmp_path / "export.jsonl", rows * 10)
     columns = ["--format", "jsonl", "--text-column", "q", "--tags-column", "k"]
@@ -218,7 +190,9 @@ def test_reading_options_reach_the_reader(tmp_path, out):
         ("", [], "no documents"),
     ],
 )
-def test_a_file_without_labels_says_what_was_expected(tmp_path, out, content, flags, expected):
+def test_a_file_without_labels_says_what_was_expected(
+    tmp_path, out, content, flags, expected, fail
+):
     (tmp_path / "bare").write_text(content)
 
     message = fail("train", tmp_path / "bare", "-o", out, *flags)
@@ -228,13 +202,13 @@ def test_a_file_without_labels_says_what_was_expected(tmp_path, out, content, fl
     assert not out.exists()
 
 
-def test_one_file_without_labels_among_several_is_not_passed_over(corpus, tmp_path, out):
+def test_one_file_without_labels_among_several_is_not_passed_over(corpus, tmp_path, out, fail):
     (tmp_path / "bare.txt").write_text("no labels here\n")
 
     assert "bare.txt" in fail("train", corpus, tmp_path / "bare.txt", "-o", out)
 
 
-def test_train_will_not_overwrite_its_input(corpus):
+def test_train_will_not_overwrite_its_input(corpus, fail):
     before = corpus.read_bytes()
     alias = os.path.join(corpus.parent, ".", corpus.name)
 
@@ -242,7 +216,7 @@ def test_train_will_not_overwrite_its_input(corpus):
     assert corpus.read_bytes() == before
 
 
-def test_an_unwritable_output_is_reported_before_any_reading(tmp_path):
+def test_an_unwritable_output_is_reported_before_any_reading(tmp_path, fail):
     message = fail("train", tmp_path / "absent.txt", "-o", tmp_path / "nowhere" / "m.wsabie")
 
     assert "nowhere" in message
@@ -265,7 +239,7 @@ def test_an_unwritable_output_is_reported_before_any_reading(tmp_path):
         ("similar MODEL bakin", "baking"),
     ],
 )
-def test_a_mistake_gives_one_line_that_names_it(corpus, model, out, command, expected):
+def test_a_mistake_gives_one_line_that_names_it(corpus, model, out, command, expected, fail):
     paths = {"CORPUS": corpus, "MODEL": model, "OUT": out}
 
     message = fail(*(paths.get(word, word) for word in command.split()))
@@ -276,7 +250,7 @@ def test_a_mistake_gives_one_line_that_names_it(corpus, model, out, command, exp
     assert not message.endswith('"')  # as str() of a KeyError would
 
 
-def test_a_broken_pipe_while_saving_is_an_error(corpus, out, monkeypatch):
+def test_a_broken_pipe_while_saving_is_an_error(corpus, out, monkeypatch, fail):
     def save(self, path):
         raise BrokenPipeError(errno.EPIPE, "Broken pipe")
 
@@ -285,7 +259,7 @@ def test_a_broken_pipe_while_saving_is_an_error(corpus, out, monkeypatch):
     assert fail("train", corpus, "-o", out) == "Broken pipe"
 
 
-def test_ctrl_c_inside_a_finaliser_is_not_lost(corpus, out, monkeypatch, start):
+def test_ctrl_c_inside_a_finaliser_is_not_lost(corpus, out, monkeypatch, start, wsabie):
     class Doomed:
         def __del__(self):
             raise KeyboardInterrupt
@@ -300,12 +274,12 @@ def test_ctrl_c_inside_a_finaliser_is_not_lost(corpus, out, monkeypatch, start):
     assert wsabie("train", corpus, "-o", out).exit_code == 130
 
 
-def test_control_characters_in_an_error_are_escaped():
+def test_control_characters_in_an_error_are_escaped(fail):
     assert "\\x1b]0;title\\x07" in fail("info", f"absent{ESCAPE}")
     assert ESCAPE not in fail("info", "one", f"extra{ESCAPE}")
 
 
-def test_tag_answers_every_line_in_order(model):
+def test_tag_answers_every_line_in_order(model, tagged):
     rows = tagged(model, stdin="flour oven\n\nzzz\nsalmon\n" * 700)
 
     best = [row["tags"][0]["label"] if row["tags"] else None for row in rows]
@@ -313,7 +287,7 @@ def test_tag_answers_every_line_in_order(model):
     assert len({row["id"] for row in rows}) == 2800
 
 
-def test_tag_keeps_ids_labels_and_scores(corpus, model):
+def test_tag_keeps_ids_labels_and_scores(corpus, model, tagged):
     documents = list(read_corpus(corpus))
     expected = Wsabie.load(model).predict_many(documents)
 
@@ -323,7 +297,7 @@ def test_tag_keeps_ids_labels_and_scores(corpus, model):
     ]
 
 
-def test_tag_gives_nothing_for_nothing(model):
+def test_tag_gives_nothing_for_nothing(model, succeed):
     assert succeed("tag", model, stdin="") == ""
 
 
@@ -331,18 +305,18 @@ def test_tag_gives_nothing_for_nothing(model):
     ("flags", "count"),
     [("", 5), ("--topn 2", 2), ("--threshold 0", 7), ("--threshold 0 --topn 3", 3)],
 )
-def test_topn_is_five_unless_there_is_a_threshold(model, flags, count):
+def test_topn_is_five_unless_there_is_a_threshold(model, flags, count, tagged):
     assert len(tagged(model, *flags.split(), stdin="flour\n")[0]["tags"]) == count
 
 
-def test_the_stored_threshold_keeps_the_likely_tag(model):
+def test_the_stored_threshold_keeps_the_likely_tag(model, tagged):
     [row] = tagged(model, "--threshold", "auto", stdin="flour oven yeast\n")
 
     assert [tag["label"] for tag in row["tags"]] == ["baking"]
 
 
 @pytest.mark.parametrize("output_format", ["table", "jsonl"])
-def test_no_output_holds_a_control_character(model, output_format):
+def test_no_output_holds_a_control_character(model, output_format, succeed):
     row = json.dumps({"id": "a\x9b\u202e\n\x7f", "text": f"strange weird {ESCAPE}"})
 
     text = succeed("tag", model, "--output-format", output_format, stdin=row)
@@ -353,7 +327,7 @@ def test_no_output_holds_a_control_character(model, output_format):
         assert json.loads(text)["id"] == json.loads(row)["id"]
 
 
-def test_eval_prints_what_evaluate_returns(corpus, model):
+def test_eval_prints_what_evaluate_returns(corpus, model, succeed):
     expected = Wsabie.load(model).evaluate(read_corpus(corpus))
 
     assert json.loads(succeed("eval", model, corpus, "--json")) == expected
@@ -361,18 +335,18 @@ def test_eval_prints_what_evaluate_returns(corpus, model):
     assert ["p@1", f"{expected['p@1']:.4f}"] in table
 
 
-def test_eval_needs_labels(model):
+def test_eval_needs_labels(model, fail):
     assert "has no labels" in fail("eval", model, "-", stdin="flour\n")
 
 
-def test_info_describes_the_model(model):
+def test_info_describes_the_model(model, succeed):
     summary = json.loads(succeed("info", model, "--json"))
 
     assert (summary["documents"], summary["labels"]) == (210, 7)
     assert ["labels", "7"] in [line.split() for line in succeed("info", model).splitlines()]
 
 
-def test_similar_lists_the_neighbours(model):
+def test_similar_lists_the_neighbours(model, succeed):
     lines = succeed("similar", model, "baking", "--topn", 6).splitlines()[1:]
 
     expected = [label for label, _ in Wsabie.load(model).most_similar("baking", topn=6)]
@@ -381,7 +355,7 @@ def test_similar_lists_the_neighbours(model):
     ]
 
 
-def test_integer_labels_stay_integers(tmp_path, out):
+def test_integer_labels_stay_integers(tmp_path, out, succeed, tagged):
     (tmp_path / "xc.txt").write_text("7,20 0:1 1:0.5\n3 2:1 3:0.5\n" * 20)
     succeed("train", tmp_path / "xc.txt", "-o", out)
 
@@ -390,7 +364,7 @@ def test_integer_labels_stay_integers(tmp_path, out):
 
 
 @pytest.mark.parametrize("command", ["tag", "eval"])
-def test_vectors_for_a_text_model_draw_one_warning(corpus, model, command):
+def test_vectors_for_a_text_model_draw_one_warning(corpus, model, command, wsabie):
     result = wsabie(command, model, "-", stdin="1 0:1 1:1\n2 3:1\n")
 
     assert result.stderr.count("Warning: the model reads text") == 1
@@ -536,7 +510,7 @@ def test_training_shows_a_bar_and_ctrl_c_ends_it_cleanly(corpus, out, terminal, 
         "train FILE -o OUT --from MODEL",
     ],
 )
-def test_an_untrained_model_is_refused_by_name(command, has_read, recipes, root, tmp_path):
+def test_an_untrained_model_is_refused_by_name(command, has_read, recipes, root, tmp_path, fail):
     model, file = Wsabie(), root / "corpora" / "recipes.test.txt"
     if has_read:
         model.build_vocab(recipes)
@@ -548,7 +522,7 @@ def test_an_untrained_model_is_refused_by_name(command, has_read, recipes, root,
     assert message.startswith(f"{path}: the model ") and message.endswith(" train")
 
 
-def test_a_pipe_of_a_given_format_is_read_as_its_file_is(tmp_path):
+def test_a_pipe_of_a_given_format_is_read_as_its_file_is(tmp_path, succeed, write_jsonl):
     rows = [{"text": "soufflé", "tags": "Cookery, French"}, *[{"text": "pot", "tags": "a;b"}] * 9]
     text = write_jsonl(tmp_path / "rows", rows).read_text()
 

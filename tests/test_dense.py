@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.sparse import csr_array
-from test_update import best, reloaded
 
 from wsabie_text import Wsabie
 from wsabie_text._kernels.tables import Rows
@@ -140,7 +139,7 @@ def test_a_block_of_one_steps_as_the_sparse_kernel_does():
     assert second.label_vectors == pytest.approx(first.label_vectors, abs=1e-6)
 
 
-def test_a_huge_rate_keeps_the_norm_bound():
+def test_a_huge_rate_keeps_the_norm_bound(reloaded):
     model = Wsabie(X, tags=TAGS, alpha=1e30, optimizer="sgd", max_norm=0.5, workers=1)
 
     assert np.linalg.norm(model._built.state.dense_vectors, axis=1).max() == pytest.approx(
@@ -149,7 +148,7 @@ def test_a_huge_rate_keeps_the_norm_bound():
     assert np.isfinite([score for _, score in reloaded(model).predict(1e29 * np.ones(20))]).all()
 
 
-def test_words_and_vectors_each_add_what_the_other_lacks():
+def test_words_and_vectors_each_add_what_the_other_lacks(best, reloaded):
     def documents(values, tags):
         halves = np.random.default_rng(len(tags)).integers(2, size=len(tags)).tolist()
         rows = zip(values, tags, halves, strict=True)
@@ -198,7 +197,7 @@ def test_explanations_add_up_to_the_raw_score(model):
     assert len(model.wv) == 20 and len(model.typical_words(0, 3)) == 3
 
 
-def test_saving_compressing_updating_and_editing(model):
+def test_saving_compressing_updating_and_editing(model, reloaded):
     model, (more, tags) = reloaded(model), clusters(700, labels=7, seed=2)
     verify(model._built)
     assert accuracy(reloaded(model.compress()), *TEST) > 0.97
@@ -209,7 +208,7 @@ def test_saving_compressing_updating_and_editing(model):
     assert 0 not in dict(reloaded(model).predict(X[0], None))
 
 
-def test_arrays_that_are_mostly_zeros_stay_sparse():
+def test_arrays_that_are_mostly_zeros_stay_sparse(best):
     model = Wsabie(np.eye(12), tags=[[i] for i in range(12)])
 
     assert model.predict(np.zeros(12)) == []
@@ -236,7 +235,7 @@ def test_word_counts_in_an_array_are_read_as_in_a_sparse_matrix():
     assert dense.predict(counts[0]) == sparse.predict(counts[0])
 
 
-def test_the_scales_of_a_tiny_first_corpus_give_way():
+def test_the_scales_of_a_tiny_first_corpus_give_way(reloaded):
     model = Wsabie(X[:1] / 100, tags=TAGS[:1], workers=1)
     model.update(X / 100, tags=TAGS)
 

@@ -7,8 +7,6 @@ import numpy as np
 import pytest
 from gensim.models import KeyedVectors
 from gensim.similarities import MatrixSimilarity, Similarity
-from test_cli import fail, succeed
-from test_update import reloaded
 
 from wsabie_text import Wsabie, load_word2vec_format, read_corpus
 from wsabie_text.tagging.similarity import unit
@@ -49,7 +47,7 @@ def test_saved_vectors_need_only_gensim(odd, tmp_path):
     assert np.array_equal(pickle.loads(pickle.dumps(odd.lv))["new york"], odd.lv["new york"])
 
 
-def test_the_command_exports_without_retired_labels(odd, tmp_path):
+def test_the_command_exports_without_retired_labels(odd, tmp_path, fail, reloaded, succeed):
     (odd := reloaded(odd)).retire_labels([7])
     odd.save(path := tmp_path / "model")
 
@@ -70,7 +68,7 @@ def test_the_command_exports_without_retired_labels(odd, tmp_path):
 
 @pytest.mark.parametrize("size", [8, 300])
 @pytest.mark.parametrize("algorithm", ["pooled", "classic"])
-def test_words_start_from_pretrained_vectors(recipes, size, algorithm):
+def test_words_start_from_pretrained_vectors(recipes, size, algorithm, reloaded):
     """Nothing in the corpus relates these pairs. The keys are in other forms than the stems."""
     pairs = [("Knife", "eggs"), ("sourdough", "chicken"), ("espresso", "Pans"), ("rice", "cakes")]
     vectors = KeyedVectors(size)

@@ -4,8 +4,6 @@ import pickle
 
 import numpy as np
 import pytest
-from test_cli import fail, succeed, tagged
-from test_update import TEA, best, reloaded
 
 from wsabie_text import Wsabie
 
@@ -26,7 +24,7 @@ def ranked(model, text=TEXT):
     return [label for label, _ in model.predict(text, None)]
 
 
-def test_a_described_label_is_available_at_once_and_then_learns(recipes):
+def test_a_described_label_is_available_at_once_and_then_learns(recipes, best, reloaded, tea):
     model = Wsabie(recipes, language="english", workers=1)
     model.add_labels({"p17": "oolong and other infusions", "crusty-loaves": ""})
 
@@ -34,7 +32,7 @@ def test_a_described_label_is_available_at_once_and_then_learns(recipes):
     assert best(model, "Which oolong makes good infusions?") == "p17"
     assert "crusty-loaves" in ranked(model, "a crusty loaves recipe")[:2]
     assert model.evaluate(recipes)["p@1"] > 0.98
-    model.update([(text, ["p17"]) for text, _ in TEA])
+    model.update([(text, ["p17"]) for text, _ in tea])
     assert best(model, "sencha") == "p17"
 
 
@@ -45,7 +43,7 @@ def test_an_added_label_is_like_those_that_share_its_words(model):
     assert "p1" in ranked(model, "espresso grind")[:2]
 
 
-def test_renaming_changes_nothing_else(model, recipes):
+def test_renaming_changes_nothing_else(model, recipes, reloaded):
     before, scores = model.predict(TEXT, None), model.evaluate(recipes)
     model.rename_labels({"coffee": 7})
     assert reloaded(model).evaluate(recipes) == scores  # the old name stands for the new
@@ -57,7 +55,7 @@ def test_renaming_changes_nothing_else(model, recipes):
         model.most_similar("coffee")
 
 
-def test_a_retired_label_is_gone_but_ids_stay(model, recipes):
+def test_a_retired_label_is_gone_but_ids_stay(model, recipes, reloaded):
     order, keys = ranked(model), model.lv.index_to_key
     model.retire_labels(["coffee"])
 
@@ -76,7 +74,7 @@ def test_a_retired_label_is_gone_but_ids_stay(model, recipes):
     assert "coffee" in ranked(reloaded(model), "espresso")[:2]
 
 
-def test_a_retired_name_can_be_given_to_another_label(model):
+def test_a_retired_name_can_be_given_to_another_label(model, best, reloaded):
     model.retire_labels(["cake"])
     model.rename_labels({"coffee": "cake"})
 
@@ -85,14 +83,14 @@ def test_a_retired_name_can_be_given_to_another_label(model):
 
 
 @pytest.mark.parametrize("into", ["coffee", "drinks-and-eggs"])
-def test_a_merged_label_answers_to_the_words_of_both(model, recipes, into):
+def test_a_merged_label_answers_to_the_words_of_both(model, recipes, into, best, reloaded, tea):
     model.merge_labels(["coffee", "eggs"], into)
 
     model = reloaded(model)
     assert best(model, "bitter espresso") == best(model, "poach eggs") == into
     assert len(ranked(model)) == 10
     assert model.evaluate(recipes)["p@1"] > 0.95
-    model.update([(text, ["eggs"]) for text, _ in TEA])
+    model.update([(text, ["eggs"]) for text, _ in tea])
     assert best(model, "oolong tea") == into
 
 
@@ -135,7 +133,7 @@ def test_only_and_exclude_act_before_the_top_is_chosen(count):
                 assert dict(tags) == pytest.approx(dict(expected), rel=1e-3)
 
 
-def test_a_subclass_need_not_know_of_only_and_exclude(recipes):
+def test_a_subclass_need_not_know_of_only_and_exclude(recipes, best):
     class Older(Wsabie):
         def predict_many(self, docs, topn=5, threshold=None, *, client=None):
             return super().predict_many(docs, topn, threshold)
@@ -143,7 +141,7 @@ def test_a_subclass_need_not_know_of_only_and_exclude(recipes):
     assert best(Older(recipes), "espresso") == "coffee"
 
 
-def test_the_command(model, tmp_path):
+def test_the_command(model, tmp_path, fail, succeed):
     model.save(path := tmp_path / "model")
     (tmp_path / "names.tsv").write_text("bread\tloaves\ncake\tcakes\np2\tsharp knife\n")
     changes = "--rename coffee java --merge cake baking --retire eggs --add p1 yeast"
@@ -155,7 +153,7 @@ def test_the_command(model, tmp_path):
     assert "'eggs' is retired" in fail("edit", path, "-o", path, "--retire", "eggs")
 
 
-def test_the_command_does_not_take_a_misspelt_label_for_a_new_name(model, tmp_path):
+def test_the_command_does_not_take_a_misspelt_label_for_a_new_name(model, tmp_path, fail, succeed):
     model.save(path := tmp_path / "model")
 
     assert "did you mean 'baking'" in fail("edit", path, "-o", path, "--merge", "cake", "bakign")
@@ -163,7 +161,7 @@ def test_the_command_does_not_take_a_misspelt_label_for_a_new_name(model, tmp_pa
     assert set(ranked(Wsabie.load(path))) == set(ranked(model)) - {"cake", "bread"} | {"oven"}
 
 
-def test_a_command_knows_the_former_name_of_an_integer_label(tmp_path):
+def test_a_command_knows_the_former_name_of_an_integer_label(tmp_path, tagged):
     model = Wsabie([("espresso", [7]), ("green", [8])] * 10)
     model.rename_labels({7: "coffee"})
     model.save(path := tmp_path / "model")

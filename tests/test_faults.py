@@ -1,7 +1,6 @@
 """Mistakes and failures while a model trains or tags."""
 
 import gc
-import io
 import os
 import subprocess
 import sys
@@ -24,11 +23,6 @@ ALGORITHMS = ["pooled", "classic"]
 @pytest.fixture(scope="module")
 def model(recipes):
     return Wsabie(recipes, workers=2, epochs=2)
-
-
-def reloaded(model):
-    model.save(file := io.BytesIO())
-    return Wsabie.load(io.BytesIO(file.getvalue()))
 
 
 def resources():
@@ -69,7 +63,9 @@ def corpus_that_raises(where, recipes, error):
 
 @pytest.mark.parametrize("kind", [UsersError, KeyboardInterrupt])
 @pytest.mark.parametrize("where", ["iterator", "tokeniser", "tokens", "tags"])
-def test_the_users_exception_arrives_unchanged_and_changes_nothing(model, recipes, where, kind):
+def test_the_users_exception_arrives_unchanged_and_changes_nothing(
+    model, recipes, where, kind, reloaded
+):
     before, tags = resources(), model.predict(QUESTION)
     calls = [model.build_vocab, model.train, model.evaluate, Wsabie]
     if where != "tags":
@@ -88,7 +84,7 @@ def test_the_users_exception_arrives_unchanged_and_changes_nothing(model, recipe
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 @pytest.mark.parametrize("hook", ["train_begin", "epoch_begin", "epoch_end", "train_end"])
-def test_a_model_whose_second_training_failed_does_everything(recipes, algorithm, hook):
+def test_a_model_whose_second_training_failed_does_everything(recipes, algorithm, hook, reloaded):
     model, callback = Wsabie(recipes, algorithm=algorithm, workers=2), CallbackAny2Vec()
     setattr(callback, f"on_{hook}", lambda _: next(failing([], UsersError("mine"))))
     before = resources()
@@ -125,19 +121,25 @@ def test_a_training_stopped_in_its_first_epoch_leaves_no_trace(recipes, algorith
     assert_same_model(model, Wsabie(recipes, algorithm=algorithm, workers=1))
 
 
-def assert_finite(model, document):
-    scores = [score for _, score in model.predict(document, None)]
-    assert scores and all(0 <= score <= 1 for score in scores)
-    assert 0 <= model.threshold <= 1
-    for name, array in model._built.dump()[1].items():
-        assert np.isfinite(array).all(), name
-    assert reloaded(model).predict(document) == model.predict(document)
+@pytest.fixture(scope="module")
+def assert_finite(reloaded):
+    def assert_finite(model, document):
+        scores = [score for _, score in model.predict(document, None)]
+        assert scores and all(0 <= score <= 1 for score in scores)
+        assert 0 <= model.threshold <= 1
+        for name, array in model._built.dump()[1].items():
+            assert np.isfinite(array).all(), name
+        assert reloaded(model).predict(document) == model.predict(document)
+
+    return assert_finite
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 @pytest.mark.parametrize("optimizer", ["adagrad", "sgd"])
-def test_no_learning_rate_or_weight_gives_nan(recipes, algorithm, optimizer, instruction_set):
+def test_no_learning_rate_or_weight_gives_nan(
+    recipes, algorithm, optimizer, instruction_set, assert_finite
+):
     random = np.random.default_rng(0)
     weights = random.choice([0, 1e30, -1e30, 1e-44, 1], (60, 20))
     vectors = [(row, [i % 7, 9]) for i, row in enumerate(weights)]
@@ -312,7 +314,7 @@ def test_the_closest_of_many_labels_is_found_by_comparing_few(monkeypatch):
 
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
-def test_any_label_survives(algorithm):
+def test_any_label_survives(algorithm, reloaded):
     labels = [
         *("new york", " padded ", " ", 'say "hi"', "it's", "a,b", "a\tb", "a\nb", "a\r\n", "\\"),
         *("a\0b", "\0", "\ud800", "x\udcff", "\udf5e\ud83c", "🍞", "日本語", "עברית", "हिन्दी"),

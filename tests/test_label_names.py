@@ -4,7 +4,6 @@ import csv
 import io
 
 import pytest
-from test_cli import fail, succeed, tagged, write_jsonl, wsabie
 
 from wsabie_text import Wsabie
 
@@ -18,7 +17,7 @@ def write_vocabulary(path, extra=""):
 
 
 @pytest.fixture(scope="module")
-def corpus(tmp_path_factory):
+def corpus(tmp_path_factory, write_jsonl):
     rows = [{"text": text, "tags": [name]} for name, text in WORDS.items()] * 20
     return write_jsonl(tmp_path_factory.mktemp("names") / "train.jsonl", rows)
 
@@ -29,19 +28,19 @@ def vocabulary(corpus):
 
 
 @pytest.fixture(scope="module")
-def model(corpus, vocabulary):
+def model(corpus, vocabulary, wsabie):
     result = wsabie("train", corpus, "--labels", vocabulary, "-o", path := corpus.with_name("uris"))
     assert result.exit_code == 0 and "most labels" not in result.stderr
     return path
 
 
 @pytest.fixture(scope="module")
-def plain(corpus):
+def plain(corpus, succeed):
     succeed("train", corpus, "-o", path := corpus.with_name("plain"))
     return path
 
 
-def test_names_are_added_on_request(model):
+def test_names_are_added_on_request(model, succeed, tagged):
     (without,), (row,) = (tagged(model, *more, stdin="crema") for more in ([], ["--names"]))
     text = succeed("tag", model, "--names", "--topn", 1, "--output-format", "csv", stdin="pilaf")
     header, cells = csv.reader(io.StringIO(text))
@@ -52,12 +51,12 @@ def test_names_are_added_on_request(model):
     assert (cells[1], cells[3]) == (URIS["=rice"], "'=rice")
 
 
-def test_names_that_cannot_be_given_are_refused(model, plain):
+def test_names_that_cannot_be_given_are_refused(model, plain, fail):
     assert "--labels" in fail("tag", plain, "--names", stdin="crema")
     assert "--names" in fail("tag", model, "--names", "--output-format", "fasttext", stdin="crema")
 
 
-def test_tables_show_names_and_arguments_take_them(model, tmp_path):
+def test_tables_show_names_and_arguments_take_them(model, tmp_path, succeed, tagged):
     shown = f"coffee <{URIS['coffee']}>"
     (row,) = tagged(model, "--only", "bread", stdin="crema")
     succeed("edit", model, "-o", tmp_path / "m", "--retire", "bread")
@@ -68,14 +67,16 @@ def test_tables_show_names_and_arguments_take_them(model, tmp_path):
     assert set(Wsabie.load(tmp_path / "m").lv.key_to_index) == {URIS["coffee"], URIS["=rice"]}
 
 
-def test_a_name_of_two_uris_is_reported(corpus, tmp_path):
+def test_a_name_of_two_uris_is_reported(corpus, tmp_path, wsabie):
     twice = write_vocabulary(tmp_path / "twice.tsv", "<http://example.org/p9>\tbread\n")
     said = wsabie("train", corpus, "--labels", twice, "-o", tmp_path / "m").stderr
 
     assert "most labels are URIs, and 1 are not, such as 'bread'" in said
 
 
-def test_an_update_that_mixes_names_and_uris_is_reported(model, plain, vocabulary, tmp_path):
+def test_an_update_that_mixes_names_and_uris_is_reported(
+    model, plain, vocabulary, tmp_path, write_jsonl, wsabie
+):
     def update(start, tag, *options):
         new = write_jsonl(tmp_path / "new.jsonl", [{"text": "ripe fruit", "tags": [tag]}] * 3)
         return wsabie("train", new, "--from", start, "-o", tmp_path / "m", *options).stderr
@@ -87,7 +88,9 @@ def test_an_update_that_mixes_names_and_uris_is_reported(model, plain, vocabular
     assert URIS["mango"] in Wsabie.load(tmp_path / "m").lv
 
 
-def test_a_vocabulary_adds_no_label_that_the_model_has_by_name(plain, vocabulary, tmp_path):
+def test_a_vocabulary_adds_no_label_that_the_model_has_by_name(
+    plain, vocabulary, tmp_path, succeed
+):
     succeed("edit", plain, "-o", tmp_path / "m", "--labels", vocabulary)
 
     assert set(Wsabie.load(tmp_path / "m").lv.key_to_index) == {*WORDS, URIS["mango"]}

@@ -10,7 +10,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 from scipy import sparse
-from test_cli import fail, succeed, wsabie
 
 from wsabie_text import Wsabie, __version__, read_corpus
 
@@ -19,7 +18,7 @@ TRAIN = CORPORA / "recipes.train.txt"
 
 
 @pytest.fixture(scope="module")
-def model(tmp_path_factory):
+def model(tmp_path_factory, succeed):
     succeed("train", TRAIN, "-o", path := tmp_path_factory.mktemp("slips") / "m", "--workers", 1)
     return path
 
@@ -40,7 +39,7 @@ def writing(command, model, target):
     "command", ["train", "update", "tune", "edit", "compress", "report", "export"]
 )
 @pytest.mark.parametrize("pack", [bytes, gzip.compress], ids=["plain", "gzip"])
-def test_no_result_replaces_a_corpus(model, tmp_path, command, pack):
+def test_no_result_replaces_a_corpus(model, tmp_path, command, pack, fail):
     (target := tmp_path / "cooking.train").write_bytes(content := pack(TRAIN.read_bytes()))
 
     assert "cooking.train holds tagged documents" in fail(*writing(command, model, target))
@@ -48,7 +47,7 @@ def test_no_result_replaces_a_corpus(model, tmp_path, command, pack):
 
 
 @pytest.mark.parametrize("name", ["notes.txt", "export.CSV", "rows.jsonl.gz"])
-def test_a_model_does_not_replace_other_data(model, tmp_path, name):
+def test_a_model_does_not_replace_other_data(model, tmp_path, name, fail):
     (target := tmp_path / name).write_text("Signatur;Autor\n1;Kivi\n")
 
     assert "holds data, not a model" in fail(*writing("edit", model, target))
@@ -56,7 +55,7 @@ def test_a_model_does_not_replace_other_data(model, tmp_path, name):
 
 
 @pytest.mark.parametrize("command", ["report", "export"])
-def test_other_results_do_not_replace_a_model(model, tmp_path, command):
+def test_other_results_do_not_replace_a_model(model, tmp_path, command, fail):
     shutil.copy(model, target := tmp_path / "other")
 
     assert "other holds a model" in fail(*writing(command, model, target))
@@ -65,7 +64,7 @@ def test_other_results_do_not_replace_a_model(model, tmp_path, command):
 
 @pytest.mark.parametrize("command", ["edit", "report", "export"])
 @pytest.mark.parametrize("name", ["result.txt", "result.txt.gz"])
-def test_a_result_replaces_an_empty_file_and_then_itself(model, tmp_path, command, name):
+def test_a_result_replaces_an_empty_file_and_then_itself(model, tmp_path, command, name, succeed):
     (target := tmp_path / name).touch()
     succeed(*writing(command, model, target))
     os.utime(target, (0, 0))
@@ -75,7 +74,7 @@ def test_a_result_replaces_an_empty_file_and_then_itself(model, tmp_path, comman
 
 
 @pytest.mark.parametrize("delimiter", ";,\t")
-def test_a_piped_table_is_not_tagged_as_lines_in_silence(model, delimiter):
+def test_a_piped_table_is_not_tagged_as_lines_in_silence(model, delimiter, succeed, wsabie):
     table = "Signatur;Titel;Autor\nA1;Espresso;Kivi\nA2;Brot;Aho\n"
     table = table.replace(";", delimiter)
 
@@ -85,7 +84,7 @@ def test_a_piped_table_is_not_tagged_as_lines_in_silence(model, delimiter):
     assert len(succeed("tag", model, "--text-column", "Titel", stdin=table).splitlines()) == 2
 
 
-def test_prose_with_commas_is_no_table(model):
+def test_prose_with_commas_is_no_table(model, wsabie):
     assert not wsabie("tag", model, stdin="Rye, sliced\nEggs, boiled\nTea, iced\n").stderr
 
 
@@ -119,7 +118,7 @@ def test_advice_fits_the_mistake():
         Wsabie("X.npz", tags=[["a"]])
 
 
-def test_info_tells_text_beside_vectors(tmp_path):
+def test_info_tells_text_beside_vectors(tmp_path, succeed):
     texts, tags = zip(*read_corpus(TRAIN), strict=True)
     vectors = np.random.default_rng(1).normal(size=(len(texts), 4))
     Wsabie(zip(texts, vectors, strict=True), tags=tags).save(tmp_path / "m")
@@ -127,5 +126,5 @@ def test_info_tells_text_beside_vectors(tmp_path):
     assert "text and vectors" in succeed("info", tmp_path / "m")
 
 
-def test_version():
+def test_version(succeed):
     assert succeed("--version") == f"wsabie {__version__}\n"

@@ -9,7 +9,6 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from test_cli import fail, succeed, tagged
 
 from wsabie_text import Wsabie, read_corpus, storage
 from wsabie_text.features.inputs import Batch, tagged_batches
@@ -518,7 +517,7 @@ def test_minilm_tags_a_text_that_shares_no_word_with_the_corpus(recipes, unseen,
     assert NeuralTagger.load(saved(model)).predict(TEXT) == model.predict(TEXT)
 
 
-def test_the_command_trains_with_an_encoder(tiny, root, tmp_path):
+def test_the_command_trains_with_an_encoder(tiny, root, tmp_path, succeed):
     corpus, out = root / "corpora/recipes.train.txt", tmp_path / "m"
 
     succeed("train", corpus, "-o", out, "--encoder", tiny, "--frozen", "--epochs", 2, "--seed", 3)
@@ -528,7 +527,9 @@ def test_the_command_trains_with_an_encoder(tiny, root, tmp_path):
     assert facts.items() >= expected.items()
 
 
-def test_the_commands_work_on_a_neural_model(texts, text_file, root, unseen, tmp_path):
+def test_the_commands_work_on_a_neural_model(
+    texts, text_file, root, unseen, tmp_path, succeed, tagged
+):
     test, page = root / "corpora/recipes.test.txt", tmp_path / "report.html"
 
     (result,) = tagged(text_file, "--explain", "--workers", 2, stdin=TEXT + "\n")
@@ -561,7 +562,7 @@ def test_the_commands_work_on_a_neural_model(texts, text_file, root, unseen, tmp
     ],
 )
 def test_what_a_neural_model_cannot_do_is_said_in_a_line(
-    text_file, tiny, root, tmp_path, command, message
+    text_file, tiny, root, tmp_path, command, message, fail
 ):
     corpus, out = root / "corpora/recipes.train.txt", tmp_path / "out"
     paths = {"MODEL": text_file, "OUT": out, "FILE": corpus, "TINY": tiny}

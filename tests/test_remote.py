@@ -1,6 +1,7 @@
 """Corpora and models behind HTTP and S3, on servers that the tests start on loopback."""
 
 import gzip
+import io
 import logging
 import threading
 import traceback
@@ -10,8 +11,7 @@ from pathlib import Path
 
 import pytest
 from gensim.models import KeyedVectors
-from test_cli import fail, succeed, tagged, wsabie
-from test_tables import HEADER, ROWS, workbook
+from openpyxl import Workbook
 
 from wsabie_text import Wsabie, load_word2vec_format, read_corpus
 from wsabie_text.streams import source_name
@@ -25,10 +25,14 @@ QUERY = "user=hush@hush&signature=hush%2Fhush"
 @pytest.fixture(scope="module")
 def files(root):
     table = (root / "corpora" / "recipes.csv").read_bytes()
+    book = Workbook()
+    for row in [["id", "text", "tags"], *([f"q{i}", "Two\nlines", "pans; café"] for i in "123")]:
+        book.active.append(row)
+    book.save(sheet := io.BytesIO())
     return {
         "a.csv": table,
         "a.csv.gz": gzip.compress(table),
-        "a.xlsx": workbook(A=[HEADER, *ROWS]),
+        "a.xlsx": sheet.getvalue(),
         "a.vec.gz": gzip.compress(b"1 2\nnew%20york 1 2\n"),
     }
 
@@ -99,7 +103,7 @@ def test_a_url_reads_as_the_file_does(base, files, read, name):
     assert list(corpus) == list(corpus) == read(files[name]) != []
 
 
-def test_a_missing_object_is_one_message_that_names_it(base, tmp_path):
+def test_a_missing_object_is_one_message_that_names_it(base, tmp_path, fail):
     message = fail("train", f"{base}/absent.csv", "-o", tmp_path / "model")
 
     assert message.startswith(f"{base}/absent.csv: ")
@@ -110,18 +114,18 @@ def test_a_broken_transfer_is_an_error(http):
         list(read_corpus(f"{http}/a.csv?cut"))
 
 
-def test_a_secret_in_a_url_is_not_shown(http, tmp_path):
+def test_a_secret_in_a_url_is_not_shown(http, tmp_path, fail):
     assert "secret" not in fail("train", f"{http}/absent?token=secret", "-o", tmp_path / "model")
 
 
-def test_the_commands_work_from_and_to_s3(s3):
+def test_the_commands_work_from_and_to_s3(s3, succeed, tagged):
     succeed("train", f"{s3}/a.csv.gz", "-o", f"{s3}/model")
 
     assert Wsabie.load(f"{s3}/model").corpus_count == 30
     assert [row["id"] for row in tagged(f"{s3}/model", f"{s3}/a.xlsx")] == ["q1", "q2", "q3"]
 
 
-def test_a_missing_bucket_is_reported_before_reading(s3):
+def test_a_missing_bucket_is_reported_before_reading(s3, fail):
     assert fail("train", "absent.csv", "-o", "s3://nowhere/model").startswith("s3://nowhere/model")
 
 
@@ -201,7 +205,7 @@ def test_a_failure_with_credentials_still_has_its_cause(http, s3):
     assert "NoSuchKey" in all_told(lambda: Wsabie.load(f"{signed_in(s3)}/absent"))
 
 
-def test_results_hold_no_credential(s3, tmp_path, discreet):
+def test_results_hold_no_credential(s3, tmp_path, discreet, wsabie):
     base, page = signed_in(s3), tmp_path / "report.html"
 
     said = wsabie("train", f"{base}/a.csv", "-o", f"{base}/private").output
@@ -227,7 +231,7 @@ def test_other_requests_are_logged_as_before(http, caplog):
     assert "the user's own" in caplog.text
 
 
-def test_a_url_in_the_wrong_place_tells_no_credential(s3, recipes, root, tmp_path, model):
+def test_a_url_in_the_wrong_place_tells_no_credential(s3, recipes, root, tmp_path, model, fail):
     url, corpus = f"{signed_in(s3)}/a.npy", root / "corpora" / "recipes.csv"
     train = ("train", corpus, "-o", tmp_path / "model")
 

@@ -11,10 +11,8 @@ from xml.etree.ElementTree import TreeBuilder
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
 
 from wsabie_text import Wsabie
-from wsabie_text.cli import main
 from wsabie_text.features.inputs import Batch
 from wsabie_text.report import gathering, labelmap, layout, page
 from wsabie_text.report.markup import Names
@@ -69,10 +67,6 @@ def rows(tree, id):
     return [[text(cell) for cell in row] for row in part(tree, id).find("tbody")]
 
 
-def wsabie(*arguments, stdin=None):
-    return CliRunner().invoke(main, list(map(str, arguments)), input=stdin, catch_exceptions=False)
-
-
 def jsonl(documents):
     return "".join(
         json.dumps({"id": f"d{n}", "text": words, "tags": tags}) + "\n"
@@ -80,13 +74,17 @@ def jsonl(documents):
     )
 
 
-def report(folder, model, content, *options, name="test.jsonl"):
-    model.save(folder / "model")
-    (folder / name).write_text(content, encoding="utf-8")
-    target = folder / "report.html"
-    result = wsabie("eval", folder / "model", folder / name, "--report", target, *options)
-    assert result.exit_code == 0, result.stderr
-    return parse(target.read_text("utf-8"))
+@pytest.fixture(scope="module")
+def report(wsabie):
+    def report(folder, model, content, *options, name="test.jsonl"):
+        model.save(folder / "model")
+        (folder / name).write_text(content, encoding="utf-8")
+        target = folder / "report.html"
+        result = wsabie("eval", folder / "model", folder / name, "--report", target, *options)
+        assert result.exit_code == 0, result.stderr
+        return parse(target.read_text("utf-8"))
+
+    return report
 
 
 def noisy(count, seed):
@@ -111,7 +109,7 @@ def documents():
 
 
 @pytest.fixture(scope="module")
-def tree(model, documents, tmp_path_factory):
+def tree(model, documents, tmp_path_factory, report):
     return report(tmp_path_factory.mktemp("report"), model, jsonl(documents))
 
 
@@ -128,7 +126,7 @@ def named(label):
 
 @pytest.mark.parametrize("options", [[], ["--json"]])
 def test_a_report_from_standard_input_leaves_the_output_alone(
-    model, documents, tree, tmp_path, options
+    model, documents, tree, tmp_path, options, wsabie
 ):
     model.save(tmp_path / "model")
     command, lines = ["eval", tmp_path / "model", "-", *options], jsonl(documents)
@@ -321,7 +319,7 @@ def test_users_text_stays_text(given, shown):
 
 
 @pytest.mark.parametrize("n_labels", [1, 2, 3])
-def test_vectors_with_very_few_integer_labels(tmp_path, n_labels):
+def test_vectors_with_very_few_integer_labels(tmp_path, n_labels, report):
     training = [([(n, 1.0)], [n]) for n in range(n_labels)] * 20
     model = Wsabie(training, epochs=3, vector_size=4, workers=1)
 
@@ -331,7 +329,7 @@ def test_vectors_with_very_few_integer_labels(tmp_path, n_labels):
     assert [text(p) for p in part(tree, "worst").iter("p")] == ["(a vector with 1 feature)", "id 3"]
 
 
-def test_a_file_in_which_nothing_is_known_says_so(model, tmp_path):
+def test_a_file_in_which_nothing_is_known_says_so(model, tmp_path, report):
     tree = report(tmp_path, model, jsonl([("", ["p1"]), ("???", ["p2"])]))
 
     assert "suggested nothing" in text(part(tree, "calibration"))
@@ -361,7 +359,9 @@ def test_the_tally_does_not_grow_with_the_documents(monkeypatch):
         ("-", "give a file name"),
     ],
 )
-def test_a_bad_path_is_refused_before_the_model_is_read(tmp_path, monkeypatch, target, message):
+def test_a_bad_path_is_refused_before_the_model_is_read(
+    tmp_path, monkeypatch, target, message, wsabie
+):
     monkeypatch.chdir(tmp_path)
     files = {"model": "not a model", "test.txt": "__label__a b"}
     for name, content in files.items():
@@ -373,7 +373,7 @@ def test_a_bad_path_is_refused_before_the_model_is_read(tmp_path, monkeypatch, t
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == files
 
 
-def test_a_failed_evaluation_keeps_the_earlier_report(model, tmp_path):
+def test_a_failed_evaluation_keeps_the_earlier_report(model, tmp_path, wsabie):
     model.save(tmp_path / "model")
     (target := tmp_path / "report.html").write_text("earlier")
 

@@ -8,27 +8,10 @@ import numpy as np
 import pytest
 from gensim.corpora import Dictionary
 from gensim.models.callbacks import CallbackAny2Vec
-from test_cli import fail, succeed, write_jsonl
 
 from wsabie_text import Wsabie
 from wsabie_text._kernels.merging import added
 from wsabie_text._kernels.tables import Rows
-
-TEA = [
-    (f"How long should {kind} tea {verb}?", ["tea"])
-    for kind in ("oolong", "sencha", "assam", "matcha")
-    for verb in ("steep", "infuse", "brew")
-]
-
-
-def reloaded(model, **options):
-    model.save(file := io.BytesIO())
-    file.seek(0)
-    return Wsabie.load(file, **options)
-
-
-def best(model, text):
-    return model.predict(text)[0][0]
 
 
 @pytest.fixture(scope="module")
@@ -41,29 +24,32 @@ def model(saved):
     return pickle.loads(saved)
 
 
-def by_update(model):
-    model.update(iter(TEA))
+def by_update(model, tea):
+    model.update(iter(tea))
     return model
 
 
-def in_two_steps(model):
-    model.build_vocab(TEA, update=True)
-    model.train(TEA, total_examples=model.corpus_count, epochs=model.epochs)
+def in_two_steps(model, tea):
+    model.build_vocab(tea, update=True)
+    model.train(tea, total_examples=model.corpus_count, epochs=model.epochs)
     return model
 
 
-def saved_between_the_steps(model):
-    model.build_vocab(TEA, update=True)
-    (model := reloaded(model)).train(TEA)
+def saved_between_the_steps(model, tea):
+    model.build_vocab(tea, update=True)
+    model.save(file := io.BytesIO())
+    (model := Wsabie.load(io.BytesIO(file.getvalue()))).train(tea)
     return model
 
 
 @pytest.mark.parametrize("way", [by_update, in_two_steps, saved_between_the_steps])
-def test_new_words_and_labels_are_learned_and_old_ids_stay(model, recipes, way):
+def test_new_words_and_labels_are_learned_and_old_ids_stay(
+    model, recipes, way, best, reloaded, tea
+):
     labels, words = model.lv.index_to_key, model.id2word.token2id
     assert model.predict("oolong") == []
 
-    model = reloaded(way(reloaded(model)))
+    model = reloaded(way(reloaded(model), tea))
 
     assert best(model, "oolong") == best(model, "steeping sencha") == "tea"
     assert model.lv.index_to_key == [*labels, "tea"]
@@ -73,23 +59,23 @@ def test_new_words_and_labels_are_learned_and_old_ids_stay(model, recipes, way):
     assert model.most_similar(model.infer_vector("oolong tea"))[0][0] == "tea"
 
 
-def test_documents_that_wait_for_train_are_not_lost(model, recipes):
-    model.build_vocab(TEA, update=True)
+def test_documents_that_wait_for_train_are_not_lost(model, recipes, best, tea):
+    model.build_vocab(tea, update=True)
     with pytest.raises(ValueError, match="just those new documents"):
-        model.train(recipes + TEA)
+        model.train(recipes + tea)
     for other in (lambda: model.update(recipes), lambda: model.retire_labels(["eggs"])):
         with pytest.raises(RuntimeError, match="train on them first"):
             other()
     model.train()
 
     assert best(model, "oolong") == "tea"
-    assert model._built.label_counts.sum() == sum(len(tags) for _, tags in recipes + TEA)
+    assert model._built.label_counts.sum() == sum(len(tags) for _, tags in recipes + tea)
 
 
-def test_words_are_weighed_as_if_all_documents_had_come_at_once(model, recipes):
+def test_words_are_weighed_as_if_all_documents_had_come_at_once(model, recipes, tea):
     whole = Wsabie(language="english")
-    whole.build_vocab(recipes + TEA)
-    model.update(TEA)
+    whole.build_vocab(recipes + tea)
+    model.update(tea)
 
     def idf(of, word):
         return of._encoder.idf[of._encoder.word_rows[of.id2word.token2id[word]]]
@@ -101,15 +87,15 @@ def test_words_are_weighed_as_if_all_documents_had_come_at_once(model, recipes):
 @pytest.mark.parametrize(
     "options", [{"algorithm": "classic"}, {"weighting": "none"}, {"optimizer": "sgd"}], ids=str
 )
-def test_other_settings_update_too(recipes, options):
+def test_other_settings_update_too(recipes, options, best, tea):
     model = Wsabie(recipes, workers=1, **options)
-    model.update(TEA)
+    model.update(tea)
 
     assert best(model, "How long should oolong tea stand?") == "tea"
     assert model.evaluate(recipes)["p@1"] > 0.9
 
 
-def test_a_dictionary_may_grow_but_not_be_renumbered(recipes):
+def test_a_dictionary_may_grow_but_not_be_renumbered(recipes, best, reloaded, tea):
     def bags(documents):
         return [
             (words.doc2bow(text.lower().split(), allow_update=True), t) for text, t in documents
@@ -117,7 +103,7 @@ def test_a_dictionary_may_grow_but_not_be_renumbered(recipes):
 
     words = Dictionary()
     model = reloaded(Wsabie(bags(recipes), id2word=words, workers=1))
-    more = bags(TEA)
+    more = bags(tea)
 
     with pytest.raises(ValueError, match="not in id2word"):
         model.update(more)
@@ -128,14 +114,14 @@ def test_a_dictionary_may_grow_but_not_be_renumbered(recipes):
         model.update(more, id2word=words)
 
 
-def test_vectors_get_new_ids():
+def test_vectors_get_new_ids(best, reloaded):
     model = Wsabie([([(5, 1)], ["a"]), ([(9, 2)], ["b"])] * 10)
     model.update([([(7, 1), (2_000_000_000, 1)], ["c"])] * 10)
 
     assert [best(reloaded(model), [(i, 1)]) for i in (5, 9, 7)] == ["a", "b", "c"]
 
 
-def test_a_matrix_may_gain_columns():
+def test_a_matrix_may_gain_columns(best, reloaded):
     from scipy.sparse import eye_array
 
     model = Wsabie(eye_array(2, format="csr"), tags=[["a"], ["b"]])
@@ -144,8 +130,8 @@ def test_a_matrix_may_gain_columns():
     assert best(reloaded(model), [(2, 1)]) == "c"
 
 
-def test_texts_for_an_update_do_not_bind_a_later_corpus(model, recipes):
-    model.update(TEA, label_texts={"tea": "leaves"})
+def test_texts_for_an_update_do_not_bind_a_later_corpus(model, recipes, reloaded, tea):
+    model.update(tea, label_texts={"tea": "leaves"})
     model.build_vocab(recipes)
     model.train()
     model.add_labels({"p1": "wild yeast"})
@@ -154,33 +140,33 @@ def test_texts_for_an_update_do_not_bind_a_later_corpus(model, recipes):
     assert len(model.lv) == 11
 
 
-def test_a_mapped_model_updates_in_memory(model, tmp_path):
+def test_a_mapped_model_updates_in_memory(model, tmp_path, tea):
     model.save(tmp_path / "model")
-    (mapped := Wsabie.load(tmp_path / "model", mmap="r")).update(TEA)
-    model.update(TEA)
+    (mapped := Wsabie.load(tmp_path / "model", mmap="r")).update(tea)
+    model.update(tea)
 
     assert mapped.predict("oolong") == model.predict("oolong")
 
 
-def test_a_failed_update_changes_nothing(model):
+def test_a_failed_update_changes_nothing(model, tea):
     class Failing(CallbackAny2Vec):
         def on_epoch_end(self, model):
             raise KeyboardInterrupt
 
     before = model.predict("tea and bread", None)
     with pytest.raises(KeyboardInterrupt):
-        model.update(TEA, callbacks=[Failing()])
+        model.update(tea, callbacks=[Failing()])
     with pytest.raises(ValueError, match="empty"):
         model.update([])
 
     assert (model.predict("tea and bread", None), model.corpus_count) == (before, 150)
 
 
-def test_what_cannot_be_updated_says_so(model):
+def test_what_cannot_be_updated_says_so(model, tea):
     with pytest.raises(RuntimeError, match="no vocabulary"):
-        Wsabie().build_vocab(TEA, update=True)
+        Wsabie().build_vocab(tea, update=True)
     with pytest.raises(ValueError, match="compressed"):
-        model.compress().update(TEA)
+        model.compress().update(tea)
 
 
 def test_adding_tables_matches_scipy_and_drops_the_lightest():
@@ -200,9 +186,11 @@ def test_adding_tables_matches_scipy_and_drops_the_lightest():
     assert np.count_nonzero(cut, axis=1).max() == 15 < np.count_nonzero(expected, axis=1).max()
 
 
-def test_the_command_updates_a_model_in_place(model, tmp_path):
+def test_the_command_updates_a_model_in_place(
+    model, tmp_path, best, fail, succeed, tea, write_jsonl
+):
     model.save(path := tmp_path / "model")
-    new = write_jsonl(tmp_path / "new.jsonl", [{"text": text, "tags": ["p1"]} for text, _ in TEA])
+    new = write_jsonl(tmp_path / "new.jsonl", [{"text": text, "tags": ["p1"]} for text, _ in tea])
     (tmp_path / "names.tsv").write_text("p1\tdarjeeling\n")
 
     succeed("train", new, "--from", path, "-o", path, "--labels", tmp_path / "names.tsv")
@@ -233,7 +221,7 @@ def five(model, documents):
     return [[label for label, _ in tags] for tags in model.predict_many(documents)]
 
 
-def test_50_new_labels_are_learned_at_little_cost(cooking, without_50):
+def test_50_new_labels_are_learned_at_little_cost(cooking, without_50, reloaded):
     base, new, others = without_50
     (model := reloaded(base)).update([d for d in cooking[0] if not new.isdisjoint(d.tags)])
 
@@ -241,7 +229,7 @@ def test_50_new_labels_are_learned_at_little_cost(cooking, without_50):
     assert model.evaluate(others)["p@1"] > base.evaluate(others)["p@1"] - 0.01
 
 
-def test_labels_added_by_name_beat_matching_the_name(cooking, without_50):
+def test_labels_added_by_name_beat_matching_the_name(cooking, without_50, reloaded):
     base, new, others = without_50
     (model := reloaded(base)).add_labels(dict.fromkeys(sorted(new), ""))
     texts = [
