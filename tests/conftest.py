@@ -52,10 +52,29 @@ def tea():
 
 
 @pytest.fixture(scope="session")
-def cooking(data):
-    """The training and test documents of the cooking corpus."""
-    paths = (data / "cooking" / f"cooking.{part}.txt.gz" for part in ("train", "test"))
-    return tuple(list(read_corpus(path)) for path in paths)
+def split():
+    """Cuts training documents in two: four fifths to train on, and every fifth to measure on.
+
+    Accuracy is measured in this way alone, so that no test can tune a default to a test file.
+    """
+
+    def split(documents):
+        documents = list(documents)
+        return [d for i, d in enumerate(documents) if i % 5 != 4], documents[4::5]
+
+    return split
+
+
+@pytest.fixture(scope="session")
+def cooking(data, split):
+    """The cooking corpus's training file: 9,924 documents to train on, and 2,480 held out."""
+    return split(read_corpus(data / "cooking" / "cooking.train.txt.gz"))
+
+
+@pytest.fixture(scope="session")
+def cooking_model(cooking):
+    """A model of cooking with the default settings. Tests must not change it."""
+    return Wsabie(cooking[0], workers=1)
 
 
 @pytest.fixture

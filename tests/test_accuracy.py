@@ -1,4 +1,4 @@
-"""What training achieves on real corpora."""
+"""What training achieves on real corpora, measured on a held-out part of each training file."""
 
 import runpy
 from itertools import islice
@@ -6,10 +6,32 @@ from itertools import islice
 import pytest
 
 from wsabie_text import Wsabie, metrics, read_corpus
+from wsabie_text.cli.docstrings import installed_docstrings
 
 
-def xc(data, name):
-    return (list(read_corpus(data / name / f"{part}.txt.gz")) for part in ("train", "test"))
+def calibration_error(model, documents):
+    suggestions = zip(model.predict_many(documents), documents, strict=True)
+    pairs = [(p, label in tags) for found, (_, tags) in suggestions for label, p in found]
+    return metrics.calibration_error(*zip(*pairs, strict=True))
+
+
+@pytest.fixture(scope="module")
+def docstrings(split):
+    """The demo's text, which every installation has, tagged with the module alone.
+
+    It varies with the versions of Python and the packages, so its floors leave more room.
+    """
+    return split((text, tags[-1:]) for text, tags in installed_docstrings())
+
+
+@pytest.mark.parametrize(("algorithm", "floor"), [("pooled", 0.66), ("classic", 0.58)])
+def test_docstrings_are_traced_to_their_module(docstrings, algorithm, floor):
+    train, held_out = docstrings
+
+    model = Wsabie(train, algorithm=algorithm, workers=1)
+
+    assert model.evaluate(held_out)["p@1"] > floor  # measured: 0.711 and 0.635
+    assert calibration_error(model, held_out) <= 0.03
 
 
 @pytest.fixture(scope="module")
@@ -18,14 +40,16 @@ def classic(cooking):
 
 
 def test_classic_on_cooking(classic, cooking):
-    assert classic.evaluate(cooking[1])["p@1"] >= 0.66
+    assert classic.evaluate(cooking[1])["p@1"] >= 0.64  # measured: 0.656
     assert {"cake", "bread", "cookies"} & {label for label, _ in classic.most_similar("baking")}
 
 
-def test_classic_on_bibtex(data):
-    train, test = xc(data, "bibtex")
+def test_classic_on_bibtex(data, split):
+    train, held_out = split(read_corpus(data / "bibtex" / "train.txt.gz"))
 
-    assert Wsabie(train, algorithm="classic", workers=1).evaluate(test)["p@1"] >= 0.62
+    model = Wsabie(train, algorithm="classic", workers=1)
+
+    assert model.evaluate(held_out)["p@1"] >= 0.62  # measured: 0.638
 
 
 def test_warp_beats_the_auc_loss_at_the_top(classic, cooking):
@@ -69,19 +93,14 @@ def default(cooking):
 def test_the_default_on_cooking(default, cooking):
     result = default.evaluate(cooking[1])
 
-    assert result["p@1"] >= 0.735
-    assert result["p@5"] >= 0.318
-    assert result["micro_f1"] >= 0.57
+    assert result["p@1"] >= 0.715  # measured: 0.728
+    assert result["p@5"] >= 0.322  # 0.330
+    assert result["micro_f1"] >= 0.57  # 0.584
 
 
 @pytest.mark.parametrize("name", ["default", "classic"])
 def test_scores_are_probabilities(request, name, cooking):
-    suggestions = zip(
-        request.getfixturevalue(name).predict_many(cooking[1]), cooking[1], strict=True
-    )
-    pairs = [(p, label in tags) for found, (_, tags) in suggestions for label, p in found]
-
-    assert metrics.calibration_error(*zip(*pairs, strict=True)) <= 0.03
+    assert calibration_error(request.getfixturevalue(name), cooking[1]) <= 0.03
 
 
 def test_two_true_labels_can_both_score_high(default):
@@ -90,10 +109,10 @@ def test_two_true_labels_can_both_score_high(default):
     assert tags["chicken"] + tags["freezing"] > 1.3
 
 
-def test_the_default_with_many_tags_a_document(data):
-    train, test = xc(data, "delicious")
+def test_the_default_with_many_tags_a_document(data, split):
+    train, held_out = split(read_corpus(data / "delicious" / "train.txt.gz"))
 
-    assert Wsabie(train, workers=2).evaluate(test)["p@5"] >= 0.545
+    assert Wsabie(train, workers=2).evaluate(held_out)["p@5"] >= 0.555  # measured: 0.572
 
 
 def test_label_names_help_most_where_labels_are_rare(data):
@@ -106,7 +125,7 @@ def test_label_names_help_most_where_labels_are_rare(data):
     assert named > nameless + 0.02
 
 
-def test_unspaced_chinese(data):
-    model = Wsabie(read_corpus(data / "duee" / "train.jsonl.gz"), workers=1)
+def test_unspaced_chinese(data, split):
+    train, held_out = split(read_corpus(data / "duee" / "train.jsonl.gz"))
 
-    assert model.evaluate(read_corpus(data / "duee" / "test.jsonl.gz"))["p@1"] > 0.93
+    assert Wsabie(train, workers=1).evaluate(held_out)["p@1"] > 0.94  # measured: 0.955

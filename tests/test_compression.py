@@ -14,8 +14,8 @@ def model(recipes):
     return Wsabie(recipes, workers=1)
 
 
-def test_cooking_shrinks_six_times_and_keeps_its_precision(cooking, tmp_path):
-    whole, small = Wsabie(cooking[0], workers=1), tmp_path / "small"
+def test_cooking_shrinks_six_times_and_keeps_its_precision(cooking, cooking_model, tmp_path):
+    whole, small = cooking_model, tmp_path / "small"
     whole.save(tmp_path / "whole")
 
     whole.compress().save(small)

@@ -96,13 +96,14 @@ def test_the_cluster_learns_what_one_process_does(trained):
     assert scores[0] == pytest.approx(scores[1], abs=0.07)
 
 
-def test_cooking_is_as_accurate_as_in_one_process(client, cooking, tmp_path):
+def test_cooking_is_as_accurate_as_in_one_process(client, cooking, cooking_model, tmp_path):
     files = write_shards(tmp_path, cooking[0], 2)
 
-    spread, local = Wsabie(read_corpus(files), client=client), Wsabie(cooking[0], workers=1)
+    model = Wsabie(read_corpus(files), client=client)
 
+    spread, local = model.evaluate(cooking[1]), cooking_model.evaluate(cooking[1])
     for metric in ("p@1", "p@5", "micro_f1"):
-        assert spread.evaluate(cooking[1])[metric] > local.evaluate(cooking[1])[metric] - 0.01
+        assert spread[metric] > local[metric] - 0.01
 
 
 def test_classic_learns_from_vectors_in_rounds_alone(client, tmp_path):

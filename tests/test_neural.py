@@ -94,8 +94,8 @@ def points():
 
 
 @pytest.fixture(scope="module")
-def texts(tiny, recipes):
-    return NeuralTagger(SentenceEncoder(tiny), recipes, language="english", workers=1)
+def texts(tiny, seen):
+    return NeuralTagger(SentenceEncoder(tiny), seen, language="english", workers=1)
 
 
 @pytest.fixture(scope="module")
@@ -105,8 +105,13 @@ def text_file(texts, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def unseen(root):
-    return list(read_corpus(root / "corpora/recipes.test.txt"))
+def seen(recipes, split):
+    return split(recipes)[0]
+
+
+@pytest.fixture(scope="module")
+def unseen(recipes, split):
+    return split(recipes)[1]
 
 
 def test_a_module_learns_what_no_linear_map_can(points):
@@ -502,7 +507,7 @@ def test_damaged_arrays_are_refused(text_file):
 
 
 @pytest.mark.parametrize("frozen", [True, False], ids=["frozen", "fine-tuned"])
-def test_minilm_tags_a_text_that_shares_no_word_with_the_corpus(recipes, unseen, frozen):
+def test_minilm_tags_a_text_that_shares_no_word_with_the_corpus(seen, unseen, frozen):
     try:
         encoder = SentenceEncoder(MINILM, frozen=frozen)
     except ValueError as error:
@@ -510,9 +515,9 @@ def test_minilm_tags_a_text_that_shares_no_word_with_the_corpus(recipes, unseen,
             raise
         pytest.skip(f"cannot download {MINILM}: {error.__cause__}")
 
-    model = NeuralTagger(encoder, recipes, language="english", epochs=None if frozen else 1)
+    model = NeuralTagger(encoder, seen, language="english", epochs=None if frozen else 1)
 
-    assert model.evaluate(unseen)["p@1"] >= 0.9
+    assert model.evaluate(unseen)["p@1"] > (0.85 if frozen else 0.89)  # measured: 0.90 and 0.97
     assert model.predict("macchiato barista")[0][0] == "coffee"
     assert NeuralTagger.load(saved(model)).predict(TEXT) == model.predict(TEXT)
 
@@ -527,9 +532,7 @@ def test_the_command_trains_with_an_encoder(tiny, root, tmp_path, succeed):
     assert facts.items() >= expected.items()
 
 
-def test_the_commands_work_on_a_neural_model(
-    texts, text_file, root, unseen, tmp_path, succeed, tagged
-):
+def test_the_commands_work_on_a_neural_model(texts, text_file, root, tmp_path, succeed, tagged):
     test, page = root / "corpora/recipes.test.txt", tmp_path / "report.html"
 
     (result,) = tagged(text_file, "--explain", "--workers", 2, stdin=TEXT + "\n")
@@ -540,7 +543,7 @@ def test_the_commands_work_on_a_neural_model(
     assert [(tag["label"], tag["score"]) for tag in result["tags"]] == texts.predict(TEXT)
     assert result["tags"][0]["network"] == texts.explain(TEXT, result["tags"][0]["label"]).network
     assert "(network)" in table
-    assert scores["p@1"] == texts.evaluate(unseen)["p@1"]
+    assert scores["p@1"] == texts.evaluate(read_corpus(test))["p@1"]
     assert "Algorithm: neural" in page.read_text("utf-8")
     assert texts.most_similar("bread")[0][0] in succeed("similar", text_file, "bread", "--topn", 1)
     assert texts.typical_words("bread")[0][0] in succeed("similar", text_file, "bread", "--words")

@@ -64,17 +64,17 @@ def test_the_best_trial_is_trained_on_everything_and_saved(recipes, trained, mon
         assert getattr(trained[2][1], name) == getattr(model._built.recipe, name) == value
 
 
-def test_poor_defaults_are_beaten_on_unseen_documents(root, recipes, trained, monkeypatch):
+def test_poor_defaults_are_beaten_on_unseen_documents(root, recipes, split, trained, monkeypatch):
     recipe_for = model_module.recipe_for
     monkeypatch.setattr(
         model_module, "recipe_for", lambda *a: replace(recipe_for(*a), epochs=2, alpha=0.003)
     )
-    files = [root / "corpora" / name for name in ("recipes.test.txt", "recipes.jsonl")]
+    train, held_out = split([*recipes, *read_corpus(root / "corpora" / "recipes.jsonl")])
     options = {"algorithm": "classic", "workers": 1}
 
-    tuned, plain = tune(recipes, time=80, **options), Wsabie(recipes, **options)
+    tuned, plain = tune(train, time=80, **options), Wsabie(train, **options)
 
-    scores = [model.evaluate(read_corpus(files))["ndcg@5"] for model in (tuned, plain)]
+    scores = [model.evaluate(held_out)["ndcg@5"] for model in (tuned, plain)]
     assert scores[0] > scores[1] + 0.05
 
 

@@ -242,9 +242,9 @@ def test_labels_added_by_name_beat_matching_the_name(cooking, without_50, reload
 
 
 def test_updating_with_most_of_the_corpus_gains_and_is_calibrated(cooking):
-    model = Wsabie(cooking[0][:4000], language="en", workers=1)
+    model = Wsabie(cooking[0][:3200], language="en", workers=1)
     before, calibration = model.evaluate(cooking[1])["p@3"], model._built.calibration
-    model.update(cooking[0][4000:])
+    model.update(cooking[0][3200:])
 
     found = zip(model.predict_many(cooking[1]), cooking[1], strict=True)
     errors = [score - (label in d.tags) for tags, d in found for label, score in tags]
@@ -253,18 +253,23 @@ def test_updating_with_most_of_the_corpus_gains_and_is_calibrated(cooking):
     assert abs(np.mean(errors)) < 0.025
 
 
-def test_more_examples_of_one_label_do_little_harm(cooking):
-    model = Wsabie(cooking[0][:8000], language="en", workers=1)
+@pytest.fixture(scope="module")
+def first_5900(cooking):
+    return pickle.dumps(Wsabie(cooking[0][:5900], language="en", workers=1))
+
+
+def test_more_examples_of_one_label_do_little_harm(cooking, first_5900):
+    model = pickle.loads(first_5900)
     before = model.evaluate(cooking[1])["p@1"]
 
-    model.update([document for document in cooking[0][8000:] if "baking" in document.tags])
+    model.update([document for document in cooking[0][5900:] if "baking" in document.tags])
 
     assert model.evaluate(cooking[1])["p@1"] > before - 0.01
 
 
-def test_many_small_updates_stay_calibrated(cooking):
-    model = Wsabie(cooking[0][:8000], language="en", workers=1)
-    for start in range(8000, 12_000, 100):
+def test_many_small_updates_stay_calibrated(cooking, first_5900):
+    model = pickle.loads(first_5900)
+    for start in range(5900, 9900, 100):
         model.update(cooking[0][start : start + 100])
 
     stated = np.mean([tags[0][1] for tags in model.predict_many(cooking[1]) if tags])
