@@ -128,3 +128,14 @@ def test_info_tells_text_beside_vectors(tmp_path, succeed):
 
 def test_version(succeed):
     assert succeed("--version") == f"wsabie {__version__}\n"
+
+
+def test_options_are_flags_only_in_a_command_and_never_in_the_users_text(read, fail, tmp_path):
+    table = 'text,category\na,"my tags_column , drink"\nb,toys\n'
+
+    message = fail("train", "-", "-o", tmp_path / "model", stdin=table)
+
+    assert "'my tags_column , drink'" in message and ' --tag-separator=","' in message
+    assert fail("train", "-", "-o", tmp_path / "model", "--min-count=0").startswith("--min-count ")
+    with pytest.raises(ValueError, match=' tag_separator=","'):
+        read(table)

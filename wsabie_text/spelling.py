@@ -1,11 +1,13 @@
-"""Suggestions for a misspelt label or option."""
+"""How messages spell an option, and suggestions for a misspelt label or option."""
 
 import heapq
 import inspect
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from difflib import get_close_matches
 from functools import wraps
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, Literal, ParamSpec, TypeVar
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -18,6 +20,28 @@ _SYNONYMS = {
     "learning_rate": "alpha", "k": "topn", "n_jobs": "workers", "thread": "workers",
     "threads": "workers", "random_state": "seed", "sentences": "documents",
 }  # fmt: skip
+
+# The flags of the running command, such as --text-column. Empty when Python code is the caller.
+command_flags: ContextVar[frozenset[str]] = ContextVar("command_flags", default=frozenset())
+
+
+@contextmanager
+def spelling_flags(flags: Iterable[str]) -> Iterator[None]:
+    """Within the block, `spelt` names an option by its flag, if that is among `flags`."""
+    before = command_flags.set(frozenset(flags))
+    try:
+        yield
+    finally:
+        command_flags.reset(before)
+
+
+def spelt(option: str, value: str | Literal[True] | None = None) -> str:
+    """An option for a message, as the user would write it: in Python or on the command line."""
+    flag = "--" + option.replace("_", "-")
+    is_flag = flag in command_flags.get()
+    if value is True:
+        return flag if is_flag else f"{option}=True"
+    return (flag if is_flag else option) + ("" if value is None else f'="{value}"')
 
 
 def did_you_mean(wrong: Any, names: Iterable[Any], most: int = 3) -> str:

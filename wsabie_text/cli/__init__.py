@@ -29,6 +29,7 @@ from wsabie_text.cli import (
     tune,
 )
 from wsabie_text.escaping import printable
+from wsabie_text.spelling import spelling_flags
 from wsabie_text.streams import shown, source_name
 
 USER_ERRORS = (ValueError, TypeError, KeyError, OSError, ImportError)
@@ -42,6 +43,12 @@ class Commands(click.Group):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         ctx.meta["urls"] = [found[0] for found in map(_URL.search, args) if found]
         return super().parse_args(ctx, args)
+
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        name, command, rest = super().resolve_command(ctx, args)
+        if command is not None:
+            ctx.with_resource(spelling_flags(flag for p in command.params for flag in p.opts))
+        return name, command, rest
 
     def invoke(self, ctx: click.Context) -> Any:
         output.prepare_streams()
@@ -87,9 +94,8 @@ def _describe(error: Exception) -> str:
     if isinstance(error, KeyError) and error.args:
         return str(error.args[0])  # str(error) would put the whole message in quotes
     if isinstance(error, OSError) and error.strerror:
-        cause = output.with_options(error.strerror)
-        return f"{shown(error.filename)}: {cause}" if error.filename else cause
-    return output.with_options(str(error) or type(error).__name__)
+        return f"{shown(error.filename)}: {error.strerror}" if error.filename else error.strerror
+    return str(error) or type(error).__name__
 
 
 @click.group(

@@ -3,7 +3,6 @@
 import io
 import json
 import os
-import re
 import sys
 import unicodedata
 from collections.abc import Iterable, Sequence
@@ -14,18 +13,6 @@ import click
 from wsabie_text.escaping import UNSAFE, printable
 
 _to_json = json.JSONEncoder(ensure_ascii=False).encode
-# The library's messages name its arguments, which are options here. Not inside quotes or paths.
-_ARGUMENT = re.compile(
-    r"(?<!\S)(?:(label_prefix|(?:text|tags|id)_column|tag_separator|vector_size|max_norm"
-    r"|rank_weights|min_count|cache_dir|checkpoint_every)(?=[ =;,]|$)"
-    r'|(format|sheet|encoding)(?==")|(strict)=True)'
-)
-
-
-def with_options(message: str) -> str:
-    return _ARGUMENT.sub(
-        lambda found: "--" + found[found.lastindex or 0].replace("_", "-"), message
-    )
 
 
 def pad(text: str, columns: int) -> str:

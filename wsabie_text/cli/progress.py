@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
-from wsabie_text.cli.output import printable, with_options
+from wsabie_text.escaping import printable
 
 Item = TypeVar("Item")
 
@@ -66,7 +66,7 @@ class _Reporter(logging.Handler):
                 self._advance(*record.progress)
             elif record.levelno >= logging.INFO:
                 prefix = "Warning: " if record.levelno >= logging.WARNING else ""
-                self._write(prefix + printable(with_options(record.getMessage())))
+                self._write(prefix + printable(record.getMessage()))
 
     def close(self) -> None:
         self._end_bar()

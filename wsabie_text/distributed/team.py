@@ -18,6 +18,7 @@ from distributed import Client, Future, KilledWorker, get_worker
 
 from wsabie_text.formats import report
 from wsabie_text.parallel import in_order
+from wsabie_text.spelling import command_flags, spelling_flags
 
 logger = logging.getLogger(__name__)
 
@@ -35,6 +36,7 @@ Call = tuple[str, tuple[Any, ...]]  # a method's name and its arguments
 class _Order:
     build: Callable[[], Any] | None  # for a new member
     calls: list[Call]
+    flags: frozenset[str]  # so that the worker's messages spell options as the client's do
 
 
 @dataclass
@@ -150,7 +152,9 @@ class Team:
         lease, pinned = seat.lease, [seat.address]
         self._check(seat)
         calls = [*(c for method, c in seat.calls.items() if method not in seat.briefed), call]
-        order = client.scatter(_Order(build, calls), workers=pinned, hash=False)
+        order = client.scatter(
+            _Order(build, calls, command_flags.get()), workers=pinned, hash=False
+        )
         # Not the lease's bare key, which Dask would take for a reference to its value.
         future = client.submit(_serve, f"{lease.key}/", order, workers=pinned, pure=False)
         try:
@@ -204,8 +208,9 @@ def _serve(name: str, order: _Order) -> _Reply:
     report.logger.setLevel(logging.INFO)  # the client's own level decides what is shown
     library.addHandler(collector)
     try:
-        for method, arguments in order.calls:
-            reply.result = getattr(member, method)(*arguments)
+        with spelling_flags(order.flags):
+            for method, arguments in order.calls:
+                reply.result = getattr(member, method)(*arguments)
     except Exception as error:
         reply.result, reply.error = None, error
     finally:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from wsabie_text.formats.document import Options
+from wsabie_text.spelling import spelt
 
 _TEXT_PARTS = (
     *("title", "headline", "question", "abstract", "summary"),
@@ -89,14 +90,15 @@ class Names:
         return None if columns.text else self._lacks(f"text {noun}", noun, "text_column")
 
     def _lacks(self, what: str, noun: str, option: str) -> str:
-        return f"there is no {what} (the {noun}s are {self}); name it with {option}"
+        return f"there is no {what} (the {noun}s are {self}); name it with {spelt(option)}"
 
     def expected(self, columns: Columns, noun: str) -> str:
         if columns.tags:
             where = f"the {noun} {self._joined(columns.tags)}, which is empty"
         else:
             where = f"a {noun} such as 'tags' or 'labels'"
-        return f"expected them in {where} (the {noun}s are {self}); name another with tags_column"
+        option = spelt("tags_column")
+        return f"expected them in {where} (the {noun}s are {self}); name another with {option}"
 
     def describe(self, columns: Columns) -> list[str]:
         roles = {"ids": columns.id, "text": columns.text, "tags": columns.tags}

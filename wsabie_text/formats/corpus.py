@@ -22,6 +22,7 @@ from wsabie_text.formats.document import (
     reading,
 )
 from wsabie_text.formats.report import Report
+from wsabie_text.spelling import spelt
 
 
 def read_corpus(
@@ -77,7 +78,8 @@ def read_corpus(
     if format is not None and format not in FORMATS:
         raise ValueError(f"unknown format {format!r}; choose one of {', '.join(FORMATS)}")
     if not isinstance(label_prefix, str) or label_prefix.split() != [label_prefix]:
-        raise ValueError(f"label_prefix must be a string without spaces, not {label_prefix!r}")
+        option = spelt("label_prefix")
+        raise ValueError(f"{option} must be a string without spaces, not {label_prefix!r}")
     for option, name in (("id_column", id_column), ("sheet", sheet), ("encoding", encoding)):
         if not isinstance(name, str | None):
             raise TypeError(f"{option} must be one name, not {name!r:.60}")

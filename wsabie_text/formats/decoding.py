@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 
 from wsabie_text.formats.document import LONGEST_ROW, SAMPLE_ROWS, FileError, RowError, Warn
+from wsabie_text.spelling import spelt
 from wsabie_text.streams import DamagedStreamError, Reader
 
 _CHUNK = 1 << 16
@@ -27,7 +28,6 @@ _NOT_WESTERN = re.compile(
     rb"[\x81\x8d\x8f\x90\x9d]|[\xc0-\xff]{4}|[\xfe\xff]{2}|[a-z][\x87-\x8a\x8c\x8e\x9f]"
     rb"|[a-z][\xb3\xb9\xbf][a-z]|[\x87-\x89\x9f][a-z]"
 )
-NAME_ENCODING = 'name the encoding, as in encoding="cp1250" (or cp1251 for Cyrillic, or mac_roman)'
 
 
 def encoding_of(head: bytes) -> str | None:
@@ -55,8 +55,12 @@ class Text:
         encoding: str | None = None,
         *,
         may_guess: bool = True,
-        remedy: str = NAME_ENCODING,
+        remedy: str | None = None,
     ) -> None:
+        remedy = remedy or (
+            f"name the encoding, as in {spelt('encoding', 'cp1250')} "
+            "(or cp1251 for Cyrillic, or mac_roman)"
+        )
         head = reader.peek(8)
         known = encoding_of(head) or encoding
         if known is None and b"\0" in head:

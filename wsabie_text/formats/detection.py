@@ -13,6 +13,7 @@ from wsabie_text.formats.document import FileError, Format, Options, Warn
 from wsabie_text.formats.header import Evidence
 from wsabie_text.formats.plain import PlainLines
 from wsabie_text.formats.workbook import Workbook
+from wsabie_text.spelling import spelt
 
 _PARSERS: dict[str, type[Format]] = {
     "jsonl": jsonl.JsonLines,
@@ -63,7 +64,9 @@ def open_parser(location: str, options: Options, warn: Warn) -> Iterator[Format]
         if options.format is None:
             refuse_binary(reader)
         if options.format == "xlsx":
-            raise FileError('the file is not an xlsx workbook; leave format="xlsx" out')
+            raise FileError(
+                f"the file is not an xlsx workbook; leave {spelt('format', 'xlsx')} out"
+            )
         text = Text(reader, warn, options.encoding, may_guess=not options.strict)
         # Told the format of a pipe to tag, we must not wait for more than the next line.
         if options.format is None or options.needs_labels or not streams.is_one_shot(location):

@@ -5,6 +5,7 @@ import re
 from wsabie_text.formats.decoding import Text
 from wsabie_text.formats.document import Document, FileError, Format, Options, RowError, Warn
 from wsabie_text.formats.tags import clean_label
+from wsabie_text.spelling import spelt
 
 # What hides a label from fastText, and would lose it silently: the quote that DataFrame.to_csv
 # puts around a line with a comma, a terminal's colour code, and a space of no width.
@@ -60,5 +61,5 @@ class FastText(Format):
     def expected(self) -> str:
         return (
             f"expected words that start with {self.options.label_prefix!r}; "
-            "name another prefix with label_prefix"
+            f"name another prefix with {spelt('label_prefix')}"
         )

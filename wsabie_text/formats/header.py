@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from wsabie_text.formats.columns import Columns, Names
 from wsabie_text.formats.document import FileError, Options
+from wsabie_text.spelling import spelt
 
 _MOST_ABOVE = 50  # rows of titles and notes
 _WIDEST = 20_000  # columns, which is more than a spreadsheet has
@@ -53,8 +54,8 @@ def find_header(rows: list[list[str]], options: Options) -> Header:
 def no_header(rows: list[list[str]]) -> FileError:
     return FileError(
         f"no header has a column such as 'text' or 'tags' (the first row is {Names(rows[0])}); "
-        "give the columns' names, or without a header their numbers, as text_column and "
-        'tags_column; for one text a line, pass format="lines"'
+        f"give the columns' names, or without a header their numbers, as {spelt('text_column')} "
+        f"and {spelt('tags_column')}; for one text a line, pass {spelt('format', 'lines')}"
     )
 
 

@@ -7,6 +7,7 @@ import warnings
 from contextlib import suppress
 
 from wsabie_text.formats.document import RowError
+from wsabie_text.spelling import spelt
 
 _ANGLED = re.compile(r"(?:<[^<>]+>[\s,;|]*)+")
 # A list, a set or PostgreSQL's array, a tuple, and R's vector.
@@ -57,7 +58,7 @@ def listed(text: str) -> list | None:
             return found
     raise RowError(
         f'{text[:60]!r} is not a list of labels such as ["a", "b"]; '
-        'if it is one label, pass tag_separator=""'
+        f"if it is one label, pass {spelt('tag_separator', '')}"
     )
 
 

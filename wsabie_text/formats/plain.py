@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from wsabie_text.formats.delimited import find_layout
 from wsabie_text.formats.document import Document, Format
+from wsabie_text.spelling import spelt
 
 
 class PlainLines(Format):
@@ -13,7 +14,8 @@ class PlainLines(Format):
         if not (self.options.format or self.options.needs_labels) and self._looks_like_a_table():
             self.warn(
                 "the lines look like a table, but each is read whole, as one text; name its "
-                'column with text_column, or confirm this with format="lines"'
+                f"column with {spelt('text_column')}, "
+                f"or confirm this with {spelt('format', 'lines')}"
             )
         return super().rows()
 
@@ -29,8 +31,11 @@ class PlainLines(Format):
 
     def expected(self) -> str:
         if self.options.format:
-            return 'format="lines" reads only text; leave it out, or name another format'
+            return (
+                f"{spelt('format', 'lines')} reads only text; leave it out, or name another format"
+            )
         return (
             f"expected words that start with {self.options.label_prefix!r}, or a header with a "
-            "column such as 'tags'; name another with label_prefix or tags_column"
+            "column such as 'tags'; "
+            f"name another with {spelt('label_prefix')} or {spelt('tags_column')}"
         )

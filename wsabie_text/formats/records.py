@@ -7,6 +7,7 @@ from typing import Any
 from wsabie_text.formats.columns import Columns, Names
 from wsabie_text.formats.document import Document, Options, RowError, Warn
 from wsabie_text.formats.tags import TagReader, is_missing
+from wsabie_text.spelling import spelt
 
 _MOST_LAYOUTS = 1024
 
@@ -73,7 +74,8 @@ class RecordParser:
             if not (same := names.find(earlier)) and columns.tags:
                 raise RowError(
                     f"earlier rows have their tags in {earlier!r}, but this one has only "
-                    f"{names.names[columns.tags[0]]!r}; use one name, or choose with tags_column"
+                    f"{names.names[columns.tags[0]]!r}; use one name, "
+                    f"or choose with {spelt('tags_column')}"
                 )
             columns = columns._replace(tags=same)
         if not self._layouts or (columns.tags and not first.tags):
@@ -110,4 +112,6 @@ def _text(value: Any, name: str) -> str:
         return str(value)
     if type(value) is list and all(type(part) is str for part in value):
         return " ".join(value)
-    raise RowError(f"{name!r} is {value!r:.60}, not text; name the text field with text_column")
+    raise RowError(
+        f"{name!r} is {value!r:.60}, not text; name the text field with {spelt('text_column')}"
+    )

@@ -3,6 +3,7 @@
 import logging
 
 from wsabie_text.formats.document import CorpusError, Format
+from wsabie_text.spelling import spelt
 
 logger = logging.getLogger(__name__)
 
@@ -45,7 +46,7 @@ class Report:
             places = [place for place, _ in self._causes] + ["and more"] * (self._bad > _LISTED)
             self.warn(
                 f"{fate} {_counted(self._bad, 'bad row')} of {self._bad + good:,} "
-                f"({', '.join(places)}); strict=True stops at the first"
+                f"({', '.join(places)}); {spelt('strict', True)} stops at the first"
             )
 
     def _refusal(self, good: int) -> CorpusError:

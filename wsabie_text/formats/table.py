@@ -9,6 +9,7 @@ from wsabie_text.formats.columns import Columns, Names
 from wsabie_text.formats.document import Document, FileError, Format, Options, RowError, Warn
 from wsabie_text.formats.header import Evidence, Header, by_number, no_header
 from wsabie_text.formats.tags import TagReader, clean_label
+from wsabie_text.spelling import spelt
 
 Row = tuple[int, list[str] | RowError]  # the number of its first line, and its cells
 
@@ -160,7 +161,7 @@ class Table(Format):
                 raise RowError(
                     f"the row has {len(row)} cells, but the table has {width} columns; "
                     "put quotes around a cell that holds the delimiter, or pass "
-                    'format="lines" if this is plain text'
+                    f"{spelt('format', 'lines')} if this is plain text"
                 )
             # A line break outside quotes leaves two short rows, the second in the wrong columns.
             needed = self._columns.tags[0] + 1 if len(self._columns.tags) > 1 else self._needed

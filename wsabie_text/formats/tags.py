@@ -9,6 +9,7 @@ from typing import Any
 from wsabie_text.formats.columns import folded
 from wsabie_text.formats.document import FileError, Options, RowError, Warn
 from wsabie_text.formats.notations import listed
+from wsabie_text.spelling import spelt
 
 # A label may well hold a later one of these where an earlier one separates: "Cookery, French; Tea".
 _SEPARATORS = ("|", "\n", "\t", ";", ",")
@@ -163,7 +164,7 @@ class TagReader:
             if self._plural and " " in text:
                 self._warn_once(
                     "space",
-                    f'{text[:60]!r} is read as one label; if it is several, pass tag_separator=" "',
+                    f"{text[:60]!r} is read as one label; if it is several, pass {_option(' ')}",
                 )
         elif found:
             for separator in self._marks:
@@ -172,7 +173,7 @@ class TagReader:
                 if separator in text:
                     raise RowError(
                         f"{self._name!r} is {text[:60]!r}, but earlier rows are split at "
-                        f"{self._separators[0]!r}; choose with tag_separator"
+                        f"{self._separators[0]!r}; choose with {spelt('tag_separator')}"
                     )
 
     def _detect(self, values: list[str]) -> tuple[str, ...]:
@@ -181,7 +182,7 @@ class TagReader:
             # Labels of several words are common, so a space needs more evidence than a comma.
             if not (self._in_table and _recombine(set(values), " ", least=10)):
                 return ()
-            self._warn_once("space", 'tags are split at spaces; if wrongly, pass tag_separator=""')
+            self._warn_once("space", f"tags are split at spaces; if wrongly, pass {_option('')}")
             return (" ",)
         first, *others = marks
         if first in ",，、" and not self._plural:
@@ -202,8 +203,7 @@ class TagReader:
         example = next(value for value in values if mark in value)
         return FileError(
             f"{self._name!r} has the value {example[:60]!r}, which {why}; "
-            f'pass tag_separator="{repr(mark)[1:-1]}" to split there, '
-            f'or tag_separator="{repr(other)[1:-1]}" not to'
+            f"pass {_option(mark)} to split there, or {_option(other)} not to"
         )
 
     def _warn_once(self, kind: str, message: str) -> None:
@@ -230,6 +230,10 @@ def _is_list(text: str) -> bool:
         return listed(text) is not None
     except RowError:
         return True
+
+
+def _option(separator: str) -> str:
+    return spelt("tag_separator", repr(separator)[1:-1])
 
 
 def _pieces(text: str, separator: str) -> list[str]:

@@ -10,6 +10,7 @@ from typing import IO, Any
 from wsabie_text.formats.document import SAMPLE_ROWS, Document, FileError, RowError
 from wsabie_text.formats.header import Evidence, find_header
 from wsabie_text.formats.table import Row, Table, filled
+from wsabie_text.spelling import spelt
 
 _LAST_ROW = 1 << 20
 
@@ -36,7 +37,7 @@ class Workbook(Table):
             if len(rivals) > 1 and header.evidence > Evidence.NONE:
                 raise FileError(
                     f"the sheets {', '.join(map(repr, rivals))} all hold documents; "
-                    f'choose one, as in sheet="{rivals[0]}"'
+                    f"choose one, as in {spelt('sheet', rivals[0])}"
                 )
             self.title = f"xlsx, sheet {sheet.title!r}"
             yield from self.below(header, sample, _cells(sheet))

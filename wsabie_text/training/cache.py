@@ -11,6 +11,7 @@ from typing import IO, Any
 import numpy as np
 
 from wsabie_text._kernels.tables import Rows
+from wsabie_text.spelling import spelt
 from wsabie_text.streams import source_name
 
 Folder = str | os.PathLike[str] | None  # None for the system's temporary folder
@@ -24,7 +25,7 @@ def _discard(file: IO[bytes]) -> None:
 
 
 def _explained(error: OSError, folder: Folder) -> OSError:
-    cause = f"{error.strerror}; choose another folder for the cache with cache_dir"
+    cause = f"{error.strerror}; choose another folder for the cache with {spelt('cache_dir')}"
     return OSError(error.errno, cause, os.fspath(folder or tempfile.gettempdir()))
 
 

@@ -9,25 +9,26 @@ from numbers import Integral, Real
 from typing import Any
 
 from wsabie_text.languages import checked_language
+from wsabie_text.spelling import spelt
 
 MOST_EPOCHS = 10_000_000  # training keeps a learning rate for each
 
 
 def checked_integer(name: str, value: Any, least: int, most: float = math.inf) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral):
-        raise TypeError(f"{name} must be a whole number, not {value!r}")
+        raise TypeError(f"{spelt(name)} must be a whole number, not {value!r}")
     if not least <= int(value) <= most:
         limits = f"at least {least}" if most == math.inf else f"from {least} to {most}"
-        raise ValueError(f"{name} must be {limits}, not {value}")
+        raise ValueError(f"{spelt(name)} must be {limits}, not {value}")
     return int(value)
 
 
 def checked_number(name: str, value: Any, least: float, most: float = math.inf) -> float:
     if isinstance(value, bool) or not isinstance(value, Real):
-        raise TypeError(f"{name} must be a number, not {value!r}")
+        raise TypeError(f"{spelt(name)} must be a number, not {value!r}")
     if not (least <= float(value) <= most and math.isfinite(value)):
         limits = f"at least {least:g}" if most == math.inf else f"from {least:g} to {most:g}"
-        raise ValueError(f"{name} must be finite and {limits}, not {value}")
+        raise ValueError(f"{spelt(name)} must be finite and {limits}, not {value}")
     return float(value)
 
 
@@ -38,7 +39,7 @@ def checked_epochs(value: Any) -> int:
 
 def _choice(name: str, value: Any, *choices: str) -> str:
     if not isinstance(value, str) or value not in choices:
-        raise ValueError(f"{name} must be {' or '.join(map(repr, choices))}, not {value!r}")
+        raise ValueError(f"{spelt(name)} must be {' or '.join(map(repr, choices))}, not {value!r}")
     return value
 
 
@@ -49,7 +50,7 @@ def checked_rank_weights(value: Any) -> str | tuple[float, ...]:
         raise TypeError(f"rank_weights must be a name or a sequence of numbers, not {value!r}")
     weights = tuple(checked_number("a rank weight", weight, 0) for weight in value)
     if not weights or not weights[0] or any(a < b for a, b in pairwise(weights)):
-        raise ValueError("rank_weights must start above 0 and never increase")
+        raise ValueError(f"{spelt('rank_weights')} must start above 0 and never increase")
     return weights
 
 
