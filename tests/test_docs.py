@@ -2,6 +2,7 @@
 
 A page's ``python`` and ``console`` blocks run in order, in one folder and one namespace. Python
 blocks with prompts are doctests; a console block's output, if it shows any, must match too.
+A page is skipped from the first block that needs a missing PyTorch or Hub model.
 With WSABIE_WRITE_FIGURES=1, the figures that a page draws replace the committed ones.
 """
 
@@ -57,6 +58,18 @@ def skip_unless_downloaded(model):
         pytest.skip(f"cannot download {model}: {error}")
 
 
+def anchors(page):
+    """The fragments that GitHub gives to a page's headings."""
+    headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+def leads_somewhere(link, page):
+    path, _, fragment = link.partition("#")
+    target = page.parent / path if path else page
+    return target.exists() and (not fragment or fragment in anchors(target))
+
+
 def figures(page):
     return [page.parent / target for target in FIGURE.findall(page.read_text("utf-8"))]
 
@@ -76,15 +89,15 @@ def make_api():
 @pytest.mark.parametrize("page", [p for p in PAGES if BLOCK.search(p.read_text("utf-8"))], ids=name)
 def test_examples_run(page, tmp_path, monkeypatch, no_windows):
     blocks = BLOCK.findall(page.read_text("utf-8"))
-    if any(NEEDS_TORCH.search(code) for _, code in blocks):
-        pytest.importorskip("torch")
-    for model in {found for _, code in blocks for found in HUB_MODEL.findall(code)}:
-        skip_unless_downloaded(model)
     shutil.copytree(ROOT / "corpora", tmp_path / "corpora", ignore=shutil.ignore_patterns("data"))
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     namespace = {"__name__": "__main__"}
     for language, code in blocks:
+        if NEEDS_TORCH.search(code):
+            pytest.importorskip("torch")
+        for model in HUB_MODEL.findall(code):
+            skip_unless_downloaded(model)
         if language == "python":
             run_python(code, namespace, page)
         else:
@@ -95,11 +108,11 @@ def test_examples_run(page, tmp_path, monkeypatch, no_windows):
             shutil.copyfile(tmp_path / figure.name, figure)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=name)
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CONTRIBUTING.md"], ids=name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text("utf-8"))
+    links = re.findall(r"\]\((?!https?:)([^)]+)", page.read_text("utf-8"))
 
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    assert [link for link in links if not leads_somewhere(link, page)] == []
 
 
 def test_every_tutorial_is_in_the_index_and_shows_a_figure():
