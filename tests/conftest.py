@@ -1,3 +1,4 @@
+import gc
 import io
 import json
 from pathlib import Path
@@ -11,6 +12,12 @@ from wsabie_text.cli import main
 
 ROOT = Path(__file__).resolve().parent.parent
 SHARED_DATA = ROOT.parent / "shared" / "data"
+
+
+def pytest_collection_finish():
+    """Spares each later garbage collection a walk through the libraries that the tests import."""
+    gc.collect()
+    gc.freeze()
 
 
 def pytest_make_parametrize_id(val, argname):

@@ -37,9 +37,8 @@ def count_writes(monkeypatch, die_after=None):
 
 @pytest.mark.parametrize("algorithm", ["pooled", "classic"])
 @pytest.mark.parametrize("rehearse_below", [0, 10**6])
-@pytest.mark.parametrize("share", [0.1, 0.5, 1])
 def test_a_resumed_run_does_only_the_rest_and_gives_the_same_model(
-    monkeypatch, tmp_path, algorithm, rehearse_below, share
+    monkeypatch, tmp_path, algorithm, rehearse_below
 ):
     usual = face.recipe_for
     monkeypatch.setattr(
@@ -50,17 +49,18 @@ def test_a_resumed_run_does_only_the_rest_and_gives_the_same_model(
     with monkeypatch.context() as patch:
         writes = count_writes(patch)
         expected = Wsabie(DOCUMENTS, algorithm=algorithm, **options)
-    done = round(share * len(writes))
-    with monkeypatch.context() as patch, pytest.raises(Killed):
-        count_writes(patch, die_after=done)
-        Wsabie(DOCUMENTS, algorithm=algorithm, **options)
 
-    rest = count_writes(monkeypatch)
-    resumed = Wsabie(DOCUMENTS, algorithm=algorithm, **options)
+    for done in (round(share * len(writes)) for share in (0.1, 0.5, 1)):
+        with monkeypatch.context() as patch, pytest.raises(Killed):
+            count_writes(patch, die_after=done)
+            Wsabie(DOCUMENTS, algorithm=algorithm, **options)
+        with monkeypatch.context() as patch:
+            rest = count_writes(patch)
+            resumed = Wsabie(DOCUMENTS, algorithm=algorithm, **options)
 
-    assert len(rest) == len(writes) - done
-    assert_same_model(resumed, expected)
-    assert list(tmp_path.iterdir()) == []
+        assert len(rest) == len(writes) - done
+        assert_same_model(resumed, expected)
+        assert list(tmp_path.iterdir()) == []
 
 
 def test_further_training_resumes_too(monkeypatch, tmp_path):
