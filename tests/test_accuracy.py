@@ -24,6 +24,7 @@ def docstrings(split):
     return split((text, tags[-1:]) for text, tags in installed_docstrings())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("algorithm", "floor"), [("pooled", 0.66), ("classic", 0.58)])
 def test_docstrings_are_traced_to_their_module(docstrings, algorithm, floor):
     train, held_out = docstrings
@@ -39,11 +40,13 @@ def classic(cooking):
     return Wsabie(cooking[0], algorithm="classic", workers=1)
 
 
+@pytest.mark.slow
 def test_classic_on_cooking(classic, cooking):
     assert classic.evaluate(cooking[1])["p@1"] >= 0.64  # measured: 0.656
     assert {"cake", "bread", "cookies"} & {label for label, _ in classic.most_similar("baking")}
 
 
+@pytest.mark.slow
 def test_classic_on_bibtex(data, split):
     train, held_out = split(read_corpus(data / "bibtex" / "train.txt.gz"))
 
@@ -52,6 +55,7 @@ def test_classic_on_bibtex(data, split):
     assert model.evaluate(held_out)["p@1"] >= 0.62  # measured: 0.638
 
 
+@pytest.mark.slow
 def test_warp_beats_the_auc_loss_at_the_top(classic, cooking):
     # The AUC loss takes smaller steps, so it gets a choice of rates and keeps its best.
     auc = max(
@@ -64,6 +68,7 @@ def test_warp_beats_the_auc_loss_at_the_top(classic, cooking):
     assert classic.evaluate(cooking[1])["p@1"] > auc + 0.02
 
 
+@pytest.mark.slow
 def test_a_file_sorted_by_label_trains_as_well(classic, cooking):
     by_label = iter(sorted(cooking[0], key=lambda document: document.tags))
 
@@ -72,12 +77,14 @@ def test_a_file_sorted_by_label_trains_as_well(classic, cooking):
     assert model.evaluate(cooking[1])["p@1"] > classic.evaluate(cooking[1])["p@1"] - 0.015
 
 
+@pytest.mark.slow
 def test_threads_lose_no_accuracy(classic, cooking):
     model = Wsabie(cooking[0], algorithm="classic", workers=4)
 
     assert model.evaluate(cooking[1])["p@5"] > classic.evaluate(cooking[1])["p@5"] - 0.005
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("algorithm", ["pooled", "classic"])
 def test_a_label_finds_its_twin(cooking, root, algorithm):
     twin_test = runpy.run_path(str(root / "benchmarks" / "twins.py"))["twin_test"]
@@ -98,6 +105,7 @@ def test_the_default_on_cooking(default, cooking):
     assert result["micro_f1"] >= 0.57  # 0.584
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["default", "classic"])
 def test_scores_are_probabilities(request, name, cooking):
     assert calibration_error(request.getfixturevalue(name), cooking[1]) <= 0.03
@@ -109,12 +117,14 @@ def test_two_true_labels_can_both_score_high(default):
     assert tags["chicken"] + tags["freezing"] > 1.3
 
 
+@pytest.mark.slow
 def test_the_default_with_many_tags_a_document(data, split):
     train, held_out = split(read_corpus(data / "delicious" / "train.txt.gz"))
 
     assert Wsabie(train, workers=2).evaluate(held_out)["p@5"] >= 0.555  # measured: 0.572
 
 
+@pytest.mark.slow
 def test_label_names_help_most_where_labels_are_rare(data):
     documents = list(islice(read_corpus(data / "yso" / "train.jsonl.gz"), 5000))
     named, nameless = (
@@ -125,6 +135,7 @@ def test_label_names_help_most_where_labels_are_rare(data):
     assert named > nameless + 0.02
 
 
+@pytest.mark.slow
 def test_unspaced_chinese(data, split):
     train, held_out = split(read_corpus(data / "duee" / "train.jsonl.gz"))
 

@@ -105,6 +105,7 @@ PAST_THE_LIMITS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="needs a limit on the address space")
 @pytest.mark.parametrize("limit", PAST_THE_LIMITS)
 def test_past_a_limit_the_refusal_fits_in_two_gib(tmp_path, limit):

@@ -35,6 +35,7 @@ def count_writes(monkeypatch, die_after=None):
     return writes
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("algorithm", ["pooled", "classic"])
 @pytest.mark.parametrize("rehearse_below", [0, 10**6])
 def test_a_resumed_run_does_only_the_rest_and_gives_the_same_model(
@@ -88,6 +89,7 @@ def left(monkeypatch, tmp_path):
     return tmp_path / "run"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "change",
     [
@@ -134,6 +136,7 @@ def test_a_short_run_writes_nothing(monkeypatch, tmp_path):
     assert writes == []
 
 
+@pytest.mark.slow
 def test_a_full_disk_costs_the_checkpoint_and_not_the_run(monkeypatch, tmp_path, caplog):
     def fail(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
@@ -147,6 +150,7 @@ def test_a_full_disk_costs_the_checkpoint_and_not_the_run(monkeypatch, tmp_path,
     assert_same_model(model, Wsabie(DOCUMENTS, **OPTIONS))
 
 
+@pytest.mark.slow
 def test_the_command_keeps_the_checkpoint_until_the_model_is_saved(monkeypatch, tmp_path):
     def fail(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
@@ -170,6 +174,7 @@ def test_the_command_trains_beside_a_file_that_has_the_checkpoints_name(tmp_path
     assert "writing no checkpoints" in result.stderr
 
 
+@pytest.mark.slow
 def test_the_same_command_resumes_after_a_kill(tmp_path):
     (file,), model = write_shards(tmp_path, DOCUMENTS, 1), tmp_path / "model"
     command = [sys.executable, "-m", "wsabie_text", "train", file, "-o", model, "--workers=1"]

@@ -64,6 +64,7 @@ def test_help_loads_no_heavy_library():
     assert not modules & {"numpy", "scipy", "gensim", "nltk", "smart_open", "tqdm"}
 
 
+@pytest.mark.slow
 def test_tagging_loads_neither_gensim_nor_nltk(model):
     modules = imported_by("tag", model)
 
@@ -371,6 +372,7 @@ def test_vectors_for_a_text_model_draw_one_warning(corpus, model, command, wsabi
     assert wsabie(command, model, corpus).stderr == ""
 
 
+@pytest.mark.slow
 @posix
 def test_training_needs_no_open_standard_stream(corpus, out):
     closing = ["sh", "-c", '"$@" <&- >&- 2>&-', "sh"]
@@ -380,6 +382,7 @@ def test_training_needs_no_open_standard_stream(corpus, out):
     assert Wsabie.load(out).predict("flour oven")[0][0] == "baking"
 
 
+@pytest.mark.slow
 def test_output_is_utf8_in_any_locale(model):
     environment = {**os.environ, "PYTHONIOENCODING": "latin-1"}
 
@@ -408,6 +411,7 @@ def start():
         yield start
 
 
+@pytest.mark.slow
 @posix
 def test_a_closed_pipe_ends_tagging_quietly(model, tmp_path, start):
     (tmp_path / "many.txt").write_text("flour oven\n" * 20_000)
@@ -420,6 +424,7 @@ def test_a_closed_pipe_ends_tagging_quietly(model, tmp_path, start):
     assert process.wait() == 0
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
 def test_a_full_disk_under_standard_output_is_an_error(model, start):
     with open("/dev/full", "wb") as full:
@@ -461,6 +466,7 @@ def terminal():
     os.close(terminal.device)
 
 
+@pytest.mark.slow
 @posix
 def test_each_typed_line_is_answered_at_once_in_a_table(model, terminal, start):
     process = start("tag", model, "--topn", 1, stdin=terminal.device, stdout=terminal.device)
@@ -483,6 +489,7 @@ def test_a_bar_on_the_terminal_leaves_piped_results_clean(corpus, model, termina
     terminal.wait_for("tagging: ")
 
 
+@pytest.mark.slow
 @posix
 def test_training_shows_a_bar_and_ctrl_c_ends_it_cleanly(corpus, out, terminal, start):
     process = start("train", corpus, "-o", out, "--epochs", 100_000, stderr=terminal.device)

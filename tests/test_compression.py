@@ -14,6 +14,7 @@ def model(recipes):
     return Wsabie(recipes, workers=1)
 
 
+@pytest.mark.slow
 def test_cooking_shrinks_six_times_and_keeps_its_precision(cooking, cooking_model, tmp_path):
     whole, small = cooking_model, tmp_path / "small"
     whole.save(tmp_path / "whole")

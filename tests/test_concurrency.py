@@ -36,6 +36,7 @@ def our_threads():
     return [thread for thread in threading.enumerate() if "wsabie" in thread.name]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("workers", [1, 2])
 def test_ctrl_c_in_any_stage_leaves_no_thread_and_a_model_that_trains(recipes, workers, ctrl_c):
     """The signal comes as the main thread first enters each of training's functions."""
@@ -186,6 +187,7 @@ def test_an_arabic_stem_depends_on_no_other_word_or_thread(eager_switching):
         assert list(pool.map(stems, [words, words[::-1]] * 20)) == [alone] * 40
 
 
+@pytest.mark.slow
 def test_predict_while_another_thread_trains(recipes, eager_switching):
     model = Wsabie(recipes, workers=2)
 
@@ -253,6 +255,7 @@ in_child(lambda: sum(1 for _ in begun) == 8 * len(texts) - 1)
 """
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 @pytest.mark.parametrize("arithmetic", ["fastest", "portable"])
 def test_a_fork_while_other_threads_predict(recipes, tmp_path, arithmetic):

@@ -1,6 +1,7 @@
 import re
 import socket
 
+import pytest
 from click.testing import CliRunner
 
 from wsabie_text.cli import docstrings, main
@@ -67,6 +68,7 @@ def test_the_demo_says_so_when_it_finds_no_sources(monkeypatch):
     assert "found only 0 docstrings" in result.stderr
 
 
+@pytest.mark.slow
 def test_the_demo_learns_without_the_network_and_writes_nothing(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(socket.socket, "connect", None)

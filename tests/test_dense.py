@@ -45,6 +45,7 @@ def test_arrays_are_not_stored_as_sparse_rows(model):
     assert accuracy(model, *TEST) > 0.97
 
 
+@pytest.mark.slow
 def test_a_file_a_mapping_and_a_stream_give_the_same_model(model, tmp_path):
     def one_buffer(buffer):
         for row, tags in zip(X, TAGS, strict=True):
@@ -67,6 +68,7 @@ def tensor(values):
     return pytest.importorskip("torch").tensor(values, requires_grad=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", [np.ndarray.tolist, pd.Series, tensor])
 def test_other_forms_of_a_vector_give_the_same_model(model, form):
     other, first = Wsabie(map(form, X), tags=TAGS, workers=1), form(X[0])
@@ -104,6 +106,7 @@ def test_scales_offsets_and_constant_columns_do_not_matter(model):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options", [{"algorithm": "classic"}, {"optimizer": "sgd"}, {"workers": 2}], ids=str
 )
@@ -111,6 +114,7 @@ def test_other_settings(options):
     assert accuracy(Wsabie(X, tags=TAGS, **options), *TEST) > 0.96
 
 
+@pytest.mark.slow
 def test_many_labels():
     model = Wsabie(*clusters(3000, 300, 32)[:1], tags=clusters(3000, 300, 32)[1], workers=1)
 

@@ -96,6 +96,7 @@ def test_the_cluster_learns_what_one_process_does(trained):
     assert scores[0] == pytest.approx(scores[1], abs=0.07)
 
 
+@pytest.mark.slow
 def test_cooking_is_as_accurate_as_in_one_process(client, cooking, cooking_model, tmp_path):
     files = write_shards(tmp_path, cooking[0], 2)
 
@@ -117,6 +118,7 @@ def test_classic_learns_from_vectors_in_rounds_alone(client, tmp_path):
     assert [model.predict([(n, 1)])[0][0] for n in range(20)] == [*range(20)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("method", "call"), [("read", 1), ("survey", 1), ("encode", 1), ("ask", 2), ("train", 5)]
 )
@@ -129,6 +131,7 @@ def test_a_killed_worker_changes_nothing(client, files, trained, caplog, method,
     assert_same_model(model, trained)
 
 
+@pytest.mark.slow
 def test_workers_tag_files_in_order_even_if_one_is_killed(client, files, trained, caplog):
     expected = list(trained.predict_many(read_corpus(files), None, 0.05))
     kill_a_worker_in(client, "tag", 2)
@@ -139,6 +142,7 @@ def test_workers_tag_files_in_order_even_if_one_is_killed(client, files, trained
     assert tags == expected
 
 
+@pytest.mark.slow
 def test_workers_read_urls_and_a_saved_model_trains_on(client, files, tmp_path):
     handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=files[0].parent)
     Wsabie([(text, [39 - tag]) for text, (tag,) in DOCUMENTS], **OPTIONS).save(tmp_path / "model")
@@ -154,6 +158,7 @@ def test_workers_read_urls_and_a_saved_model_trains_on(client, files, tmp_path):
     assert model.evaluate(TEST)["p@1"] > 0.5
 
 
+@pytest.mark.slow
 def test_a_cluster_resumes_from_a_checkpoint(client, files, trained, tmp_path, caplog):
     class Stop:
         on_train_begin = on_epoch_begin = lambda self, model: None
@@ -192,6 +197,7 @@ def test_a_relative_cache_folder_starts_from_the_clients(client, files, tmp_path
     assert raised.value.filename == str(tmp_path / "absent")
 
 
+@pytest.mark.slow
 def test_a_shard_without_tags_is_counted_and_left_out(client, files, tmp_path, caplog):
     (tmp_path / "none.jsonl").write_text('{"text": "a", "tags": []}\n' * 3)
 
@@ -212,6 +218,7 @@ def test_what_workers_cannot_read_is_refused(client, files, root):
         Wsabie(read_corpus(files), client="tcp://127.0.0.1:8786")
 
 
+@pytest.mark.slow
 def test_workers_forget_a_finished_job(client, files):
     def members():
         from wsabie_text.distributed import team
@@ -234,6 +241,7 @@ def test_workers_forget_a_finished_job(client, files):
     wait_for([0, 0])
 
 
+@pytest.mark.slow
 def test_the_commands(client, files, trained, tmp_path):
     def run(*arguments):
         result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)

@@ -86,7 +86,16 @@ def make_api():
     return runpy.run_path(str(ROOT / "docs/make_api.py"))
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if BLOCK.search(p.read_text("utf-8"))], ids=name)
+def pages_with_examples():
+    """Those that start processes, use PyTorch or draw figures are marked as slow."""
+    for page in PAGES:
+        text = page.read_text("utf-8")
+        if BLOCK.search(text):
+            slow = "```console" in text or NEEDS_TORCH.search(text) or figures(page)
+            yield pytest.param(page, id=name(page), marks=[pytest.mark.slow] if slow else [])
+
+
+@pytest.mark.parametrize("page", list(pages_with_examples()))
 def test_examples_run(page, tmp_path, monkeypatch, no_windows):
     blocks = BLOCK.findall(page.read_text("utf-8"))
     shutil.copytree(ROOT / "corpora", tmp_path / "corpora", ignore=shutil.ignore_patterns("data"))

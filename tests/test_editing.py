@@ -117,6 +117,7 @@ def test_a_mistake_is_refused_and_changes_nothing(model, change, error, message)
     assert model.predict(TEXT, None) == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("count", [0, 1, 3, 40, 95])
 def test_only_and_exclude_act_before_the_top_is_chosen(count):
     random = np.random.default_rng(1)

@@ -145,6 +145,7 @@ PIECES = st.one_of(
 )
 
 
+@pytest.mark.slow
 @settings(derandomize=True, deadline=None, database=None, max_examples=300)
 @given(st.lists(PIECES, max_size=12))
 @example(["bread", "\u0301", "½", "ำ"])
@@ -154,6 +155,7 @@ def test_any_text_adds_up_from_its_own_substrings(model, pieces):
     assert all(word in " ".join(pieces) for word, _ in checked(model, pieces, "abroad"))
 
 
+@pytest.mark.slow
 def test_every_token_of_the_basic_plane_is_found_in_its_place():
     tokens = Analyzer(None, False).tokens
     text = "".join(f"{chr(code)} " for code in range(0x10000))

@@ -13,7 +13,10 @@ from click.testing import CliRunner
 from wsabie_text import Wsabie
 from wsabie_text.cli import main
 
-pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs signals, limits and locks")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(os.name != "posix", reason="needs signals, limits and locks"),
+]
 
 # Saves the model over itself, and waits for a line at the moment that the second argument names.
 PAUSING = """

@@ -61,6 +61,7 @@ def corpus_that_raises(where, recipes, error):
     return [*good, ("bread", failing(["baking"], error))]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [UsersError, KeyboardInterrupt])
 @pytest.mark.parametrize("where", ["iterator", "tokeniser", "tokens", "tags"])
 def test_the_users_exception_arrives_unchanged_and_changes_nothing(
@@ -82,6 +83,7 @@ def test_the_users_exception_arrives_unchanged_and_changes_nothing(
     assert model.predict(QUESTION) == reloaded(model).predict(QUESTION) == tags
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 @pytest.mark.parametrize("hook", ["train_begin", "epoch_begin", "epoch_end", "train_end"])
 def test_a_model_whose_second_training_failed_does_everything(recipes, algorithm, hook, reloaded):
@@ -134,6 +136,7 @@ def assert_finite(reloaded):
     return assert_finite
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 @pytest.mark.parametrize("optimizer", ["adagrad", "sgd"])
@@ -216,6 +219,7 @@ def test_an_id_outside_the_dictionary_is_refused_in_the_vocabulary_and_reported_
         ]
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems do not enforce RLIMIT_AS")
 def test_an_id_of_two_billion_needs_no_table_of_that_size():
     script = """
@@ -344,6 +348,7 @@ def test_calibration_takes_fewer_documents_where_each_has_very_many_tags(recipes
     assert 5 < model._built.calibration.documents < 30
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 def test_a_document_with_nearly_every_label(recipes, algorithm):
     many = list(range(10_000))

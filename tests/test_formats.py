@@ -41,6 +41,7 @@ def zipped(members):
     return file.getvalue()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("way", WAYS_OF_SAVING)
 @pytest.mark.parametrize("sample", SAMPLES)
 def test_every_way_of_saving_reads_alike(root, read, sample, way):
@@ -352,6 +353,7 @@ def test_reading_imports_no_slow_package(root):
     assert subprocess.check_output([sys.executable, "-c", code], cwd=root).strip() == b"set()"
 
 
+@pytest.mark.slow
 def test_real_corpora(data):
     lines = list(read_corpus(data / "cooking" / "cooking.test.txt.gz"))
     records = list(read_corpus(data / "cooking" / "test.jsonl.gz"))

@@ -62,6 +62,7 @@ def test_other_results_do_not_replace_a_model(model, tmp_path, command, fail):
     assert target.read_bytes() == model.read_bytes()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["edit", "report", "export"])
 @pytest.mark.parametrize("name", ["result.txt", "result.txt.gz"])
 def test_a_result_replaces_an_empty_file_and_then_itself(model, tmp_path, command, name, succeed):

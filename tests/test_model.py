@@ -122,6 +122,7 @@ def test_both_matrices_reach_the_norm_bound_and_stay_inside(recipes, algorithm):
         assert 0.1998 < np.linalg.norm(vectors, axis=1).max() < 0.200001
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("optimizer", ["adagrad", "sgd"])
 def test_a_huge_learning_rate_gives_finite_scores(recipes, algorithm, optimizer):
     model = Wsabie(recipes, algorithm=algorithm, optimizer=optimizer, alpha=1e300, max_norm=1e4)
@@ -130,6 +131,7 @@ def test_a_huge_learning_rate_gives_finite_scores(recipes, algorithm, optimizer)
     assert np.isfinite(model.lv.vectors).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{"optimizer": "sgd"}, {"workers": 3}, {"label_bias": False}])
 def test_other_ways_of_training_learn_too(recipes, algorithm, options):
     model = Wsabie(recipes, algorithm=algorithm, **options)
@@ -138,6 +140,7 @@ def test_other_ways_of_training_learn_too(recipes, algorithm, options):
     assert model._learned.state.biases.any() == options.get("label_bias", True)
 
 
+@pytest.mark.slow
 def test_a_seed_gives_the_same_bits_in_any_process(root, algorithm):
     script = f"""
 import hashlib, sys
@@ -154,6 +157,7 @@ print(hashlib.sha256(b"".join([repr(meta).encode(), *map(bytes, arrays.values())
     assert first == again != other
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("way", ["generator", "two steps", "two steps, generator", "no corpus"])
 def test_every_way_of_passing_the_corpus_gives_the_same_model(model, recipes, algorithm, way):
     corpus = iter(recipes) if "generator" in way else recipes
@@ -285,6 +289,7 @@ def test_bad_limits_are_refused_before_any_document_is_read(model, options):
         model.predict_many([], **options)
 
 
+@pytest.mark.slow
 def test_tagging_imports_neither_gensim_nor_nltk(model, tmp_path):
     model.save(tmp_path / "model")
     script = f"""

@@ -131,6 +131,7 @@ def test_probabilities_are_calibrated(points):
     assert pairs[pairs[:, 0] > 0.9, 1].mean() > 0.95
 
 
+@pytest.mark.slow
 def test_the_inherited_methods_work(points):
     point = np.array([0.5, 0.5])
 
@@ -153,6 +154,7 @@ def test_label_vectors_stay_inside_the_norm_bound():
     assert longest == pytest.approx(0.01, rel=1e-3)  # reached, and not exceeded
 
 
+@pytest.mark.slow
 def test_a_generator_that_is_sorted_by_label_and_reuses_its_tensor_works():
     def stream():
         buffer = torch.zeros(2)
@@ -162,6 +164,7 @@ def test_a_generator_that_is_sorted_by_label_and_reuses_its_tensor_works():
     assert both_right(NeuralTagger(module(), stream()), quadrants(500, 1)) > 0.9
 
 
+@pytest.mark.slow
 def test_the_corpus_is_not_kept_in_memory():
     documents = ((np.full(10_000, i, np.float32), [i % 3]) for i in range(1500))
     tracemalloc.start()
@@ -181,6 +184,7 @@ def test_copies_of_a_document_are_held_out_together():
     assert first.any() and (first == second).all()
 
 
+@pytest.mark.slow
 def test_collate_takes_any_objects_and_must_be_given_again():
     def collate(items):
         return torch.tensor([[item["x"], item["y"]] for item in items], dtype=torch.float32)
@@ -206,6 +210,7 @@ def test_a_frozen_module_reads_each_document_once():
     assert pickle.dumps([t.tolist() for t in frozen.state_dict().values()]) == before
 
 
+@pytest.mark.slow
 def test_many_labels_are_learned_from_drawn_negatives(monkeypatch):
     monkeypatch.setattr(loop, "_MOST_SCORED", 8)
     x = np.eye(40)[np.arange(800) % 40] + np.random.default_rng(0).normal(0, 0.05, (800, 40))
@@ -216,6 +221,7 @@ def test_many_labels_are_learned_from_drawn_negatives(monkeypatch):
     assert model.evaluate(x, tags=tags)["p@1"] > 0.95
 
 
+@pytest.mark.slow
 def test_a_seed_fixes_the_model_and_torch_is_left_as_it_was(tiny):
     def train(seed):
         return saved(NeuralTagger(module(), quadrants(200), epochs=2, seed=seed)).getvalue()
@@ -367,6 +373,7 @@ def test_the_words_can_be_left_out(tiny, recipes):
         model.typical_words("bread")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("pooling", "pool"),
     [
@@ -389,6 +396,7 @@ def test_the_pooling_and_length_of_a_configuration_are_honoured(tmp_path, poolin
         assert torch.allclose(vector, expected / expected.norm(), atol=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["roberta", "mpnet", "distilbert", "t5", "gpt2"])
 def test_other_architectures_train_and_load(tmp_path, recipes, kind):
     folder = write_transformer(tmp_path, [TEXT])
@@ -506,6 +514,7 @@ def test_damaged_arrays_are_refused(text_file):
         NeuralTagger.load(io.BytesIO(data))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("frozen", [True, False], ids=["frozen", "fine-tuned"])
 def test_minilm_tags_a_text_that_shares_no_word_with_the_corpus(seen, unseen, frozen):
     try:
@@ -588,6 +597,7 @@ def test_training_logs_its_epochs_and_prints_nothing(tiny, recipes, caplog, capf
     assert capfd.readouterr() == ("", "")
 
 
+@pytest.mark.slow
 def test_without_the_extra_only_neural_models_fail_and_say_what_to_install(root, tmp_path):
     corpus, models = root / "corpora/recipes.train.txt", root / "tests/models"
     script = "import sys; sys.modules['torch'] = None; from wsabie_text.cli import main; main()"
@@ -605,6 +615,7 @@ def test_without_the_extra_only_neural_models_fail_and_say_what_to_install(root,
         assert 'pip install ".[neural]"' in done.stderr
 
 
+@pytest.mark.slow
 def test_a_tensor_dataset_trains_and_is_tagged():
     points = torch.rand(300, 2, generator=torch.Generator().manual_seed(0)) * 2 - 1
     marks = torch.stack([points[:, 0] > 0, points[:, 0] <= 0, points[:, 1] > 0], 1).float()
@@ -620,6 +631,7 @@ def test_a_tensor_dataset_trains_and_is_tagged():
         NeuralTagger(module(), torch.utils.data.DataLoader(dataset))
 
 
+@pytest.mark.slow
 def test_ids_reach_an_embedding_with_sparse_gradients():
     ids = np.arange(60)[:, None] % 3
     model = NeuralTagger(torch.nn.EmbeddingBag(3, 8, sparse=True), ids, tags=ids[:, 0])

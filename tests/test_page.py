@@ -19,7 +19,10 @@ expect = playwright.expect
 expect.set_options(timeout=20_000)  # milliseconds; a busy machine is no failure
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs chromium on the PATH")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(not CHROMIUM, reason="needs chromium on the PATH"),
+]
 
 TOKEN = "open-sesame"
 COFFEE = "Why is my espresso bitter?"

@@ -96,6 +96,7 @@ def test_tiny_corpora(algorithm, count, labels):
         assert model.evaluate(corpus)["micro_f1"] == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rehearse_below", [0, 10**6])
 def test_held_out_documents_are_learned_in_the_end(monkeypatch, rehearse_below):
     with_recipe(monkeypatch, rehearse_below=rehearse_below)
@@ -106,6 +107,7 @@ def test_held_out_documents_are_learned_in_the_end(monkeypatch, rehearse_below):
     assert model.evaluate(unique)["p@1"] == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rehearse_below", [0, 10**6])
 def test_probabilities_reflect_new_documents_and_not_memorised_ones(monkeypatch, rehearse_below):
     with_recipe(monkeypatch, rehearse_below=rehearse_below)
@@ -117,6 +119,7 @@ def test_probabilities_reflect_new_documents_and_not_memorised_ones(monkeypatch,
     assert promised == pytest.approx(model.evaluate(test)["p@1"], abs=0.07)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rehearse_below", [0, 10**6])
 def test_training_stops_early_when_it_only_memorises_noise(monkeypatch, caplog, rehearse_below):
     with_recipe(monkeypatch, epochs=30, rehearse_below=rehearse_below)
@@ -153,6 +156,7 @@ def promise_and_precision(model, test):
     return promised, model.evaluate(test)["p@1"]
 
 
+@pytest.mark.slow
 def test_copies_of_a_text_do_not_inflate_the_probabilities(caplog):
     model = Wsabie(topics(1500, noise=0.5) * 2, workers=1)
 
@@ -162,6 +166,7 @@ def test_copies_of_a_text_do_not_inflate_the_probabilities(caplog):
     assert "50% of the documents repeat" in caplog.text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("algorithm", ["pooled", "classic"])
 @pytest.mark.parametrize("calls", [[3000] * 6, [100, 3000]], ids=["same documents", "new ones"])
 def test_probabilities_follow_further_training(algorithm, calls):

@@ -5,10 +5,13 @@ import io
 import json
 import unicodedata
 
+import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from wsabie_text.formats import FORMATS, CorpusError
+
+pytestmark = pytest.mark.slow
 
 seeded = settings(
     derandomize=True,

@@ -12,6 +12,8 @@ from wsabie_text import Wsabie
 from wsabie_text.storage import ModelFileError, read_model, write_model
 from wsabie_text.training import soundness
 
+pytestmark = pytest.mark.slow
+
 
 def seeded(examples):
     return settings(derandomize=True, database=None, deadline=None, max_examples=examples)

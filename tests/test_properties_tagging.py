@@ -13,6 +13,8 @@ from wsabie_text._kernels.tables import Rows
 from wsabie_text._kernels.topk import top_labels
 from wsabie_text.features.analyzer import Analyzer
 
+pytestmark = pytest.mark.slow
+
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=100)
 ANALYZER = Analyzer(None, whole_tokens=False)
 

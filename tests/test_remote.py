@@ -182,6 +182,7 @@ def test_a_name_keeps_what_is_not_secret(url, name):
     assert source_name(url) == name
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("secret", SECRETS)
 def test_a_failure_on_s3_tells_no_credential(s3, secret, model, discreet):
     absent = signed_in("s3://nowhere/x", secret)
@@ -205,6 +206,7 @@ def test_a_failure_with_credentials_still_has_its_cause(http, s3):
     assert "NoSuchKey" in all_told(lambda: Wsabie.load(f"{signed_in(s3)}/absent"))
 
 
+@pytest.mark.slow
 def test_results_hold_no_credential(s3, tmp_path, discreet, wsabie):
     base, page = signed_in(s3), tmp_path / "report.html"
 

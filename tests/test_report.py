@@ -124,6 +124,7 @@ def named(label):
     return label if label == "new" else f"topic {label[1:]} {label}"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [[], ["--json"]])
 def test_a_report_from_standard_input_leaves_the_output_alone(
     model, documents, tree, tmp_path, options, wsabie

@@ -27,6 +27,7 @@ def open_files_in(folder):
     return [path for path in found if path.startswith(str(folder))]
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not Path("/proc/self/fd").is_dir(), reason="finds open files in /proc")
 @pytest.mark.parametrize("how", ["constructor", "train", "tune"])
 def test_the_cache_goes_to_its_folder_alone_and_leaves_nothing(recipes, tmp_path, monkeypatch, how):
@@ -58,6 +59,7 @@ def test_a_missing_cache_folder_is_named_before_reading(recipes, tmp_path):
     assert next(documents) == recipes[0]
 
 
+@pytest.mark.slow
 def test_ever_new_words_stay_within_the_budgets(monkeypatch):
     monkeypatch.setattr("wsabie_text.features.text._MOST_KEPT", 500)
     monkeypatch.setattr("wsabie_text.training.support._MOST_ENTRIES", 2000)
@@ -87,6 +89,7 @@ def test_counting_ever_new_words_stays_within_its_budget(monkeypatch, shards):
     assert (encoder.words()[0], encoder.idf[0]) == ("usual", 1)
 
 
+@pytest.mark.slow
 def test_ever_new_feature_ids_stay_within_the_budget(monkeypatch, caplog):
     monkeypatch.setattr("wsabie_text.features.vectors._MOST_KEPT", 100)
     documents = [([(i, 1), (10**6 + i % 5, 1)], [i % 5]) for i in range(5000)]
@@ -113,6 +116,7 @@ def test_the_stem_cache_is_bounded_and_right():
     assert stems.size <= 20
 
 
+@pytest.mark.slow
 def test_threads_share_a_stem_cache_that_keeps_filling_up():
     stems = Stems(lambda token: token[::-1], 20_000)
 
@@ -132,6 +136,7 @@ def test_a_generator_is_read_no_further_than_the_batch_in_hand(recipes):
     assert len(list(texts)) == 5000 - 1024
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", [list, iter])
 @pytest.mark.parametrize("limits", [{}, {"topn": None, "threshold": 0.1}, {"topn": None}], ids=str)
 def test_threads_tag_as_one_does(recipes, limits, form):

@@ -380,6 +380,7 @@ def test_the_token_opens_the_routes_and_the_page_asks_for_it(guarded):
     assert refused.getheader("Content-Security-Policy")
 
 
+@pytest.mark.slow
 def test_a_replaced_file_is_served_and_a_damaged_one_is_not(server, folder):
     live, stop = folder / "live.wsabie", threading.Event()
     old, new = live.read_bytes(), (folder / "other.wsabie").read_bytes()

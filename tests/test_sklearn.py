@@ -29,6 +29,7 @@ def fitted(X, y, **options):
     return WsabieClassifier(random_state=1, **options).fit(X, y)
 
 
+@pytest.mark.slow
 @parametrize_with_checks([WsabieClassifier()])
 def test_estimator_checks(estimator, check):
     check(estimator)
@@ -199,6 +200,7 @@ def test_later_input_must_have_the_fitted_form():
         classifier.score(TEXTS, MARKS[:, :3])
 
 
+@pytest.mark.slow
 def test_without_scikit_learn_the_error_names_the_extra():
     code = "import sys; sys.modules['sklearn'] = None; import wsabie_text.sklearn"
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)

@@ -183,6 +183,7 @@ def test_two_stray_quotes_that_join_rows_draw_a_warning(read, caplog):
     assert "quotes make one row of lines 2 to 4" in caplog.text
 
 
+@pytest.mark.slow
 def test_a_cell_of_megabytes_leaves_the_csv_module_as_it_was(read):
     limit, text = csv.field_size_limit(), "yes, sir\n" * 600_000
 
@@ -260,6 +261,7 @@ def test_a_damaged_workbook_is_an_error(read):
             read(damaged)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["to_csv", "to_excel"])
 def test_a_real_corpus_through_pandas(data, tmp_path, method):
     expected = list(read_corpus(data / "cooking" / "test.jsonl.gz"))

@@ -38,6 +38,7 @@ def unread():
     yield
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("step", [-0.01, 0])
 def test_the_defaults_stay_unless_a_trial_is_strictly_better(recipes, trained, monkeypatch, step):
     score_with(monkeypatch, count(0.5, step))
@@ -64,6 +65,7 @@ def test_the_best_trial_is_trained_on_everything_and_saved(recipes, trained, mon
         assert getattr(trained[2][1], name) == getattr(model._built.recipe, name) == value
 
 
+@pytest.mark.slow
 def test_poor_defaults_are_beaten_on_unseen_documents(root, recipes, split, trained, monkeypatch):
     recipe_for = model_module.recipe_for
     monkeypatch.setattr(
@@ -78,6 +80,7 @@ def test_poor_defaults_are_beaten_on_unseen_documents(root, recipes, split, trai
     assert scores[0] > scores[1] + 0.05
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("budget", [3, 4, 7])
 def test_the_budget_covers_the_final_training(recipes, trained, monkeypatch, budget):
     model = Wsabie()
@@ -94,6 +97,7 @@ def test_without_time_only_the_defaults_are_tried(recipes, trained):
     assert [documents for documents, _ in trained] == [120, 150]
 
 
+@pytest.mark.slow
 def test_given_options_are_not_searched(recipes, trained):
     tune(recipes, time=20, alpha=0.2, epochs=3, label_bias=False, vector_size=8)
 
@@ -119,6 +123,7 @@ def test_validation_documents_are_seeded_and_never_trained_on(monkeypatch):
     assert seen[0] == seen[1] != seen[2]
 
 
+@pytest.mark.slow
 def test_generators_matrices_and_files_give_the_plain_model(root, recipes):
     path, labels = (root / "corpora" / f"recipes.{end}" for end in ("train.txt", "labels.tsv"))
     options = {"label_texts": labels, "language": "en", "workers": 1}
@@ -179,6 +184,7 @@ def test_each_trial_is_logged(recipes, trained, caplog):
     assert sum(line.startswith("trial ") for line in caplog.messages) == event["trials"] > 1
 
 
+@pytest.mark.slow
 def test_tuning_prints_nothing_and_restores_the_level_of_optuna(root):
     script = (
         "import optuna, wsabie_text; optuna.logging.set_verbosity(10);"

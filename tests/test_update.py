@@ -221,6 +221,7 @@ def five(model, documents):
     return [[label for label, _ in tags] for tags in model.predict_many(documents)]
 
 
+@pytest.mark.slow
 def test_50_new_labels_are_learned_at_little_cost(cooking, without_50, reloaded):
     base, new, others = without_50
     (model := reloaded(base)).update([d for d in cooking[0] if not new.isdisjoint(d.tags)])
@@ -229,6 +230,7 @@ def test_50_new_labels_are_learned_at_little_cost(cooking, without_50, reloaded)
     assert model.evaluate(others)["p@1"] > base.evaluate(others)["p@1"] - 0.01
 
 
+@pytest.mark.slow
 def test_labels_added_by_name_beat_matching_the_name(cooking, without_50, reloaded):
     base, new, others = without_50
     (model := reloaded(base)).add_labels(dict.fromkeys(sorted(new), ""))
@@ -241,6 +243,7 @@ def test_labels_added_by_name_beat_matching_the_name(cooking, without_50, reload
     assert model.evaluate(others)["p@1"] > base.evaluate(others)["p@1"] - 0.01
 
 
+@pytest.mark.slow
 def test_updating_with_most_of_the_corpus_gains_and_is_calibrated(cooking):
     model = Wsabie(cooking[0][:3200], language="en", workers=1)
     before, calibration = model.evaluate(cooking[1])["p@3"], model._built.calibration
@@ -258,6 +261,7 @@ def first_5900(cooking):
     return pickle.dumps(Wsabie(cooking[0][:5900], language="en", workers=1))
 
 
+@pytest.mark.slow
 def test_more_examples_of_one_label_do_little_harm(cooking, first_5900):
     model = pickle.loads(first_5900)
     before = model.evaluate(cooking[1])["p@1"]
@@ -267,6 +271,7 @@ def test_more_examples_of_one_label_do_little_harm(cooking, first_5900):
     assert model.evaluate(cooking[1])["p@1"] > before - 0.01
 
 
+@pytest.mark.slow
 def test_many_small_updates_stay_calibrated(cooking, first_5900):
     model = pickle.loads(first_5900)
     for start in range(5900, 9900, 100):
