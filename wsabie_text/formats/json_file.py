@@ -7,18 +7,9 @@ from itertools import chain, islice
 from typing import Any
 
 from wsabie_text.formats.columns import Columns, Names
-from wsabie_text.formats.decoding import Text
-from wsabie_text.formats.document import (
-    SAMPLE_ROWS,
-    Document,
-    FileError,
-    Format,
-    Options,
-    RowError,
-    Warn,
-)
+from wsabie_text.formats.document import SAMPLE_ROWS, Document, FileError, Options, RowError
 from wsabie_text.formats.jsonl import TOO_DEEP, decode
-from wsabie_text.formats.records import RecordParser
+from wsabie_text.formats.records import Records
 
 _LARGEST_VALUE = 200_000_000  # characters. An array streams, so there this bounds one record.
 _ARRAY = re.compile(r"""\[\s*(?:\{\s*(?:"|$)|\[\s*["\d]|"[^"]*"\s*[,\]]|\]?$)""")
@@ -44,13 +35,11 @@ def matches(sample: list[str], options: Options, named: str) -> bool:
     return (named == "json" or not is_record) and _inside(value, options) is not None
 
 
-class JsonFile(Format):
+class JsonFile(Records):
     title, unit = "JSON", "record"
 
-    def __init__(self, source: Text, options: Options, warn: Warn) -> None:
-        super().__init__(source, options, warn)
-        self._first: list[Any] = []
-        self._records = RecordParser(options, warn, lambda: self._first)
+    def _sample(self) -> list[Any]:
+        return self._first
 
     def rows(self) -> Iterator[tuple[int, Any]]:
         records = map(_as_object, self._all())
@@ -70,16 +59,7 @@ class JsonFile(Format):
     def parse(self, row: Any, number: int) -> Document:
         if type(row) is not dict:
             raise RowError(f'{row!r:.40} is not an object like {{"text": "...", "tags": ["..."]}}')
-        return self._records.parse(row, number)
-
-    def blank(self, row: Any, number: int) -> Document:
-        return self._records.blank(row, number)
-
-    def understood(self) -> list[str]:
-        return self._records.understood()
-
-    def expected(self) -> str:
-        return self._records.expected()
+        return super().parse(row, number)
 
 
 def _as_object(item: Any) -> Any:

@@ -6,9 +6,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from wsabie_text.formats.decoding import Text
-from wsabie_text.formats.document import Document, Format, Options, RowError, Warn
-from wsabie_text.formats.records import RecordParser
+from wsabie_text.formats.document import Document, RowError
+from wsabie_text.formats.records import Records
 
 # Single quotes too: printed Python dicts deserve an error, and must not pass for plain text.
 _OBJECT = re.compile(r"""\{\s*(?:"[^"]*"\s*:|'[^']*'\s*:|\}?$)""")
@@ -22,12 +21,8 @@ def matches(sample: list[str]) -> bool:
     return objects[0] or 2 * sum(objects) > len(objects)
 
 
-class JsonLines(Format):
+class JsonLines(Records):
     title = "JSON Lines"
-
-    def __init__(self, source: Text, options: Options, warn: Warn) -> None:
-        super().__init__(source, options, warn)
-        self._records = RecordParser(options, warn, self._sample)
 
     def _sample(self) -> Iterator[Any]:
         for line in self.source.sampled:
@@ -38,18 +33,12 @@ class JsonLines(Format):
         return (row for row in enumerate(self.source.lines(), 1) if row[1].strip())
 
     def parse(self, row: str, number: int) -> Document:
-        return self._records.parse(_record(row), number)
+        return super().parse(_record(row), number)
 
     def blank(self, row: str, number: int) -> Document:
         with suppress(RowError):
-            return self._records.blank(_record(row), number)
-        return super().blank(row, number)
-
-    def understood(self) -> list[str]:
-        return self._records.understood()
-
-    def expected(self) -> str:
-        return self._records.expected()
+            return super().blank(_record(row), number)
+        return Document("", [], number)
 
 
 def _record(row: str) -> dict[str, Any]:

@@ -1,11 +1,11 @@
 """JSON objects as documents. Each may have other fields than the last."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
 from wsabie_text.formats.columns import Columns, Names
-from wsabie_text.formats.document import Document, Options, RowError, Warn
+from wsabie_text.formats.document import Document, Format, Options, RowError, Warn
 from wsabie_text.formats.tags import TagReader, is_missing
 from wsabie_text.spelling import spelt
 
@@ -14,18 +14,22 @@ _MOST_LAYOUTS = 1024
 _Layout = tuple[list[str], list[tuple[str, TagReader]], str | None]  # text, tags, id
 
 
-class RecordParser:
-    """Makes documents of the records of one file. `sample` gives the first, if they are needed."""
+class Records(Format):
+    """What JSON and JSON Lines have in common. A subclass finds the records."""
 
-    def __init__(self, options: Options, warn: Warn, sample: Callable[[], Iterable[Any]]) -> None:
-        self._options, self._warn, self._sample = options, warn, sample
+    def __init__(self, source: Any, options: Options, warn: Warn) -> None:
+        super().__init__(source, options, warn)
         given = (*options.text_columns, *options.tag_columns, *options.id_columns)
         self._paths = [name for name in given if "." in name]
         self._layouts: dict[tuple[str, ...], _Layout] = {}
         self._readers: dict[str, TagReader] = {}
         self._typical = Names([]), Columns([], [], [])  # the first layout, or the first with tags
 
-    def parse(self, record: dict[str, Any], number: int) -> Document:
+    def _sample(self) -> Iterable[Any]:
+        """The first records, from which the tags' separator is detected."""
+        raise NotImplementedError
+
+    def parse(self, record: Any, number: int) -> Document:
         if self._paths:
             record = _with_paths(record, self._paths)
         names = tuple(record)
@@ -46,7 +50,7 @@ class RecordParser:
         )
 
     def blank(self, record: Any, number: int) -> Document:
-        if type(record) is dict and (found := Names(list(record)).choose(self._options).id):
+        if type(record) is dict and (found := Names(list(record)).choose(self.options).id):
             given = list(record.values())[found[0]]
             return Document("", [], number if is_missing(given) else given)
         return Document("", [], number)
@@ -61,7 +65,7 @@ class RecordParser:
         return names.expected(columns, "field")
 
     def _choose(self, names: Names) -> _Layout:
-        options, (first_names, first) = self._options, self._typical
+        options, (first_names, first) = self.options, self._typical
         columns = names.choose(options)
         # Later records may leave out an empty field, but a misspelt name must not pass.
         later = options._replace(tag_columns=(), id_columns=())
@@ -90,7 +94,7 @@ class RecordParser:
             )
 
         if name not in self._readers:
-            self._readers[name] = TagReader(name, self._options, self._warn, values)
+            self._readers[name] = TagReader(name, self.options, self.warn, values)
         return self._readers[name]
 
 
