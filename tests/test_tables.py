@@ -3,6 +3,7 @@
 import csv
 import io
 import logging
+from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 
 import pytest
@@ -191,6 +192,17 @@ def test_a_cell_of_megabytes_leaves_the_csv_module_as_it_was(read):
         (text, ["x"]),
         ("b", ["y"]),
     ]
+    assert csv.field_size_limit() == limit
+
+
+def test_threads_read_long_cells_at_once(tmp_path):
+    limit, text = csv.field_size_limit(), "yes, sir\n" * 20_000
+    (tmp_path / "a.csv").write_text(delimited([HEADER, *[["1", text, "x"]] * 3]), newline="")
+
+    with ThreadPoolExecutor(4) as pool:
+        passes = list(pool.map(list, [read_corpus(tmp_path / "a.csv")] * 8))
+
+    assert passes == [[(text, ["x"])] * 3] * 8
     assert csv.field_size_limit() == limit
 
 

@@ -1,41 +1,35 @@
 """Lines to rows of cells, in such a way that a quote that is never closed costs one row."""
 
+import csv
+import threading
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from functools import cache
-from importlib.util import find_spec, module_from_spec
+from functools import partial
 from typing import Any
 
 from wsabie_text.formats.document import LONGEST_ROW, FileError, RowError, Warn
 
-
-@cache
-def _csv() -> Any:
-    """A copy of the csv module's core, so that lifting its limit on a cell affects only us."""
-    spec = find_spec("_csv")
-    assert spec is not None and spec.loader is not None
-    spec.loader.exec_module(module := module_from_spec(spec))
-    module.field_size_limit(2 * LONGEST_ROW)
-    return module
+_limit_lock = threading.RLock()
 
 
 def split_rows(
     lines: Iterable[str], delimiter: str, width: int = 0, warn: Warn | None = None
 ) -> Iterator[tuple[int, list[str] | RowError]]:
     """Each row, with the number of its first line. Knowing the `width` helps with bad quotes."""
-    source, csv = enumerate(lines, 1), _csv()
+    source = enumerate(lines, 1)
     again: deque[tuple[int, str]] = deque()  # lines that a quote took in, and had to give back
     reread = 0
 
     def continued(taken: list[tuple[int, str]]) -> Iterator[str]:
         size = 0
-        while size <= LONGEST_ROW:
-            yield taken[-1][1] + "\n"
-            size += len(taken[-1][1]) + 1
-            if (following := again.popleft() if again else next(source, None)) is None:
+        for place, (_, line) in enumerate(taken, 1):  # which grows while the row goes on
+            if size > LONGEST_ROW:
                 return
-            taken.append(following)
+            yield line + "\n"
+            size += len(line) + 1
+            if place == len(taken) and (more := again.popleft() if again else next(source, None)):
+                taken.append(more)
 
     while first := again.popleft() if again else next(source, None):
         number, line = first
@@ -44,7 +38,7 @@ def split_rows(
             continue
         taken, cells = [first], None
         with suppress(csv.Error):
-            cells = _read(continued(taken), delimiter, strict=True)
+            cells = _read(partial(continued, taken), delimiter, strict=True)
         # Many programs write TSV without quoting: there, lines that are whole rows stay rows.
         whole = all(part.count(delimiter) + 1 == width for _, part in taken)
         unquoted = whole and delimiter == "\t"
@@ -65,8 +59,18 @@ def split_rows(
         yield number, _mended(line, delimiter, width)
 
 
-def _read(lines: Iterable[str], delimiter: str, **dialect: Any) -> list[str]:
-    return next(_csv().reader(lines, delimiter=delimiter, skipinitialspace=True, **dialect), [])
+def _read(lines: Callable[[], Iterable[str]], delimiter: str, **dialect: Any) -> list[str]:
+    """The first row of the lines, however long its cells are."""
+    reader = partial(csv.reader, delimiter=delimiter, skipinitialspace=True, **dialect)
+    with suppress(csv.Error):
+        return next(reader(lines()), [])
+    # The limit on a cell belongs to the whole process, so it is lifted only for a second try.
+    with _limit_lock:
+        usual = csv.field_size_limit(max(csv.field_size_limit(), 2 * LONGEST_ROW))
+        try:
+            return next(reader(lines()), [])
+        finally:
+            csv.field_size_limit(usual)
 
 
 def _mended(line: str, delimiter: str, width: int) -> list[str] | RowError:
@@ -77,7 +81,7 @@ def _mended(line: str, delimiter: str, width: int) -> list[str] | RowError:
     if line.count('"') % 2 == 0:
         dialects.append({"strict": False})
     for dialect in dialects:
-        with suppress(_csv().Error):
-            if width in (0, len(cells := _read([line], delimiter, **dialect))):
+        with suppress(csv.Error):
+            if width in (0, len(cells := _read(lambda: [line], delimiter, **dialect))):
                 return cells
     return RowError("the row is badly quoted; close each quote, and double those inside a cell")
