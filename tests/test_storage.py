@@ -74,7 +74,7 @@ def test_round_trip(path, mmap):
             assert {array.flags.writeable for array in loaded[1].values()} == {not mmap}
 
 
-@pytest.mark.parametrize("suffix", [".gz", ".BZ2", ".xz"])
+@pytest.mark.parametrize("suffix", [".gz", ".BZ2", ".xz", ".zst", ".lz4"])
 def test_compression_is_written_by_extension_and_read_by_content(tmp_path, suffix):
     first, second = tmp_path / f"a{suffix}", tmp_path / f"b{suffix}"
     write_model(first, META, ARRAYS)

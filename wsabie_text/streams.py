@@ -22,16 +22,19 @@ _URL_LIKE = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+:[/\\].*[@?]")  # also as pathli
 # These log requests in full, with their signatures and tokens.
 _CLIENTS = ("smart_open", "urllib3", "requests", "boto", "paramiko", "azure", "google")
 _least_client_level = ContextVar("least_client_level", default=logging.NOTSET)
-_SIGNATURES = {
-    ".gz": re.compile(rb"\x1f\x8b"),
-    ".bz2": re.compile(rb"BZh[1-9](1AY&SY|\x17rE8P\x90)"),
-    ".xz": re.compile(rb"\xfd7zXZ\x00"),
-    ".zst": re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18"),
-    ".lz4": re.compile(rb"\x04\x22\x4d\x18"),
+# By extension: how the content starts, and the module whose `open` reads and writes it.
+_COMPRESSIONS = {
+    ".gz": (rb"\x1f\x8b", "gzip"),
+    ".bz2": (rb"BZh[1-9](1AY&SY|\x17rE8P\x90)", "bz2"),
+    ".xz": (rb"\xfd7zXZ\x00", "lzma"),
+    ".zst": (
+        rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18",
+        "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd",
+    ),
+    ".lz4": (rb"\x04\x22\x4d\x18", "lz4.frame"),
 }
 _SIGNATURE_BYTES = 10
-_MODULES = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
-COMPRESSED_EXTENSIONS = tuple(_SIGNATURES)
+COMPRESSED_EXTENSIONS = tuple(_COMPRESSIONS)
 _HTTP_TIMEOUT = 60  # seconds of silence; without one, a dead server hangs the caller for ever
 
 
@@ -39,7 +42,7 @@ class DamagedStreamError(ValueError):
     """An archive or a transfer broke off. Callers add the file's name and the position."""
 
 
-class Reader:
+class Reader(io.RawIOBase):
     """A forward-only stream that takes no byte from its source before it is asked to.
 
     Attributes
@@ -54,17 +57,26 @@ class Reader:
         self.compressed = compressed
         self.size = size
         # read1 returns what a pipe holds now, where read would wait for the rest.
-        self._read = stream.read1 if isinstance(stream, io.BufferedReader) else stream.read
-        if compressed:
-            self._read = getattr(stream, "read1", stream.read)
+        is_buffered = compressed or isinstance(stream, io.BufferedReader)
+        self._read = stream.read1 if is_buffered else stream.read
         self._ahead = b""
 
-    def read(self, size: int) -> bytes:
+    def readable(self) -> bool:
+        return True
+
+    def read(self, size: int = -1) -> bytes:
         """Return up to `size` bytes, and none only at the end."""
+        if size < 0:
+            return self.readall()
         if not self._ahead:
             return self._fetch(size)
         data, self._ahead = self._ahead[:size], self._ahead[size:]
         return data
+
+    def readinto(self, buffer: Any) -> int:
+        data = self.read(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
 
     def peek(self, size: int) -> bytes:
         """Look at the next `size` bytes; fewer if a line ends, so that a pipe is not waited on."""
@@ -87,21 +99,6 @@ class Reader:
                 raise DamagedStreamError(f"reading broke off ({error})") from error
             cause = "truncated" if isinstance(error, EOFError) else f"damaged ({error})"
             raise DamagedStreamError(f"the compressed data is {cause}") from error
-
-
-class _RawFile(io.RawIOBase):
-    """A Reader as a file, to be buffered: decompressors take a short read for the end."""
-
-    def __init__(self, reader: Reader) -> None:
-        self._reader = reader
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        data = self._reader.read(len(buffer))
-        buffer[: len(data)] = data
-        return len(data)
 
 
 def is_location(source: object) -> bool:
@@ -200,11 +197,11 @@ def open_source(source: Location | IO[bytes]) -> Iterator[Reader]:
         if not head and suffix in COMPRESSED_EXTENSIONS:
             raise DamagedStreamError("the file is empty, so its archive is truncated")
         # The content decides: browsers unpack a .gz and keep its name.
-        found = next((name for name, sign in _SIGNATURES.items() if sign.match(head)), None)
-        if found:
-            packed = io.BufferedReader(_RawFile(reader))
-            unpacked = stack.enter_context(_compression(packed, "rb", found))
-            reader = Reader(unpacked, compressed=True)
+        for found, (signature, _) in _COMPRESSIONS.items():
+            if re.match(signature, head):
+                packed = io.BufferedReader(reader)  # decompressors take a short read for the end
+                unpacked = stack.enter_context(_compression(packed, "rb", found))
+                reader = Reader(unpacked, compressed=True)
         yield reader
 
 
@@ -344,35 +341,17 @@ def _replacing(path: str) -> Iterator[IO[bytes]]:
 
 
 def _compression(stream: IO[bytes], mode: str, suffix: str) -> Any:
-    """Wrap `stream` in a compressor or decompressor."""
+    """Wrap `stream` in a compressor or decompressor, which leaves it open."""
+    try:
+        module = import_module(_COMPRESSIONS[suffix][1])
+    except ImportError as error:
+        raise ValueError(
+            f"{suffix} files need one more package: pip install 'smart_open[{suffix[1:]}]'"
+        ) from error
     if suffix == ".gz":
         # No name and no time in the header, so that the same input gives the same bytes.
-        return import_module("gzip").GzipFile("", mode, 6, stream, mtime=0)
-    if suffix in _MODULES:
-        return import_module(_MODULES[suffix]).open(stream, mode)
-    from smart_open import compression
-
-    remedy = f"{suffix} files need one more package: pip install 'smart_open[{suffix[1:]}]'"
-    if suffix not in compression.get_supported_extensions():
-        raise ValueError(remedy)
-    kept: Any = _KeptOpen(stream)
-    try:
-        return compression.compression_wrapper(kept, mode, compression=suffix)
-    except ImportError as error:
-        raise ValueError(remedy) from error
-
-
-class _KeptOpen:
-    """smart_open's compressors close their file, which we have yet to sync and rename."""
-
-    def __init__(self, stream: IO[bytes]) -> None:
-        self._stream = stream
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._stream, name)
-
-    def close(self) -> None:
-        pass
+        return module.GzipFile("", mode, 6, stream, mtime=0)
+    return module.open(stream, mode)
 
 
 def _load_client(url: Location) -> None:

@@ -6,7 +6,7 @@ import tempfile
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import IO, Any
+from typing import IO
 
 from wsabie_text.formats.document import FileError
 from wsabie_text.streams import Reader
@@ -20,8 +20,7 @@ def unpacked(reader: Reader) -> Iterator[tuple[str, Reader] | IO[bytes]]:
     """A workbook as a seekable file, or else the name and the content of the only member."""
     # A zip file's index is at its end, and the source may be a pipe.
     with tempfile.TemporaryFile() as file:
-        source: Any = reader
-        shutil.copyfileobj(source, file)
+        shutil.copyfileobj(reader, file)
         with _explained():
             archive = zipfile.ZipFile(file)
         names = [
