@@ -107,6 +107,38 @@ def test_another_encoding_must_be_named(read, line, encoding):
     assert read(content, encoding=encoding) == [(line, ["a"])] * 9
 
 
+@pytest.mark.parametrize("encoding", ["cp1250", "cp1251"])
+def test_a_foreign_file_is_refused_even_if_most_of_its_lines_could_be_western(read, encoding):
+    foreign = {"cp1250": "masło", "cp1251": "хлеб"}[encoding]
+    lines = ["__label__a 20°"] * 3 + [f"__label__a {foreign}"]
+
+    with pytest.raises(CorpusError, match="neither UTF-8 nor Windows-1252"):
+        read("\n".join(lines * 10).encode(encoding))
+
+
+def test_a_character_cut_in_half_does_not_make_a_file_western(read, caplog):
+    line = "__label__a crème brûlée".encode()
+
+    assert read(b"\n".join([line, line[:-2], line])) == [("crème brûlée", ["a"])] * 2
+    assert "line 2: byte 0xc3 is not valid UTF-8" in caplog.text
+
+
+def test_an_invalid_byte_in_a_multibyte_encoding_costs_only_its_row(read):
+    line = "__label__a 面包和黄油\n".encode("gbk")
+    content = b"1 2 3 4 5" + "面包 ".encode("gbk") + line + b"__label__a \x8c\n" + line * 2
+
+    assert read(content, encoding="gbk") == [
+        ("1 2 3 4 5面包 面包和黄油", ["a"]),
+        *[("面包和黄油", ["a"])] * 2,
+    ]
+
+
+def test_files_in_utf_8_and_windows_1252_may_be_joined(read):
+    line = "__label__a crème brûlée\n"
+
+    assert read(line.encode() + line.encode("cp1252") * 3) == [("crème brûlée", ["a"])] * 4
+
+
 FRAME = {"id": ["a", "b"], "text": ["one text", "two"], "tags": [["x"], ["y", "z"]]}
 
 
@@ -282,6 +314,8 @@ def test_xc_rows(read):
         (b"fine\rfine\rcaf\xe9 noir\r", ", line 3: byte 0xe9"),
         ("some text\n".encode("utf-32-le"), ": .*unusual encoding"),
         ("a\nb\n".encode("utf-16") + b"c", ", line 3: byte 0x63 is not valid UTF-16"),
+        ("a\rb\r".encode("utf-16") + b"c", ", line 3: byte 0x63 is not valid UTF-16"),
+        ("a\nb\n\udc00c".encode("utf-16", "surrogatepass"), ", line 3: .* not valid UTF-16"),
         ("1 9007199254740992:1\n", ", line 1: feature id .* above the limit"),
         (gzip.compress(b"a line\n" * 9000)[:-9], r", line \d+: the compressed data is truncated"),
         (gzip.compress(b"a line\n")[:-8] + bytes(8), ".*: the compressed data is damaged"),

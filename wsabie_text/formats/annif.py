@@ -4,9 +4,9 @@ import os
 from collections.abc import Iterator
 
 from wsabie_text import streams
-from wsabie_text.formats.decoding import Text
 from wsabie_text.formats.document import LONGEST_ROW, Document, FileError, Format, RowError
 from wsabie_text.formats.tags import clean_label, is_token, uris
+from wsabie_text.formats.text import Text
 
 
 def matches(sample: list[str]) -> bool:

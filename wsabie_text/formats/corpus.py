@@ -9,7 +9,6 @@ from typing import Any
 
 from wsabie_text import streams
 from wsabie_text.formats.annif import folder_files
-from wsabie_text.formats.decoding import Text
 from wsabie_text.formats.detection import FORMATS, open_parser
 from wsabie_text.formats.document import (
     MOST_TAGS,
@@ -22,6 +21,7 @@ from wsabie_text.formats.document import (
     reading,
 )
 from wsabie_text.formats.report import Report
+from wsabie_text.formats.text import Text
 from wsabie_text.spelling import spelt
 
 

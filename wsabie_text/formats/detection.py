@@ -7,11 +7,12 @@ from contextlib import ExitStack, contextmanager
 
 from wsabie_text import streams
 from wsabie_text.formats import annif, archives, fasttext, json_file, jsonl, xc
-from wsabie_text.formats.decoding import Text, encoding_of
+from wsabie_text.formats.decoding import encoding_of
 from wsabie_text.formats.delimited import Delimited, Layout, find_layout
 from wsabie_text.formats.document import FileError, Format, Options, Warn
 from wsabie_text.formats.header import Evidence
 from wsabie_text.formats.plain import PlainLines
+from wsabie_text.formats.text import Text
 from wsabie_text.formats.workbook import Workbook
 from wsabie_text.spelling import spelt
 

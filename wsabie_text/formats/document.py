@@ -99,7 +99,7 @@ class Format:
     unit = "line"  # what the numbers of `rows` count
 
     def __init__(self, source: Any, options: Options, warn: Warn) -> None:
-        """`source` is a `decoding.Text`, unless the subclass says otherwise."""
+        """`source` is a `text.Text`, unless the subclass says otherwise."""
         self.source, self.options, self.warn = source, options, warn
 
     def rows(self) -> Iterator[tuple[int, Any]]:

@@ -9,12 +9,12 @@ from wsabie_text import streams
 from wsabie_text.formats import archives
 from wsabie_text.formats.cells import split_rows
 from wsabie_text.formats.columns import folded
-from wsabie_text.formats.decoding import Text
 from wsabie_text.formats.detection import refuse_binary
 from wsabie_text.formats.document import FileError, RowError, reading
 from wsabie_text.formats.report import Report
 from wsabie_text.formats.table import Row
 from wsabie_text.formats.tags import clean_label
+from wsabie_text.formats.text import Text
 from wsabie_text.formats.workbook import first_sheet
 from wsabie_text.languages import checked_language
 
