@@ -12,8 +12,9 @@ from pathlib import Path
 import datasets
 
 from wsabie_text import Wsabie
-from wsabie_text.training.recipe import recipe_for
-from wsabie_text.training.settings import Settings
+from wsabie_text.scoring.settings import Settings
+from wsabie_text.training.defaults import choose_hyperparameters
+from wsabie_text.tuning import variant
 
 
 def models(dataset: datasets.Dataset, documents: int) -> Iterator[tuple[str, Wsabie]]:
@@ -23,20 +24,25 @@ def models(dataset: datasets.Dataset, documents: int) -> Iterator[tuple[str, Wsa
         return model
 
     words = built(algorithm="classic")
-    classic, shape = words._built.recipe, words._waiting[1].counts.shape(is_text=True)
-    pooled = asdict(recipe_for(Settings(), shape)) | {"blend": False}
+    classic, shape = words._built.hyperparameters, words._waiting[1].counts.shape(is_text=True)
+    pooled = asdict(choose_hyperparameters(Settings(), shape)) | {"blend": False}
     # Tiny counts still choose the hard negatives, and add nothing to a score.
-    embedding = {"sparse_share": 0, "prior_weight": 1e-6, "solo": 0, "epochs": classic.epochs}
+    embedding = {
+        "sparse_share": 0,
+        "prior_weight": 1e-6,
+        "auxiliary_loss": 0,
+        "epochs": classic.epochs,
+    }
     embedding |= {"feature_share": classic.feature_share, "first_length": classic.first_length}
 
-    yield "classic", words._variant()
-    yield "pooled negatives", words._variant(**pooled | embedding)
-    yield "+ sparse term", words._variant(**pooled)
-    yield "sparse term without the embedding", words._variant(**pooled | {"feature_share": 0})
-    yield "+ pairs and n-grams", built(label_texts=False)._variant(blend=False)
+    yield "classic", variant(words)
+    yield "pooled negatives", variant(words, **pooled | embedding)
+    yield "+ sparse term", variant(words, **pooled)
+    yield "sparse term without the embedding", variant(words, **pooled | {"feature_share": 0})
+    yield "+ pairs and n-grams", variant(built(label_texts=False), blend=False)
     named = built(label_texts=dataset.label_texts)
-    yield "+ label names", named._variant(blend=False)
-    yield "+ blend: the default", named._variant()
+    yield "+ label names", variant(named, blend=False)
+    yield "+ blend: the default", variant(named)
 
 
 def main() -> None:

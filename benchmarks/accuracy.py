@@ -21,7 +21,7 @@ from peers import Run
 from scipy.sparse import csr_matrix
 
 import wsabie_text
-from wsabie_text import metrics
+from wsabie_text.evaluation import metrics
 from wsabie_text.features.inputs import Batch
 
 OURS: dict[str, dict[str, Any]] = {"wsabie": {}, "wsabie-classic": {"algorithm": "classic"}}
@@ -82,9 +82,9 @@ def our_features(dataset: Dataset) -> tuple[csr_matrix, csr_matrix]:
     # Words that only labels' names have would be columns of zeros to a peer.
     model = wsabie_text.Wsabie(**our_options(dataset) | {"label_texts": False})
     model.build_vocab(dataset.train)
-    encoder = model._encoder
+    encoder = model._built.encoder
     train, test = (
-        datasets.canonical(encoder.encode(Batch.of(x for x, _ in part)).to_scipy())
+        datasets.canonical(encoder.encode(Batch.of(x for x, _ in part)).rows.to_scipy())
         for part in (dataset.train, dataset.test)
     )
     return train, test

@@ -12,7 +12,8 @@ import peers
 from clock import EpochClock
 from scipy.sparse import csr_matrix
 
-from wsabie_text import Wsabie, metrics
+from wsabie_text import Wsabie
+from wsabie_text.evaluation import metrics
 
 
 def classic(

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 @dataclass
 class EpochClock:
-    """A callback that adds up the time of the epochs, rehearsals aside."""
+    """A callback that adds up the time of the epochs, cross-validation aside."""
 
     now: Callable[[], float]
     seconds: float = 0.0

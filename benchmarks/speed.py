@@ -29,7 +29,8 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.preprocessing import MultiLabelBinarizer
 
 from wsabie_text import Wsabie
-from wsabie_text.tagging.ranking import Ranker
+from wsabie_text._kernels.tables import Rows
+from wsabie_text.scoring.ranking import Ranker
 
 SETS = ("cooking", "tibkat", "yso")
 SINGLE_TEXTS = 2000
@@ -150,9 +151,10 @@ def score_many_labels(runs: int) -> tuple[float, float]:
     """Documents a second over 100,000 random labels: our best 5, and NumPy's product alone."""
     random = np.random.default_rng(1)
     labels, documents = (random.standard_normal((n, 128), np.float32) for n in (100_000, 1024))
-    ranker = Ranker(labels, np.zeros(len(labels), np.float32))
+    ranker = Ranker(lambda rows: rows.dense, labels, np.zeros(len(labels), np.float32))
+    rows = Rows.blank(len(documents), 1).with_dense(documents)
     out = np.zeros((len(documents), len(labels)), np.float32)
-    jobs = lambda: ranker.top(documents, None, 5), lambda: np.matmul(documents, labels.T, out=out)
+    jobs = lambda: ranker.top(rows, 5), lambda: np.matmul(documents, labels.T, out=out)
     seconds = np.median([[timed(job)[0] for job in jobs] for _ in range(runs + 1)][1:], axis=0)
     return len(documents) / seconds[0], len(documents) / seconds[1]
 

@@ -25,8 +25,8 @@ import atheris
 import numpy as np
 
 with atheris.instrument_imports(include=["wsabie_text"]):
-    from wsabie_text import Wsabie, storage
-    from wsabie_text.training import compression, soundness
+    from wsabie_text import Wsabie
+    from wsabie_text.persistence import compression, container, soundness
 
 TEXTS = [
     ("baking crusty loaves", ["bread", 7]),
@@ -68,14 +68,17 @@ def samples() -> list[tuple[Contents, list[Any]]]:
             VECTORS, checkpoint=PATH, checkpoint_every=0, callbacks=[StopAfterAnEpoch()], **OPTIONS
         )
     return [
-        *((m._dump(), TEXTS) for m in (text, text.compress(), classic, built, Wsabie(**OPTIONS))),
-        *((m._dump(), VECTORS) for m in (vectors, vectors.compress())),
-        (storage.read_model(PATH), VECTORS),
+        *(
+            (m._saved.dump(), TEXTS)
+            for m in (text, text.compress(), classic, built, Wsabie(**OPTIONS))
+        ),
+        *((m._saved.dump(), VECTORS) for m in (vectors, vectors.compress())),
+        (container.read_model(PATH), VECTORS),
     ]
 
 
 def written(meta: dict[str, Any], arrays: dict[str, np.ndarray]) -> bytes:
-    storage.write_model(handle := io.BytesIO(), meta, arrays)
+    container.write_model(handle := io.BytesIO(), meta, arrays)
     return handle.getvalue()
 
 
@@ -157,19 +160,19 @@ def edited_header(content: bytes, choices: Any) -> bytes:
 
 
 def use(model: Wsabie, documents: list[Any], *, train: bool) -> None:
-    learned = model._learned
-    if learned is None:
+    trained = model._model
+    if trained is None:
         return
-    model._summary()
-    learned.encoder.named_vectors(learned.state.feature_vectors)
-    if learned.state.epochs_done:
+    model.info()
+    trained.encoder.named_vectors(trained.weights.feature_vectors)
+    if trained.optimizer.epochs_done:
         for tags in model.predict_many([document for document, _ in documents[:4]], None):
             assert all(0 <= probability <= 1 for _, probability in tags), tags
-        similar = model.most_similar(learned.labels.names[0])
+        similar = model.most_similar(trained.labels.keys[0])
         assert all(-1 <= cosine <= 1 for _, cosine in similar), similar
-        with suppress(storage.ModelFileError), storage.interpreting(PATH):
-            soundness.verify(learned)
-    if train and learned.packed is None:
+        with suppress(container.ModelFileError), container.interpreting(PATH):
+            soundness.verify(trained)
+    if train and trained.packed is None:
         model.workers = 1
         try:
             model.train(documents, epochs=1)
@@ -198,7 +201,7 @@ def fuzz(data: bytes) -> None:
             model, mmap = Wsabie(documents, checkpoint=PATH, **OPTIONS), None
         else:
             model = Wsabie.load(PATH, mmap)
-    except storage.ModelFileError:
+    except container.ModelFileError:
         return
     assert way or mmap or content == original, "a changed file was accepted"
     use(model, documents, train=mmap is None)

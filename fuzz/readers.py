@@ -17,6 +17,7 @@ from openpyxl import Workbook
 
 with atheris.instrument_imports(include=["wsabie_text"]):
     from wsabie_text.formats import FORMATS, CorpusError, read_corpus
+    from wsabie_text.formats.corpus import with_options
     from wsabie_text.formats.vocabulary import read_vocabulary
 
 SAMPLES = Path(__file__).parent.parent / "corpora"
@@ -68,7 +69,7 @@ def main(folder: Path) -> None:
         with suppress(CorpusError):
             if choice >= 240:
                 read_vocabulary(path)
-            for words, tags in corpus._for(for_tagging=choice >= 200):
+            for words, tags in with_options(corpus, for_tagging=choice >= 200):
                 assert isinstance(words, str | list)
                 assert len(set(tags)) == len(tags)
                 assert all(type(tag) is int or tag == tag.strip() != "" for tag in tags)

@@ -4,6 +4,8 @@ import json
 
 import numpy as np
 
+from wsabie_text.persistence.model_file import dump_model
+
 
 def topics(count, labels=12, noise=0.0, seed=0):
     """Documents with a few words of their label's own, among many common ones."""
@@ -27,7 +29,10 @@ def write_shards(folder, documents, count):
 
 
 def assert_same_model(model, expected):
-    (meta, arrays), (expected_meta, expected_arrays) = model._built.dump(), expected._built.dump()
+    (meta, arrays), (expected_meta, expected_arrays) = (
+        dump_model(model._built),
+        dump_model(expected._built),
+    )
     assert json.dumps(meta) == json.dumps(expected_meta)
     assert arrays.keys() == expected_arrays.keys()
     for name, array in arrays.items():

@@ -27,10 +27,10 @@ class Draws:
         return label
 
 
-def step_rows(table, squares, gradient, rate, recipe, bound):
+def step_rows(table, squares, gradient, rate, hyper, bound):
     """Move each row up its gradient, then back inside the norm bound."""
     gradient = gradient.reshape(len(table), -1)
-    if recipe.optimizer == "adagrad":
+    if hyper.optimizer == "adagrad":
         squares += (gradient**2).sum(axis=1)
         gradient = gradient / np.sqrt(squares)[:, None]
     table += rate * gradient.reshape(table.shape)
@@ -38,40 +38,63 @@ def step_rows(table, squares, gradient, rate, recipe, bound):
         table /= np.maximum(np.linalg.norm(table, axis=1) / bound, 1)[:, None]
 
 
-def descend(state, recipe, x, push, alpha):
+def descend(state, hyper, x, push, alpha):
     """One update of the embedding; `push` is minus the gradient of the loss in the scores."""
-    x = recipe.gain * x[: len(state.feature_vectors)]
-    vector, pull, bound = x @ state.feature_vectors, push @ state.label_vectors, recipe.max_norm
-    step_rows(
-        state.label_vectors, state.label_squares, np.outer(push, vector), alpha, recipe, bound
+    x = hyper.gain * x[: len(state.weights.feature_vectors)]
+    vector, pull, bound = (
+        x @ state.weights.feature_vectors,
+        push @ state.weights.label_vectors,
+        hyper.max_norm,
     )
-    step_rows(state.biases, state.bias_squares, push, alpha * recipe.bias_share, recipe, None)
-    rate = alpha * recipe.feature_share
-    step_rows(state.feature_vectors, state.feature_squares, np.outer(x, pull), rate, recipe, bound)
+    step_rows(
+        state.weights.label_vectors,
+        state.optimizer.label_squares,
+        np.outer(push, vector),
+        alpha,
+        hyper,
+        bound,
+    )
+    step_rows(
+        state.weights.biases,
+        state.optimizer.bias_squares,
+        push,
+        alpha * hyper.bias_share,
+        hyper,
+        None,
+    )
+    rate = alpha * hyper.feature_share
+    step_rows(
+        state.weights.feature_vectors,
+        state.optimizer.feature_squares,
+        np.outer(x, pull),
+        rate,
+        hyper,
+        bound,
+    )
 
 
-def embedding_scores(state, recipe, x):
-    vector = recipe.gain * x[: len(state.feature_vectors)] @ state.feature_vectors
-    return state.label_vectors @ vector + state.biases
+def embedding_scores(state, hyper, x):
+    vector = hyper.gain * x[: len(state.weights.feature_vectors)] @ state.weights.feature_vectors
+    return state.weights.label_vectors @ vector + state.weights.biases
 
 
-def classic_step(state, recipe, x, tags, alpha, draws):
+def classic_step(state, hyper, x, tags, alpha, draws):
     """One document's WARP step. Returns its loss."""
-    scores = embedding_scores(state, recipe, x)
-    n, rank_loss = len(scores), recipe.rank_loss(len(scores))
-    limit, push, loss = min(recipe.max_draws, n - len(tags)), np.zeros(n), 0
+    scores = embedding_scores(state, hyper, x)
+    n, rank_loss = len(scores), hyper.rank_loss(len(scores))
+    limit, push, loss = min(hyper.max_draws, n - len(tags)), np.zeros(n), 0
     for true in tags:
         for t in range(limit):
             if t % 4 == 0:  # the kernel draws four at a time
                 burst = [draws.other_than(tags, n) for _ in range(4)]
-            hinge = recipe.margin - scores[true] + scores[burst[t % 4]]
+            hinge = hyper.margin - scores[true] + scores[burst[t % 4]]
             if hinge > 0:
                 weight = rank_loss[(n - len(tags)) // (t + 1)]
                 push[true] += weight
                 push[burst[t % 4]] -= weight
                 loss += weight * hinge
                 break
-    descend(state, recipe, x, push, alpha)
+    descend(state, hyper, x, push, alpha)
     return loss
 
 
@@ -88,11 +111,11 @@ def cutoff(values, wanted):
     return level
 
 
-def share_out(scores, recipe, tags, weights):
+def share_out(scores, hyper, tags, weights):
     """Minus the gradient in the scores; `weights` is 0 for labels that are not candidates."""
-    push, rank_loss = np.zeros(len(scores)), recipe.rank_loss(len(scores))
+    push, rank_loss = np.zeros(len(scores)), hyper.rank_loss(len(scores))
     for true in tags:
-        hinges = np.maximum(recipe.margin - scores[true] + scores, 0) * (weights > 0)
+        hinges = np.maximum(hyper.margin - scores[true] + scores, 0) * (weights > 0)
         if hinges.any():
             weight = rank_loss[(hinges > 0).sum()] / np.sqrt(len(tags))
             push[true] += weight
@@ -100,24 +123,30 @@ def share_out(scores, recipe, tags, weights):
     return push
 
 
-def sampled_negatives(recipe, all_tags, n, draws):
-    _, frequent, uniform = recipe.negatives
+def sampled_negatives(hyper, all_tags, n, draws):
+    _, frequent, uniform = hyper.negatives
     sampled = [all_tags[draws.below(len(all_tags))] for _ in range(frequent)]
     return sampled + [draws.below(n) for _ in range(uniform)]
 
 
-def pooled_step(state, sparse, support, recipe, x, tags, sampled, alpha):
+def pooled_step(state, sparse, support, hyper, x, tags, sampled, alpha):
     """One document's pooled step. `sparse` is dense here, and `support` marks its entries."""
-    dense, sparse_scores = embedding_scores(state, recipe, x), x @ sparse
-    weights, hard = np.zeros(len(dense)), recipe.negatives[0]
-    weights[sampled] = recipe.importance
+    dense, sparse_scores = embedding_scores(state, hyper, x), x @ sparse
+    weights, hard = np.zeros(len(dense)), hyper.negatives[0]
+    weights[sampled] = hyper.importance
     weights[sparse_scores > cutoff(np.delete(sparse_scores, [*sampled, *tags]), hard)] = 1
     weights[tags] = 0
 
-    push = share_out(dense + sparse_scores, recipe, tags, weights)
-    sparse += alpha * recipe.sparse_share * np.outer(x, push) * support
-    alone = recipe.solo_gain * (dense - state.biases) + state.biases
-    descend(state, recipe, x, push + recipe.solo * share_out(alone, recipe, tags, weights), alpha)
+    push = share_out(dense + sparse_scores, hyper, tags, weights)
+    sparse += alpha * hyper.sparse_share * np.outer(x, push) * support
+    alone = hyper.auxiliary_gain * (dense - state.weights.biases) + state.weights.biases
+    descend(
+        state,
+        hyper,
+        x,
+        push + hyper.auxiliary_loss * share_out(alone, hyper, tags, weights),
+        alpha,
+    )
 
 
 def warp_loss(scores, tags, alphas, margin):

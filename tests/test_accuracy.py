@@ -5,8 +5,9 @@ from itertools import islice
 
 import pytest
 
-from wsabie_text import Wsabie, metrics, read_corpus
+from wsabie_text import Wsabie, read_corpus
 from wsabie_text.cli.docstrings import installed_docstrings
+from wsabie_text.evaluation import metrics
 
 
 def calibration_error(model, documents):

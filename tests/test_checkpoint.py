@@ -9,9 +9,10 @@ import pytest
 from click.testing import CliRunner
 from generated import assert_same_model, topics, write_shards
 
-from wsabie_text import Wsabie, storage
-from wsabie_text import model as face
+from wsabie_text import Wsabie
 from wsabie_text.cli import main
+from wsabie_text.persistence import container
+from wsabie_text.training import fit
 
 DOCUMENTS = topics(1500, noise=0.3)
 OPTIONS = {"workers": 1, "vector_size": 8}
@@ -23,7 +24,7 @@ class Killed(BaseException):
 
 def count_writes(monkeypatch, die_after=None):
     """A list that grows with each file that is written."""
-    writes, write = [], storage.write_model
+    writes, write = [], container.write_model
 
     def counted(*arguments):
         write(*arguments)
@@ -31,21 +32,23 @@ def count_writes(monkeypatch, die_after=None):
         if len(writes) == die_after:
             raise Killed
 
-    monkeypatch.setattr(storage, "write_model", counted)
+    monkeypatch.setattr(container, "write_model", counted)
     return writes
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("algorithm", ["pooled", "classic"])
-@pytest.mark.parametrize("rehearse_below", [0, 10**6])
+@pytest.mark.parametrize("cross_validate_below", [0, 10**6])
 def test_a_resumed_run_does_only_the_rest_and_gives_the_same_model(
-    monkeypatch, tmp_path, algorithm, rehearse_below
+    monkeypatch, tmp_path, algorithm, cross_validate_below
 ):
-    usual = face.recipe_for
+    usual = fit.choose_hyperparameters
     monkeypatch.setattr(
-        face, "recipe_for", lambda *a: replace(usual(*a), rehearse_below=rehearse_below, epochs=12)
+        fit,
+        "choose_hyperparameters",
+        lambda *a: replace(usual(*a), cross_validate_below=cross_validate_below, epochs=12),
     )
-    monkeypatch.setattr("wsabie_text.training.corpus._RUNS_IN_PART", 9)  # three parts an epoch
+    monkeypatch.setattr("wsabie_text.training.data.corpus._RUNS_IN_PART", 9)  # three parts an epoch
     options = OPTIONS | {"checkpoint": tmp_path / "run", "checkpoint_every": 0}
     with monkeypatch.context() as patch:
         writes = count_writes(patch)
@@ -141,7 +144,7 @@ def test_a_full_disk_costs_the_checkpoint_and_not_the_run(monkeypatch, tmp_path,
     def fail(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr(storage, "write_model", fail)
+    monkeypatch.setattr(container, "write_model", fail)
 
     with caplog.at_level(logging.WARNING):
         model = Wsabie(DOCUMENTS, checkpoint=tmp_path / "run", checkpoint_every=0, **OPTIONS)

@@ -162,7 +162,7 @@ def test_train_logs_lines_off_a_terminal_unless_quiet(corpus, out, wsabie):
 
 def test_warnings_are_shown_even_when_quiet_and_escaped(corpus, out, monkeypatch, wsabie):
     def save(self, path):
-        logging.getLogger("wsabie_text.storage").warning("about %s", ESCAPE)
+        logging.getLogger("wsabie_text.persistence").warning("about %s", ESCAPE)
 
     monkeypatch.setattr(Wsabie, "save", save)
     result = wsabie("train", corpus, "-o", out, "--quiet")

@@ -5,8 +5,9 @@ import pytest
 from click.testing import CliRunner
 from generated import assert_same_model
 
-from wsabie_text import Wsabie, read_corpus, storage
+from wsabie_text import Wsabie, read_corpus
 from wsabie_text.cli import main
+from wsabie_text.persistence import container
 
 
 @pytest.fixture(scope="module")
@@ -70,13 +71,13 @@ def test_the_original_can_still_train_and_the_copy_cannot(recipes):
 
 @pytest.mark.parametrize("fault", ["shape", "dtype", "bytes"])
 def test_arrays_that_do_not_inflate_as_promised_are_refused(model, tmp_path, fault):
-    meta, arrays = model.compress()._dump()
+    meta, arrays = model.compress()._saved.dump()
     layout = meta["learned"]["packed"]
     if fault == "bytes":
         arrays = arrays | {"state.biases": arrays["state.biases"][5:]}
     else:
         layout["state.biases"] = ["float32", [10**15]] if fault == "shape" else ["object", [10]]
-    storage.write_model(tmp_path / "bad", meta, arrays)
+    container.write_model(tmp_path / "bad", meta, arrays)
 
     with pytest.raises(ValueError, match="bad: not a usable model"):
         Wsabie.load(tmp_path / "bad")

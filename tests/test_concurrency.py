@@ -13,13 +13,14 @@ import numpy as np
 import pytest
 
 from wsabie_text import Wsabie
-from wsabie_text._kernels import stepper, stopping, support
+from wsabie_text._kernels import cooccurrence, stepper, stopping
 from wsabie_text._kernels.tables import Rows
+from wsabie_text._runtime.parallel import in_order, runs
 from wsabie_text.features.analyzer import Analyzer
-from wsabie_text.parallel import in_order, runs
-from wsabie_text.tagging import ranking
-from wsabie_text.training.corpus import EncodedCorpus
+from wsabie_text.scoring import ranking
+from wsabie_text.training.data.corpus import EncodedCorpus
 from wsabie_text.training.loop import Loop
+from wsabie_text.training.state import State
 
 QUESTION = "how long should I bake sourdough bread"
 
@@ -93,13 +94,13 @@ def dense_rows(count, width):
     return Rows(np.arange(count + 1) * width, ids, np.ones(len(ids), np.float32), width)
 
 
-def test_building_the_support_stops_within_one_label(monkeypatch, ctrl_c):
-    monkeypatch.setattr(support, "give_way", ctrl_c)
+def test_building_the_sparse_term_stops_within_one_label(monkeypatch, ctrl_c):
+    monkeypatch.setattr(cooccurrence, "give_way", ctrl_c)
     features, room = dense_rows(1, 100_000), np.ones(100_000, np.int64)
     one_document_often = Rows(np.array([0, 100]), np.zeros(100, np.int32), None, 1)
 
     with pytest.raises(KeyboardInterrupt):
-        support.strongest_labels(features, one_document_often, features, room)
+        cooccurrence.strongest_labels(features, one_document_often, features, room)
 
 
 @pytest.mark.parametrize("algorithm", ["pooled", "classic"])
@@ -107,8 +108,10 @@ def test_steps_stop_within_one_call(algorithm, monkeypatch, ctrl_c):
     model = Wsabie(
         [[(i, 1) for i in range(500)]] * 2, tags=[["a"], ["b"]], algorithm=algorithm, epochs=1
     )
-    learned, tags = model._built, Rows(np.arange(3), np.arange(2, dtype=np.int32), None, 2)
-    loop = Loop(learned.state, learned.recipe, EncodedCorpus(dense_rows(2, 500), tags), 1)
+    trained, tags = model._built, Rows(np.arange(3), np.arange(2, dtype=np.int32), None, 2)
+    loop = Loop(
+        State.of(trained), trained.hyperparameters, EncodedCorpus(dense_rows(2, 500), tags), 1
+    )
     documents = np.repeat([0, 1], 5000)
     monkeypatch.setattr(stepper, "give_way", ctrl_c)
 
@@ -124,24 +127,25 @@ def test_classic_steps_stop_within_one_document(monkeypatch, ctrl_c):
     documents = [("a", list(range(3000))), ("b", list(range(3000, 6000)))]
     model = Wsabie(algorithm="classic", vector_size=512, workers=1)
     model.build_vocab(documents)
-    state, corpus = model._built.state, model._waiting[1].corpus
-    state.biases[:2999] = 100  # so only the last tag has a violator, after many vain draws
+    state, corpus = State.of(model._built), model._waiting[1].corpus
+    state.weights.biases[:2999] = 100  # so only the last tag has a violator, after many vain draws
     monkeypatch.setattr(stepper, "give_way", ctrl_c)
 
     with pytest.raises(KeyboardInterrupt):
-        Loop(state, model._built.recipe, corpus, 1).run(np.array([0]), (0.1, 0.1), 1)
+        Loop(state, model._built.hyperparameters, corpus, 1).run(np.array([0]), (0.1, 0.1), 1)
 
-    assert not state.feature_vectors.any()
+    assert not state.weights.feature_vectors.any()
 
 
 def test_ranking_gives_way_between_blocks_and_gives_the_same(monkeypatch, instruction_set):
     vectors, pauses = np.random.default_rng(0).standard_normal((200, 8), np.float32), count()
-    ranker = ranking.Ranker(vectors, np.zeros(200, np.float32))
-    whole = ranker.top(vectors, None, 3)
+    ranker = ranking.Ranker(lambda rows: rows.dense, vectors, np.zeros(200, np.float32))
+    rows = Rows.blank(200, 1).with_dense(vectors)
+    whole = ranker.top(rows, 3)
     monkeypatch.setattr(ranking, "_PRODUCTS_IN_BLOCK", 1)
     monkeypatch.setattr(ranking, "give_way", pauses.__next__)
 
-    np.testing.assert_array_equal(ranker.top(vectors, None, 3), whole)
+    np.testing.assert_array_equal(ranker.top(rows, 3), whole)
     assert next(pauses) == 4
 
 

@@ -13,10 +13,10 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from wsabie_text import Wsabie, storage
+from wsabie_text import Wsabie
 from wsabie_text.cli import main
-from wsabie_text.storage import ModelFileError
-from wsabie_text.training import compression
+from wsabie_text.persistence import compression, container
+from wsabie_text.persistence.container import ModelFileError
 
 TEXTS = [("baking crème", ["bread", 7]), ("茶 kettles", ["tea"]), ("baking eggs", ["eggs", 7])] * 4
 VECTORS = [([(0, 1), (5, 2)], ["a"]), ([(2, 1)], ["b"])] * 4
@@ -40,7 +40,7 @@ def path(tmp_path):
 
 
 def contents(model):
-    meta, arrays = model._dump()
+    meta, arrays = model._saved.dump()
     return json.loads(json.dumps(meta)), deepcopy(arrays)
 
 
@@ -50,7 +50,7 @@ def put(meta, field, value):
 
 
 def assert_refused(path, meta, arrays, cause, mmap=None):
-    storage.write_model(path, meta, arrays)
+    container.write_model(path, meta, arrays)
     with pytest.raises(ModelFileError, match=rf"bad\.wsabie: not a usable model: .*{cause}"):
         Wsabie.load(path, mmap)
 
@@ -58,7 +58,7 @@ def assert_refused(path, meta, arrays, cause, mmap=None):
 @both_ways
 @pytest.mark.parametrize("value", [np.nan, np.inf, -3e38])
 def test_a_weight_that_could_give_a_nan_score_is_refused(text, path, value, mmap):
-    names = [name for name, array in text._dump()[1].items() if array.dtype == np.float32]
+    names = [name for name, array in text._saved.dump()[1].items() if array.dtype == np.float32]
     assert len(names) == 10
     for name in names:
         meta, arrays = contents(text)
@@ -87,7 +87,7 @@ def test_checking_mapped_weights_does_not_leave_them_resident(path):
 
     mapped = Wsabie.load(path, "r")
 
-    assert resident() < mapped._built.state.feature_vectors.nbytes / 3
+    assert resident() < mapped._built.weights.feature_vectors.nbytes / 3
 
 
 @pytest.mark.parametrize(
@@ -138,11 +138,12 @@ def test_a_number_too_large_for_a_float_is_refused(text, path):
     assert_refused(path, meta, arrays, "too large")
 
 
-def test_the_header_cannot_stand_in_for_the_sparse_term(text, path):
+def test_the_header_cannot_stand_in_for_the_sparse_term(path):
     meta, arrays = contents(Wsabie(TEXTS, algorithm="classic", **OPTIONS))
     meta["learned"]["state"]["sparse"] = [1]
+    container.write_model(path, meta, arrays)
 
-    assert_refused(path, meta, arrays, "sparse")
+    assert Wsabie.load(path)._built.weights.sparse is None
 
 
 @both_ways
@@ -240,8 +241,8 @@ def test_a_lack_of_memory_names_the_file(text, path, monkeypatch):
         raise MemoryError
 
     text.compress().save(path)
-    for name in ("training.compression._inflated", "storage._read_section"):
-        monkeypatch.setattr(f"wsabie_text.{name}", exhausted)
+    for name in ("compression._inflated", "container._read_section"):
+        monkeypatch.setattr(f"wsabie_text.persistence.{name}", exhausted)
         with pytest.raises(ModelFileError, match=r"bad\.wsabie: .*not enough memory") as caught:
             Wsabie.load(path)
         assert isinstance(caught.value, MemoryError)
@@ -252,7 +253,7 @@ def checkpoint(path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr("wsabie_text.training.checkpoint.Checkpoint.remove", lambda self: None)
         Wsabie(VECTORS, checkpoint=path, checkpoint_every=0, **OPTIONS)
-    return storage.read_model(path)
+    return container.read_model(path)
 
 
 @pytest.mark.parametrize(
@@ -263,8 +264,8 @@ def checkpoint(path, monkeypatch):
         ("trainings.0.position.epoch", -1),
         ("trainings.0.position.part", -1),
         ("trainings.0.position.steps", [math.nan] * 3),
-        ("0.biases", np.full(2, np.nan, np.float32)),
-        ("0.biases", np.zeros(3, np.float32)),
+        ("0.state.biases", np.full(2, np.nan, np.float32)),
+        ("0.state.biases", np.zeros(3, np.float32)),
     ],
 )
 def test_a_bad_checkpoint_is_refused_and_kept(checkpoint, path, field, value):
@@ -273,7 +274,7 @@ def test_a_bad_checkpoint_is_refused_and_kept(checkpoint, path, field, value):
         arrays[field] = value
     else:
         put(meta, field, value)
-    storage.write_model(path, meta, arrays)
+    container.write_model(path, meta, arrays)
 
     with pytest.raises(ModelFileError, match=f"usable checkpoint: .*{field.rpartition('.')[2]}"):
         Wsabie(VECTORS, checkpoint=path, **OPTIONS)
@@ -318,7 +319,7 @@ def test_verify_finds_repeats_that_loading_does_not(text, path, fault):
         arrays["encoder.text"] = np.frombuffer(changed, np.uint8)
     else:
         arrays["state.sparse.ids"][:] = 0
-    storage.write_model(path, meta, arrays)
+    container.write_model(path, meta, arrays)
 
     result = info(path, "--verify")
 
@@ -331,7 +332,7 @@ def test_verify_finds_repeats_that_loading_does_not(text, path, fault):
 def test_info_refuses_a_changed_weight_and_a_model_without_a_corpus(text, path, options):
     text.save(path)
     content = bytearray(path.read_bytes())
-    content[content.index(text._built.state.biases.tobytes())] ^= 1
+    content[content.index(text._built.weights.biases.tobytes())] ^= 1
     path.write_bytes(content)
     changed = info(path, *options)
     Wsabie().save(path)

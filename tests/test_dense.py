@@ -8,10 +8,10 @@ from scipy.sparse import csr_array
 from wsabie_text import Wsabie
 from wsabie_text._kernels.tables import Rows
 from wsabie_text.features.inputs import Batch
-from wsabie_text.training.corpus import EncodedCorpus
+from wsabie_text.persistence.soundness import verify
+from wsabie_text.training.data.corpus import EncodedCorpus
+from wsabie_text.training.defaults import Hyperparameters
 from wsabie_text.training.loop import Loop
-from wsabie_text.training.recipe import Recipe
-from wsabie_text.training.soundness import verify
 from wsabie_text.training.state import State
 
 
@@ -123,7 +123,7 @@ def test_many_labels():
 
 def test_a_block_of_one_steps_as_the_sparse_kernel_does():
     """A dense row and the same numbers as a sparse row must move the model alike."""
-    recipe = Recipe(
+    hyper = Hyperparameters(
         "classic", "adagrad", 32, 1, 1.0, "harmonic", 0.1, 0.3, 0.5, dense=20, dense_share=0.3
     )
     values, tags = (
@@ -132,21 +132,21 @@ def test_a_block_of_one_steps_as_the_sparse_kernel_does():
     )
     sparse = Rows(np.array([0, 20]), np.arange(20, dtype=np.int32), values[0], 20)
     dense = Rows(np.zeros(2, np.int64), sparse.ids[:0], values[0, :0], 20).with_dense(values)
-    first, second = (State.initial(recipe, 20, 6, 1) for _ in range(2))
+    first, second = (State.initial(hyper, 20, 6, 1) for _ in range(2))
 
     for state, rows in ((first, sparse), (second, dense)):
         for seed in range(3):
-            Loop(state, recipe, EncodedCorpus(rows, tags), 1).run(np.arange(1), (0.1, 0.1), seed)
+            Loop(state, hyper, EncodedCorpus(rows, tags), 1).run(np.arange(1), (0.1, 0.1), seed)
 
-    assert first.feature_vectors.any()
-    assert second.dense_vectors == pytest.approx(first.feature_vectors, abs=1e-6)
-    assert second.label_vectors == pytest.approx(first.label_vectors, abs=1e-6)
+    assert first.weights.feature_vectors.any()
+    assert second.weights.dense_vectors == pytest.approx(first.weights.feature_vectors, abs=1e-6)
+    assert second.weights.label_vectors == pytest.approx(first.weights.label_vectors, abs=1e-6)
 
 
 def test_a_huge_rate_keeps_the_norm_bound(reloaded):
     model = Wsabie(X, tags=TAGS, alpha=1e30, optimizer="sgd", max_norm=0.5, workers=1)
 
-    assert np.linalg.norm(model._built.state.dense_vectors, axis=1).max() == pytest.approx(
+    assert np.linalg.norm(model._built.weights.dense_vectors, axis=1).max() == pytest.approx(
         0.5, rel=1e-5
     )
     assert np.isfinite([score for _, score in reloaded(model).predict(1e29 * np.ones(20))]).all()
@@ -192,8 +192,7 @@ def test_a_bad_vector_names_its_document(model, bad, message):
 
 
 def test_explanations_add_up_to_the_raw_score(model):
-    state, rows = model._built.state, model._encoder.encode(Batch.of([X[0]]))
-    ids, scores = state.top(rows, 1)
+    ids, scores = model._pipeline.rank(model._pipeline.encode(Batch.of([X[0]])), 1)
 
     why = model.explain(X[0], model.lv.index_to_key[ids[0, 0]])
 

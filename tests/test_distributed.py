@@ -18,8 +18,8 @@ from generated import assert_same_model, topics, write_shards
 
 from wsabie_text import Wsabie, read_corpus
 from wsabie_text.cli import main
-from wsabie_text.training.recipe import Shape, recipe_for
-from wsabie_text.training.settings import Settings
+from wsabie_text.scoring.settings import Settings
+from wsabie_text.training.defaults import Shape, choose_hyperparameters
 from wsabie_text.training.state import State
 
 dask = pytest.importorskip("dask")
@@ -89,7 +89,7 @@ def test_the_cluster_learns_what_one_process_does(trained):
 
     assert trained.corpus_count == 3000
     assert sorted(trained.lv.index_to_key) == sorted(local.lv.index_to_key)
-    assert sorted(trained._encoder.idf) == sorted(local._encoder.idf)
+    assert sorted(trained._built.encoder.idf) == sorted(local._built.encoder.idf)
     assert sorted(trained.id2word.values()) == sorted(local.id2word.values())
     assert trained.evaluate(TEST)["p@1"] > 0.97
     scores = [np.mean([tags[0][1] for tags in m.predict_many(TEST)]) for m in (trained, local)]
@@ -273,24 +273,26 @@ def test_a_malformed_address_is_refused_at_once(files, tmp_path, address):
 
 
 def test_only_touched_rows_travel_and_replicas_stay_equal():
-    state = State.initial(recipe_for(Settings(), Shape(50, 1000)), 1000, 50, seed=1)
+    state = State.initial(choose_hyperparameters(Settings(), Shape(50, 1000)), 1000, 50, seed=1)
     master, *shards = (Replica(deepcopy(state), bound=1) for _ in range(3))
     step = np.linspace(-0.01, 0.01, 128)
-    shards[0].state.feature_vectors[[3, 7]] += step
-    shards[1].state.feature_vectors[[7, 9]] += [step, 100 * step]
+    shards[0].state.weights.feature_vectors[[3, 7]] += step
+    shards[1].state.weights.feature_vectors[[7, 9]] += [step, 100 * step]
     for shard in shards:
-        shard.state.label_squares[5] += 2
+        shard.state.optimizer.label_squares[5] += 2
 
     merged = master.merge([shard.take() for shard in shards])
     for shard in shards:
         shard.accept(merged)
 
-    vectors = master.state.feature_vectors
-    assert list(merged.vectors["feature_vectors"][0]) == [3, 7, 9]
+    vectors = master.state.weights.feature_vectors
+    assert list(merged.vectors["state.feature_vectors"][0]) == [3, 7, 9]
     assert merged.nbytes < 1000
     np.testing.assert_allclose(vectors[[3, 7]], [step, 2**0.5 * step], atol=2e-4)
     assert np.linalg.norm(vectors[9]) == pytest.approx(1)
-    assert master.state.label_squares[5] == pytest.approx(state.label_squares[5] + 4)
+    assert master.state.optimizer.label_squares[5] == pytest.approx(
+        state.optimizer.label_squares[5] + 4
+    )
     for shard in shards:
-        for name, array in shard.state.weights().items():
-            np.testing.assert_array_equal(array, master.state.weights()[name])
+        for name, array in shard.state.stepped().items():
+            np.testing.assert_array_equal(array, master.state.stepped()[name])

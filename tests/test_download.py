@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from wsabie_text.formats import CorpusError, read_corpus
-from wsabie_text.storage import ModelFileError, read_model, write_model
+from wsabie_text.persistence.container import ModelFileError, read_model, write_model
 
 ARCHIVE = "cooking.stackexchange.tar.gz"
 QUESTIONS = "__label__a __label__b Crème?\n__label__b Two\n__label__c Three\n"

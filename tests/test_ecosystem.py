@@ -9,7 +9,7 @@ from gensim.models import KeyedVectors
 from gensim.similarities import MatrixSimilarity, Similarity
 
 from wsabie_text import Wsabie, load_word2vec_format, read_corpus
-from wsabie_text.tagging.similarity import unit
+from wsabie_text.scoring.similarity import unit
 
 LABELS = ["new york", "a%20b", "100%", "tab\tand\nline", "豆\u3000腐", 7]
 
@@ -85,7 +85,7 @@ def test_words_start_from_pretrained_vectors(recipes, size, algorithm, reloaded)
     (started := reloaded(started)).train(recipes)
 
     assert closeness(started) > 0.75 > 0.3 > closeness(Wsabie(recipes, **options))
-    assert "start.vectors" not in started._dump()[1]
+    assert "start.vectors" not in started._saved.dump()[1]
 
 
 def test_word_vectors_that_do_not_fit_are_refused(recipes):

@@ -29,9 +29,9 @@ QUESTION = "Why did my Sourdough BREAD not rise? Baking breads, baking cookies."
 
 
 def ranked_score(model, doc, label):
-    learned = model._trained
-    ids, scores = learned.state.top(learned.encoder.encode(Batch.of([doc])), len(learned.labels))
-    return scores[0, ids[0].tolist().index(learned.labels.id_of(label))]
+    trained = model._trained
+    ids, scores = model._pipeline.rank(trained.encoder.encode(Batch.of([doc])), len(trained.labels))
+    return scores[0, ids[0].tolist().index(trained.labels.id_of(label))]
 
 
 def checked(model, doc, label):
@@ -112,12 +112,12 @@ def test_chinese_is_explained_by_character(model):
 
 
 def test_shares_follow_the_features(model):
-    learned, label = model._trained, model._trained.labels.id_of("bread")
-    encoder, state = learned.encoder, learned.state
-    rows = encoder.encode(Batch.of(["sourdough bread, bread"]))
+    trained, label = model._trained, model._trained.labels.id_of("bread")
+    encoder, state = trained.encoder, trained.weights
+    rows = encoder.encode(Batch.of(["sourdough bread, bread"])).rows
     weights = state.sparse.to_scipy()[rows.ids, label].toarray().ravel()
     weights += state.gain * state.feature_vectors[rows.ids] @ state.label_vectors[label]
-    parts = dict(zip(encoder.strings(rows.ids), rows.values * weights, strict=True))
+    parts = dict(zip(encoder.names(rows.ids), rows.values * weights, strict=True))
     pair = parts.pop("sourdough bread")
     first = sum(share for piece, share in parts.items() if piece in " sourdough ")
     each = (sum(parts.values()) - first) / 2

@@ -21,10 +21,11 @@ pytestmark = [
 # Saves the model over itself, and waits for a line at the moment that the second argument names.
 PAUSING = """
 import os, sys
-from wsabie_text import Wsabie, storage
+from wsabie_text import Wsabie
+from wsabie_text.persistence import container
 
 path, moment = sys.argv[1:]
-owner, name, calls = (storage, "_chunks", 13) if moment == "writing" else (os, "replace", 1)
+owner, name, calls = (container, "_chunks", 13) if moment == "writing" else (os, "replace", 1)
 usual = getattr(owner, name)
 
 def pausing(*arguments):

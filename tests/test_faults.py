@@ -13,8 +13,9 @@ from generated import assert_same_model
 from gensim.models.callbacks import CallbackAny2Vec
 from scipy.sparse import csr_matrix
 
-from wsabie_text import Wsabie, spelling, tune
-from wsabie_text.training import engine, fit, loop, validation
+from wsabie_text import Wsabie, tune
+from wsabie_text._runtime import spelling
+from wsabie_text.training import engine, fit, holdout, loop
 
 QUESTION = "how long should I bake sourdough bread"
 ALGORITHMS = ["pooled", "classic"]
@@ -129,7 +130,7 @@ def assert_finite(reloaded):
         scores = [score for _, score in model.predict(document, None)]
         assert scores and all(0 <= score <= 1 for score in scores)
         assert 0 <= model.threshold <= 1
-        for name, array in model._built.dump()[1].items():
+        for name, array in model._saved.dump()[1].items():
             assert np.isfinite(array).all(), name
         assert reloaded(model).predict(document) == model.predict(document)
 
@@ -340,7 +341,7 @@ def test_a_label_that_saving_would_change_is_refused():
 
 
 def test_calibration_takes_fewer_documents_where_each_has_very_many_tags(recipes, monkeypatch):
-    for module in (fit, validation):
+    for module in (fit, holdout):
         monkeypatch.setattr(module, "MOST_SCORES", 200)
 
     model = Wsabie(recipes, workers=1)
@@ -366,5 +367,5 @@ def test_a_long_document_offers_only_so_many_tags_to_the_sparse_term(monkeypatch
 
     model = Wsabie(documents, workers=1)
 
-    assert np.diff(model._built.state.sparse.indptr).tolist() == [5] * 20 + [10]
+    assert np.diff(model._built.weights.sparse.indptr).tolist() == [5] * 20 + [10]
     assert len(model.predict([(0, 1)], None)) == 30

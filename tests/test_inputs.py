@@ -77,7 +77,7 @@ def test_every_form_of_the_same_counts_gives_the_same_model(
 
 def test_counts_get_tfidf_and_other_weights_do_not(bows, tags):
     def weighting(corpus, **options):
-        return Wsabie(corpus, tags=tags, epochs=1, **options)._summary()["weighting"]
+        return Wsabie(corpus, tags=tags, epochs=1, **options).info()["weighting"]
 
     weighted = TfidfModel(bows)[bows]
 

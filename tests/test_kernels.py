@@ -10,19 +10,20 @@ import scipy.sparse as sp
 
 from wsabie_text._kernels import simd
 from wsabie_text._kernels.classic import ClassicStepper
+from wsabie_text._kernels.cooccurrence import strongest_of
 from wsabie_text._kernels.pooled import PooledStepper
 from wsabie_text._kernels.rows import add_to_labels, project, sparse_scores, weigh
 from wsabie_text._kernels.screen import Screen, can_screen
-from wsabie_text._kernels.support import strongest_of
 from wsabie_text._kernels.tables import Rows
 from wsabie_text._kernels.topk import top_labels
-from wsabie_text.tagging.ranking import Ranker
-from wsabie_text.training.corpus import EncodedCorpus
+from wsabie_text.persistence.arrays import arrays_of
+from wsabie_text.scoring.ranking import Ranker
+from wsabie_text.scoring.settings import Settings
+from wsabie_text.training.cooccurrence import Cooccurrence
+from wsabie_text.training.data.corpus import EncodedCorpus
+from wsabie_text.training.defaults import Shape, choose_hyperparameters
 from wsabie_text.training.engine import LocalEngine
-from wsabie_text.training.recipe import Shape, recipe_for
-from wsabie_text.training.settings import Settings
 from wsabie_text.training.state import State
-from wsabie_text.training.support import Support
 
 WIDTHS = [1, 7, 24, 100, 128]  # with and without a remainder after whole SIMD registers
 
@@ -37,27 +38,27 @@ def dense(rows):
 
 
 def assert_close(state, expected):
-    actual = state.dump()[1]
-    for name, array in expected.dump()[1].items():
+    actual = arrays_of(state)
+    for name, array in arrays_of(expected).items():
         np.testing.assert_allclose(actual[name], array, rtol=2e-3, atol=2e-4, err_msg=name)
 
 
 def problem(documents=30, features=25, labels=40, **settings):
-    """Random documents, their tags, a recipe, and a state that is well away from its start."""
+    """Random documents, their tags, a hyper, and a state that is well away from its start."""
     random = np.random.default_rng(0)
     x = random.random((documents, features)) * (random.random((documents, features)) < 0.3)
     x[:, 0] += 0.1
     x /= np.linalg.norm(x, axis=1, keepdims=True)
     y = random.random((documents, labels)) < 1.5 / labels
     y[np.arange(documents), random.integers(labels, size=documents)] = True
-    recipe = recipe_for(Settings(**settings), Shape(labels, 8 * documents))
-    recipe = replace(recipe, dropout=0, thinning=0)
-    state = State.initial(recipe, features, labels, seed=1)
-    noise = random.standard_normal(state.feature_vectors.shape)
-    state.feature_vectors[:] = (
-        0.5 * recipe.max_norm * noise / np.linalg.norm(noise, axis=1)[:, None]
+    hyper = choose_hyperparameters(Settings(**settings), Shape(labels, 8 * documents))
+    hyper = replace(hyper, dropout=0, thinning=0)
+    state = State.initial(hyper, features, labels, seed=1)
+    noise = random.standard_normal(state.weights.feature_vectors.shape)
+    state.weights.feature_vectors[:] = (
+        0.5 * hyper.max_norm * noise / np.linalg.norm(noise, axis=1)[:, None]
     )
-    return x, y, recipe, state
+    return x, y, hyper, state
 
 
 def test_the_portable_path_can_be_forced():
@@ -87,20 +88,20 @@ def test_avx2_is_chosen_exactly_where_the_cpu_has_it():
     ids=str,
 )
 def test_classic_steps_match_the_reference(instruction_set, width, settings):
-    x, y, recipe, state = problem(algorithm="classic", vector_size=width, **settings)
+    x, y, hyper, state = problem(algorithm="classic", vector_size=width, **settings)
     expected, before = copy.deepcopy(state), copy.deepcopy(state)
-    stepper = ClassicStepper(state, recipe, rows_of(x), rows_of(y), recipe.rank_loss(40))
+    stepper = ClassicStepper(state, hyper, rows_of(x), rows_of(y), hyper.rank_loss(40))
 
     loss = stepper.run(np.arange(10), 0.2, 0.1, 7)
 
     expected_loss = sum(
         reference.classic_step(
-            expected, recipe, x[i], list(np.flatnonzero(y[i])), 0.2 - i / 100, reference.Draws(7, i)
+            expected, hyper, x[i], list(np.flatnonzero(y[i])), 0.2 - i / 100, reference.Draws(7, i)
         )
         for i in range(10)
     )
     assert loss == pytest.approx(expected_loss, rel=1e-3)
-    assert not np.allclose(state.feature_vectors, before.feature_vectors)
+    assert not np.allclose(state.weights.feature_vectors, before.weights.feature_vectors)
     assert_close(state, expected)
 
 
@@ -109,55 +110,55 @@ def test_classic_steps_match_the_reference(instruction_set, width, settings):
 # Hard negatives come from a scan of all labels, or with few entries from a list of those.
 @pytest.mark.parametrize(("labels", "density"), [(150, 0.1), (150, 1), (1500, 0.02)])
 def test_pooled_steps_match_the_reference(instruction_set, width, settings, labels, density):
-    x, y, recipe, state = problem(labels=labels, vector_size=width, **settings)
-    recipe = replace(recipe, negatives=(8, 5, 5), shared_by=3, importance=3, least_push=0)
-    state.feature_vectors, state.feature_squares = (
-        state.feature_vectors[:20],
-        state.feature_squares[:20],
+    x, y, hyper, state = problem(labels=labels, vector_size=width, **settings)
+    hyper = replace(hyper, negatives=(8, 5, 5), shared_by=3, importance=3, least_push=0)
+    state.weights.feature_vectors, state.optimizer.feature_squares = (
+        state.weights.feature_vectors[:20],
+        state.optimizer.feature_squares[:20],
     )
     expected = copy.deepcopy(state)
     random = np.random.default_rng(1)
     support = random.random((25, labels)) < density * random.random((25, 1))
     sparse = support * random.standard_normal(support.shape)
-    state.sparse, before = rows_of(sparse), sparse.copy()
+    state.weights.sparse, before = rows_of(sparse), sparse.copy()
     tags = rows_of(y)
 
-    PooledStepper(state, recipe, rows_of(x), tags, recipe.rank_loss(labels)).run(
+    PooledStepper(state, hyper, rows_of(x), tags, hyper.rank_loss(labels)).run(
         np.arange(8), 0.1, 0.1, 7
     )
 
     for i in range(8):
         true, draws = list(np.flatnonzero(y[i])), reference.Draws(7, i - i % 3)
-        sampled = reference.sampled_negatives(recipe, tags.ids, labels, draws)
-        reference.pooled_step(expected, sparse, support, recipe, x[i], true, sampled, 0.1)
+        sampled = reference.sampled_negatives(hyper, tags.ids, labels, draws)
+        reference.pooled_step(expected, sparse, support, hyper, x[i], true, sampled, 0.1)
     assert np.abs(sparse - before).max() > 0.01
-    np.testing.assert_allclose(state.sparse.to_scipy().toarray(), sparse, atol=1e-4)
+    np.testing.assert_allclose(state.weights.sparse.to_scipy().toarray(), sparse, atol=1e-4)
     assert_close(state, expected)
 
 
 def test_dropout_leaves_out_its_share_of_the_features():
-    x, y, recipe, state = problem(documents=1, features=4000, algorithm="classic")
-    before, recipe = state.feature_vectors.copy(), replace(recipe, dropout=0.25, margin=100)
+    x, y, hyper, state = problem(documents=1, features=4000, algorithm="classic")
+    before, hyper = state.weights.feature_vectors.copy(), replace(hyper, dropout=0.25, margin=100)
 
-    ClassicStepper(state, recipe, rows_of(x), rows_of(y), recipe.rank_loss(40)).run(
+    ClassicStepper(state, hyper, rows_of(x), rows_of(y), hyper.rank_loss(40)).run(
         np.arange(1), 1, 1, 1
     )
 
-    moved = (state.feature_vectors != before).any(axis=1).sum()
+    moved = (state.weights.feature_vectors != before).any(axis=1).sum()
     assert moved / np.count_nonzero(x) == pytest.approx(0.75, abs=0.04)
 
 
 def test_thinning_leaves_out_light_features_and_makes_up_for_it():
-    _, y, recipe, state = problem(1, 8000, algorithm="classic", optimizer="sgd", max_norm=1e3)
+    _, y, hyper, state = problem(1, 8000, algorithm="classic", optimizer="sgd", max_norm=1e3)
     x = np.tile([0.2, 1.4], (1, 4000)) / np.sqrt(8000)  # the typical weight is 1
-    state.feature_vectors[:] = 0
-    recipe = replace(recipe, thinning=1)
+    state.weights.feature_vectors[:] = 0
+    hyper = replace(hyper, thinning=1)
 
-    ClassicStepper(state, recipe, rows_of(x), rows_of(y), recipe.rank_loss(40)).run(
+    ClassicStepper(state, hyper, rows_of(x), rows_of(y), hyper.rank_loss(40)).run(
         np.arange(1), 1e-4, 1e-4, 1
     )
 
-    light, heavy = np.linalg.norm(state.feature_vectors, axis=1).reshape(-1, 2).T
+    light, heavy = np.linalg.norm(state.weights.feature_vectors, axis=1).reshape(-1, 2).T
     assert heavy.all()
     assert np.mean(light > 0) == pytest.approx(0.2, abs=0.02)
     assert light.sum() / heavy.sum() == pytest.approx(0.2 / 1.4, rel=0.1)
@@ -165,14 +166,14 @@ def test_thinning_leaves_out_light_features_and_makes_up_for_it():
 
 @pytest.mark.parametrize("workers", [1, 3, 40])
 @pytest.mark.parametrize("most", [1, 4, 100])
-def test_the_support_keeps_the_labels_that_share_most_weight(most, workers):
+def test_the_sparse_term_keeps_the_labels_that_share_most_weight(most, workers):
     x, y, _, _ = problem(documents=200)
     x[:, 5] *= -1  # negative weights say nothing for a label
     names = np.zeros((40, 25))
     names[3, 7], names[9, 7] = 0.8, 0.1
     engine = LocalEngine(EncodedCorpus(rows_of(x), rows_of(y)), workers)
 
-    support = Support.build(engine, rows_of(names), most)
+    support = Cooccurrence.build(engine, rows_of(names), most)
 
     shared = np.maximum(x, 0).T @ y
     keys = shared + 20 * names.T**2
@@ -191,11 +192,11 @@ def test_the_support_keeps_the_labels_that_share_most_weight(most, workers):
     )
 
 
-def test_the_support_shrinks_to_its_budget(monkeypatch):
+def test_the_sparse_term_shrinks_to_its_budget(monkeypatch):
     x, y, _, _ = problem(documents=200)
-    monkeypatch.setattr("wsabie_text.training.support._MOST_ENTRIES", 100)
+    monkeypatch.setattr("wsabie_text.training.cooccurrence._MOST_ENTRIES", 100)
 
-    support = Support.build(
+    support = Cooccurrence.build(
         LocalEngine(EncodedCorpus(rows_of(x), rows_of(y))), rows_of(np.zeros((40, 25))), 64
     )
 
@@ -224,12 +225,12 @@ def test_sparse_scores_of_chosen_labels():
 
 
 def test_the_sampled_rank_tracks_the_exact_rank():
-    x, y, recipe, state = problem(documents=60, labels=1000, algorithm="classic", vector_size=8)
-    recipe = replace(recipe, max_draws=1000)
-    stepper = ClassicStepper(state, recipe, rows_of(x), rows_of(y), recipe.rank_loss(1000))
+    x, y, hyper, state = problem(documents=60, labels=1000, algorithm="classic", vector_size=8)
+    hyper = replace(hyper, max_draws=1000)
+    stepper = ClassicStepper(state, hyper, rows_of(x), rows_of(y), hyper.rank_loss(1000))
     exact, sampled = [], []
     for i in range(60):
-        scores = reference.embedding_scores(state, recipe, x[i])
+        scores = reference.embedding_scores(state, hyper, x[i])
         exact.append((scores[~y[i]] > scores[y[i].argmax()] - 1).sum())
         sampled.append([stepper.estimate_rank(i, 1000 * seed) for seed in range(400)])
     exact, sampled = np.array(exact), np.array(sampled)
@@ -250,9 +251,9 @@ def test_the_sampled_rank_tracks_the_exact_rank():
     ],
 )
 def test_rank_weights_add_up_to_the_rank_loss(weights, expected):
-    recipe = recipe_for(Settings(rank_weights=weights), Shape(4, 10))
+    hyper = choose_hyperparameters(Settings(rank_weights=weights), Shape(4, 10))
 
-    np.testing.assert_allclose(recipe.rank_loss(4), expected, rtol=1e-6)
+    np.testing.assert_allclose(hyper.rank_loss(4), expected, rtol=1e-6)
 
 
 @pytest.mark.parametrize("width", WIDTHS)
@@ -261,10 +262,10 @@ def test_projection_is_a_matrix_product(instruction_set, width):
     x[3] = 0
     sums = np.zeros((40, width), np.float32)
 
-    vectors = project(rows_of(x), state.feature_vectors)
+    vectors = project(rows_of(x), state.weights.feature_vectors)
     add_to_labels(rows_of(y), vectors, sums)
 
-    np.testing.assert_allclose(vectors, x @ state.feature_vectors, atol=1e-5)
+    np.testing.assert_allclose(vectors, x @ state.weights.feature_vectors, atol=1e-5)
     np.testing.assert_allclose(sums, y.T @ vectors, atol=1e-5)
 
 
@@ -283,15 +284,17 @@ def test_weighting_is_sublinear_tfidf_at_unit_length():
 @pytest.mark.parametrize("with_sparse", [False, True])
 @pytest.mark.parametrize("k", [1, 5, 33, 200, 999])
 def test_top_labels_match_a_full_sort(instruction_set, k, with_sparse, monkeypatch):
-    monkeypatch.setattr("wsabie_text.tagging.ranking._SCORES_IN_BLOCK", 1)
+    monkeypatch.setattr("wsabie_text.scoring.ranking._SCORES_IN_BLOCK", 1)
     random = np.random.default_rng(k)
     # Small whole numbers are exact in float32, and tie often.
     vectors, table = (random.integers(-3, 4, (n, 19)).astype(np.float32) for n in (70, 200))
     biases = random.integers(-2, 3, 200).astype(np.float32)
     x, sparse = random.integers(0, 2, (70, 6)), random.integers(-1, 2, (6, 200)) * 9 * with_sparse
-    ranker = Ranker(table, biases, rows_of(sparse) if with_sparse else None)
+    ranker = Ranker(
+        lambda rows: rows.dense, table, biases, rows_of(sparse) if with_sparse else None
+    )
 
-    ids, scores = ranker.top(vectors, rows_of(x), k)
+    ids, scores = ranker.top(rows_of(x).with_dense(vectors), k)
 
     everything = vectors @ table.T + biases + x @ sparse
     np.testing.assert_array_equal(ids, np.argsort(-everything, kind="stable")[:, :k])
@@ -303,10 +306,12 @@ def test_one_ruined_label_leaves_the_order_of_the_others(value):
     random = np.random.default_rng(0)
     vectors, table = random.random((5, 8), "f"), random.standard_normal((100, 8), "f")
     table[50] = -9
-    expected = Ranker(table, np.zeros(100, "f")).top(vectors, None, 3)[0]
+    expected = Ranker(lambda _: vectors, table, np.zeros(100, "f")).top(Rows.blank(5, 1), 3)[0]
     table[50] = value
 
-    assert (Ranker(table, np.zeros(100, "f")).top(vectors, None, 3)[0] == expected).all()
+    assert (
+        Ranker(lambda _: vectors, table, np.zeros(100, "f")).top(Rows.blank(5, 1), 3)[0] == expected
+    ).all()
 
 
 SHAPES = {
@@ -352,10 +357,10 @@ def test_rows_that_would_read_out_of_bounds_are_refused(indptr, ids, cause):
 
 
 def test_a_stepper_refuses_a_state_of_another_size_and_an_absent_document():
-    x, y, recipe, state = problem(algorithm="classic")
-    loss = recipe.rank_loss(40)
+    x, y, hyper, state = problem(algorithm="classic")
+    loss = hyper.rank_loss(40)
 
     with pytest.raises(ValueError, match="shape"):
-        ClassicStepper(state, recipe, rows_of(x), rows_of(np.hstack([y, y])), loss)
+        ClassicStepper(state, hyper, rows_of(x), rows_of(np.hstack([y, y])), loss)
     with pytest.raises(IndexError):
-        ClassicStepper(state, recipe, rows_of(x), rows_of(y), loss).run(np.array([30]), 1, 1, 1)
+        ClassicStepper(state, hyper, rows_of(x), rows_of(y), loss).run(np.array([30]), 1, 1, 1)

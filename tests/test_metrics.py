@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from sklearn import metrics as sk
 
-from wsabie_text.metrics import best_threshold, calibration_error, hits, report
+from wsabie_text.evaluation.metrics import best_threshold, calibration_error, hits, report
 
 
 def sets(rows):

@@ -10,16 +10,17 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from wsabie_text import Wsabie, read_corpus, storage
+from wsabie_text import Wsabie, read_corpus
 from wsabie_text.features.inputs import Batch, tagged_batches
 from wsabie_text.loading import load_model
+from wsabie_text.persistence import container
 
 torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")
 
 from wsabie_text.neural import NeuralTagger, SentenceEncoder, loop  # noqa: E402
+from wsabie_text.neural.documents import Documents  # noqa: E402
 from wsabie_text.neural.network import Network  # noqa: E402
-from wsabie_text.neural.spool import Spool  # noqa: E402
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 TEXT = "Why is my sourdough bread so dense?"
@@ -140,7 +141,7 @@ def test_the_inherited_methods_work(points):
     assert points.lv.vectors.shape == (4, 8)
     assert points.best_documents("down", [point, -point], topn=1)[0][0] == 1
     assert points.predict(torch.tensor(point), only=["up", "down"])[0][0] == "up"
-    assert points._labels.ids["up"] in dict(points[point])
+    assert points._built.labels.ids["up"] in dict(points[point])
     assert len(list(points[np.stack([point] * 3)])) == 3
 
 
@@ -168,20 +169,22 @@ def test_a_generator_that_is_sorted_by_label_and_reuses_its_tensor_works():
 def test_the_corpus_is_not_kept_in_memory():
     documents = ((np.full(10_000, i, np.float32), [i % 3]) for i in range(1500))
     tracemalloc.start()
-    spool = Spool(tagged_batches(documents), Network(module(), None, "cpu"), 1, None)
+    documents = Documents(tagged_batches(documents), Network(module(), None, "cpu"), 1, None)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
 
     assert peak < 15e6  # of 60 MB
-    assert [item[0] for item in spool.items(np.array([1499, 7]))] == [1499, 7]
+    assert [item[0] for item in documents.items(np.array([1499, 7]))] == [1499, 7]
 
 
 def test_copies_of_a_document_are_held_out_together():
-    spool = Spool(tagged_batches(quadrants(100) * 2), Network(module(), None, "cpu"), 1, None)
+    documents = Documents(
+        tagged_batches(quadrants(100) * 2), Network(module(), None, "cpu"), 1, None
+    )
 
-    first, second = spool.drawn(0.2).reshape(2, -1)
+    first, second = documents.drawn(0.2).reshape(2, -1)
 
-    assert first.any() and (first == second).all()
+    assert len(first) and (first + 100 == second).all()
 
 
 @pytest.mark.slow
@@ -193,7 +196,7 @@ def test_collate_takes_any_objects_and_must_be_given_again():
     model = NeuralTagger(module(), documents, collate=collate)
 
     assert both_right(model, documents) > 0.85
-    with pytest.raises(storage.ModelFileError, match="encoder=module, collate=function"):
+    with pytest.raises(container.ModelFileError, match="encoder=module, collate=function"):
         NeuralTagger.load(saved(model), encoder=module())
     loaded = NeuralTagger.load(saved(model), encoder=module(1), collate=collate)
     assert loaded.predict({"x": 1, "y": 1}) == model.predict({"x": 1, "y": 1})
@@ -300,7 +303,7 @@ def test_each_loader_points_to_the_right_one(points, texts, recipes):
         (NeuralTagger.load, points, {"encoder": torch.nn.Identity()}, "only the file has"),
         (NeuralTagger.load, texts, {"encoder": module()}, "its own sentence encoder"),
     ]:
-        with pytest.raises(storage.ModelFileError, match=message):
+        with pytest.raises(container.ModelFileError, match=message):
             load(saved(model), **options)
     assert [type(load_model(saved(m))) for m in (plain, texts)] == [Wsabie, NeuralTagger]
 
@@ -332,12 +335,11 @@ def test_threads_give_the_same_tags(texts, recipes):
 
 
 def test_an_explanation_adds_up_to_the_score(texts):
-    tagger = texts._trained.tagger
+    pipeline = texts._pipeline
     for text in (TEXT, "Bitter espresso"):
-        rows = tagger.encode(Batch.of([text]))
-        ids, scores = tagger.ranker.top(tagger.embed(rows), rows, 3)
+        ids, scores = pipeline.rank(pipeline.encode(Batch.of([text])), 3)
         for row, score in zip(ids[0], scores[0], strict=True):
-            why = texts.explain(text, texts._labels.names[row])
+            why = texts.explain(text, texts._built.labels.keys[row])
 
             assert why.score == pytest.approx(score, abs=1e-4)
             assert why.bias + why.network + sum(dict(why).values()) == pytest.approx(why.score)
@@ -447,14 +449,14 @@ def test_a_released_neural_model_opens(root):
 
 
 def refusal(meta, arrays):
-    storage.write_model(file := io.BytesIO(), meta, arrays)
-    with pytest.raises(storage.ModelFileError) as caught:
+    container.write_model(file := io.BytesIO(), meta, arrays)
+    with pytest.raises(container.ModelFileError) as caught:
         NeuralTagger.load(io.BytesIO(file.getvalue()))
     return str(caught.value)
 
 
 def test_every_field_is_checked(text_file):
-    meta, arrays = storage.read_model(text_file)
+    meta, arrays = container.read_model(text_file)
     neural = meta["neural"]
 
     for part in (neural, neural["sentences"], neural["calibration"]):
@@ -485,7 +487,7 @@ def test_every_field_is_checked(text_file):
     ],
 )
 def test_a_field_that_does_not_fit_is_refused(text_file, path, value, message):
-    meta, arrays = storage.read_model(text_file)
+    meta, arrays = container.read_model(text_file)
     *parents, name = path.split(".")
     part = meta["neural"]
     for parent in parents:
@@ -496,7 +498,7 @@ def test_a_field_that_does_not_fit_is_refused(text_file, path, value, message):
 
 
 def test_damaged_arrays_are_refused(text_file):
-    meta, arrays = storage.read_model(text_file)
+    meta, arrays = container.read_model(text_file)
     weight = "network._transformer.embeddings.LayerNorm.weight"
 
     for name in ("label_vectors", "biases", "descriptions.vectors", "words.state.biases", weight):
@@ -510,7 +512,7 @@ def test_damaged_arrays_are_refused(text_file):
     assert "differ in their labels" in refusal(meta, arrays)
     data = bytearray(text_file.read_bytes())
     data[len(data) // 2] ^= 1
-    with pytest.raises(storage.ModelFileError, match="checksum"):
+    with pytest.raises(container.ModelFileError, match="checksum"):
         NeuralTagger.load(io.BytesIO(data))
 
 

@@ -9,15 +9,17 @@ from generated import topics
 from gensim.models.callbacks import CallbackAny2Vec
 
 from wsabie_text import Wsabie
-from wsabie_text import model as face
-from wsabie_text.features.names import own_words
-from wsabie_text.tagging.calibration import Calibration
-from wsabie_text.tagging.regression import regress, sigmoid
+from wsabie_text.labels.keys import own_words
+from wsabie_text.scoring.calibration import Calibration
+from wsabie_text.scoring.regression import regress, sigmoid
+from wsabie_text.training import fit
 
 
-def with_recipe(monkeypatch, **changes):
-    usual = face.recipe_for
-    monkeypatch.setattr(face, "recipe_for", lambda *given: replace(usual(*given), **changes))
+def with_hyperparameters(monkeypatch, **changes):
+    usual = fit.choose_hyperparameters
+    monkeypatch.setattr(
+        fit, "choose_hyperparameters", lambda *given: replace(usual(*given), **changes)
+    )
 
 
 @pytest.mark.parametrize(
@@ -97,9 +99,9 @@ def test_tiny_corpora(algorithm, count, labels):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("rehearse_below", [0, 10**6])
-def test_held_out_documents_are_learned_in_the_end(monkeypatch, rehearse_below):
-    with_recipe(monkeypatch, rehearse_below=rehearse_below)
+@pytest.mark.parametrize("cross_validate_below", [0, 10**6])
+def test_held_out_documents_are_learned_in_the_end(monkeypatch, cross_validate_below):
+    with_hyperparameters(monkeypatch, cross_validate_below=cross_validate_below)
     unique = [(f"only{i} once{i}", [1000 + i]) for i in range(400)]
 
     model = Wsabie(topics(2000) + unique, workers=1)
@@ -108,9 +110,11 @@ def test_held_out_documents_are_learned_in_the_end(monkeypatch, rehearse_below):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("rehearse_below", [0, 10**6])
-def test_probabilities_reflect_new_documents_and_not_memorised_ones(monkeypatch, rehearse_below):
-    with_recipe(monkeypatch, rehearse_below=rehearse_below)
+@pytest.mark.parametrize("cross_validate_below", [0, 10**6])
+def test_probabilities_reflect_new_documents_and_not_memorised_ones(
+    monkeypatch, cross_validate_below
+):
+    with_hyperparameters(monkeypatch, cross_validate_below=cross_validate_below)
     model = Wsabie(topics(6000, noise=0.5), workers=1)
     test = topics(2000, noise=0.5, seed=1)
 
@@ -120,17 +124,19 @@ def test_probabilities_reflect_new_documents_and_not_memorised_ones(monkeypatch,
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("rehearse_below", [0, 10**6])
-def test_training_stops_early_when_it_only_memorises_noise(monkeypatch, caplog, rehearse_below):
-    with_recipe(monkeypatch, epochs=30, rehearse_below=rehearse_below)
+@pytest.mark.parametrize("cross_validate_below", [0, 10**6])
+def test_training_stops_early_when_it_only_memorises_noise(
+    monkeypatch, caplog, cross_validate_below
+):
+    with_hyperparameters(monkeypatch, epochs=30, cross_validate_below=cross_validate_below)
     corpus = topics(6000, noise=0.5)
 
     with caplog.at_level(logging.INFO):
         stopped = Wsabie(corpus, workers=1)
 
     assert "stopped gaining" in caplog.text
-    assert stopped._summary()["epochs"] < 15
-    assert Wsabie(corpus[:300], epochs=12)._summary()["epochs"] == 12
+    assert stopped.info()["epochs"] < 15
+    assert Wsabie(corpus[:300], epochs=12).info()["epochs"] == 12
 
 
 @pytest.mark.parametrize("count", [2, 4, 20, 150])

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays_of
 
 from wsabie_text import Wsabie
-from wsabie_text.storage import ModelFileError, read_model, write_model
-from wsabie_text.training import soundness
+from wsabie_text.persistence import soundness
+from wsabie_text.persistence.container import ModelFileError, read_model, write_model
 
 pytestmark = pytest.mark.slow
 
@@ -111,7 +111,7 @@ def places(node):
 @seeded(300)
 @given(st.booleans(), st.data())
 def test_any_changed_value_is_refused_or_still_gives_probabilities(models, compressed, data):
-    meta, arrays = models[compressed]._dump()
+    meta, arrays = models[compressed]._saved.dump()
     meta, arrays = json.loads(json.dumps(meta)), deepcopy(arrays)
     if data.draw(st.booleans()):
         found = list(places(meta))
@@ -128,6 +128,6 @@ def test_any_changed_value_is_refused_or_still_gives_probabilities(models, compr
     except ModelFileError as error:
         assert "not a usable model" in str(error)
     else:
-        if model._learned is not None and model._learned.state.epochs_done:
+        if model._model is not None and model._model.optimizer.epochs_done:
             scores = np.array([score for _, score in model.predict("crème and bread 茶", None)])
             assert ((scores >= 0) & (scores <= 1)).all()

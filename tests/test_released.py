@@ -1,15 +1,19 @@
-"""Old model files keep opening.
+"""Old model files and pickles keep opening.
 
 Never regenerate a file in tests/models. A new format version adds its own.
 """
 
 import json
+import pickle
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from wsabie_text import Wsabie, storage
+from wsabie_text import Wsabie
+from wsabie_text.persistence import container
 
 MODELS = Path(__file__).parent / "models"
 EXPECTED = json.loads((MODELS / "expected.json").read_text("utf-8"))
@@ -45,4 +49,52 @@ def test_a_released_model_gives_its_old_results_and_can_train_on(name):
 
 
 def test_every_format_version_has_a_sample():
-    assert {int(name.split("-")[0]) for name in EXPECTED} == {*range(1, storage.FORMAT_VERSION + 1)}
+    assert {int(name.split("-")[0]) for name in EXPECTED} == {
+        *range(1, container.FORMAT_VERSION + 1)
+    }
+
+
+def test_a_released_pickle_opens_whole():
+    saved = pickle.loads((MODELS / "3-text.pickle").read_bytes())
+    model, document = saved["model"], saved["document"]
+
+    assert_ranking(model.predict(document), saved["tags"])
+    assert model.explain(document, "p100").score == pytest.approx(saved["why"].score, abs=1e-4)
+    assert model.note == "mine"
+    assert model.evaluate([("coffee beans", ["coffee"])])["p@1"] == 1  # under its former name
+    model.update([("cheddar", ["cheese"])] * 20)
+    assert model.predict("cheddar")[0][0] == "cheese"
+
+
+@pytest.mark.slow
+def test_a_released_pickle_of_a_neural_tagger_opens_whole(tmp_path):
+    torch = pytest.importorskip("torch")
+    saved = pickle.loads((MODELS / "3-neural.pickle").read_bytes())
+    model, document = saved["model"], saved["document"]
+
+    model.save(tmp_path / "m")
+
+    assert_ranking(model.predict(document), saved["tags"])
+    assert model.most_similar("odd")[0][0] == "even"
+    again = type(model).load(tmp_path / "m", encoder=torch.nn.Linear(2, 4), device="cpu")
+    assert_ranking(again.predict(document), saved["tags"])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "tagging",
+    [
+        "from wsabie_text import Wsabie; Wsabie.load(path).predict('bread')",
+        "from wsabie_text.cli import main; main(['tag', path], standalone_mode=False)",
+    ],
+)
+def test_loading_and_tagging_import_nothing_of_the_trainer(tagging):
+    path = next(MODELS / name for name in EXPECTED if "dense" not in name)
+    code = f"import sys; path = sys.argv[1]; {tagging}; print(*sys.modules)"
+
+    done = subprocess.run(
+        [sys.executable, "-c", code, path], input=b"bread\n", capture_output=True, check=True
+    )
+
+    assert b"wsabie_text.scoring.pipeline" in done.stdout
+    assert b"wsabie_text.training" not in done.stdout

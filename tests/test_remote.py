@@ -14,7 +14,7 @@ from gensim.models import KeyedVectors
 from openpyxl import Workbook
 
 from wsabie_text import Wsabie, load_word2vec_format, read_corpus
-from wsabie_text.streams import source_name
+from wsabie_text._runtime.streams import source_name
 
 # Every part of a credential holds MARK, so that a leak of any part is seen.
 MARK = "hush"

@@ -13,9 +13,11 @@ import numpy as np
 import pytest
 
 from wsabie_text import Wsabie
+from wsabie_text.evaluation.evaluate import evaluate
+from wsabie_text.evaluation.report import gathering, labelmap, layout, page
+from wsabie_text.evaluation.report.markup import Names
 from wsabie_text.features.inputs import Batch
-from wsabie_text.report import gathering, labelmap, layout, page
-from wsabie_text.report.markup import Names
+from wsabie_text.labels.index import Labels
 
 TAGS = {
     *("html", "head", "meta", "title", "style", "body", "header", "main", "footer", "section"),
@@ -245,7 +247,9 @@ def test_the_map_keeps_related_labels_together_and_names_apart():
     vectors = rng.normal(size=(10, 32))[families] + rng.normal(0, 0.5, (150, 32))
     labels = [f"{n} " + "name"[: n % 5] * (n % 9) for n in range(150)]
 
-    marks = part(parse(labelmap.draw(labels, np.arange(150, 0, -1), vectors, Names({}))), "labels")
+    marks = part(
+        parse(labelmap.draw(labels, np.arange(150, 0, -1), vectors, Names(Labels()))), "labels"
+    )
 
     x, y, w, h = (
         np.array([float(mark.get(name)) for mark in marks])
@@ -261,7 +265,7 @@ def test_the_map_keeps_related_labels_together_and_names_apart():
 
 
 def test_labels_without_vectors_still_get_places_of_their_own():
-    drawn = labelmap.draw(list(range(30)), np.zeros(30, int), np.zeros((30, 4)), Names(None))
+    drawn = labelmap.draw(list(range(30)), np.zeros(30, int), np.zeros((30, 4)), Names(Labels()))
 
     assert len({(mark.get("x"), mark.get("y")) for mark in parse(drawn).iter("text")}) == 30
 
@@ -275,12 +279,12 @@ def test_boxes_that_do_not_fit_make_the_map_taller():
 def test_the_map_has_the_commonest_labels_that_are_not_retired(model, monkeypatch):
     counts = Counter(tag for _, tags in noisy(600, 1) for tag in tags)
     (retired, _), *commonest = counts.most_common(4)
-    tally = gathering.Tally(model._labels.names, model.threshold)
-    results = model._evaluate(noisy(20, 3), None, tally.observe)
+    tally = gathering.Tally(model._built.labels.keys, model.threshold)
+    results = evaluate(model._trained, model._pipeline, noisy(20, 3), None, 1, tally.observe)
     monkeypatch.setattr(labelmap, "MOST_LABELS", 3)
-    monkeypatch.setattr(type(model._labels), "retired", {model._labels.ids[retired]})
+    monkeypatch.setattr(type(model._built.labels), "retired", {model._built.labels.ids[retired]})
 
-    tree = parse(page.render(model, results, tally, "model", "file"))
+    tree = parse(page.render(model._trained, model.info(), results, tally, "model", "file"))
 
     assert [(mark.text, text(mark[0])) for mark in part(tree, "labels")] == [
         (f"topic {label[1:]}", f"{label}: topic {label[1:]} ({count} in training)")
@@ -305,10 +309,12 @@ def test_users_text_stays_text(given, shown):
     training = [("apple pear", [given]), ("iron steel", ["p1"])] * 10
     model = Wsabie(training, label_texts={"p1": given}, epochs=2, vector_size=4, workers=1)
     batch = Batch([given], [["p1"]], [(1, given)])
-    tally = gathering.Tally(model._labels.names, 0.5)
-    tally.observe(batch, [([model._labels.ids[given]], [0.9])])
+    tally = gathering.Tally(model._built.labels.keys, 0.5)
+    tally.observe(batch, [([model._built.labels.ids[given]], [0.9])])
 
-    markup = page.render(model, model.evaluate(training), tally, given, given)
+    markup = page.render(
+        model._trained, model.info(), model.evaluate(training), tally, given, given
+    )
 
     tree = parse(markup.encode().decode())
     assert text(tree.find("head/title")) == f"Evaluation of {shown}"

@@ -5,7 +5,8 @@ import pickle
 import numpy as np
 import pytest
 
-from wsabie_text import Wsabie, storage
+from wsabie_text import Wsabie
+from wsabie_text.persistence import container
 
 QUESTION = "Baking loaves of bread"
 
@@ -20,7 +21,7 @@ def assert_same(loaded, model):
     assert loaded.predict(QUESTION, None) == model.predict(QUESTION, None)
     assert loaded.most_similar(7) == model.most_similar(7)
     assert loaded.wv.index_to_key == model.wv.index_to_key
-    assert loaded._summary() == model._summary()
+    assert loaded.info() == model.info()
     assert loaded.lifecycle_events == model.lifecycle_events
 
 
@@ -99,8 +100,10 @@ def test_whatever_a_lifecycle_event_holds_it_can_be_saved(model):
 
 @pytest.mark.parametrize("array", ["state.biases", "state.feature_vectors", "encoder.idf"])
 def test_a_file_whose_arrays_do_not_fit_together_is_refused(model, tmp_path, array):
-    meta, arrays = model._dump()
-    storage.write_model(tmp_path / "model", meta, arrays | {array: np.repeat(arrays[array], 2, 0)})
+    meta, arrays = model._saved.dump()
+    container.write_model(
+        tmp_path / "model", meta, arrays | {array: np.repeat(arrays[array], 2, 0)}
+    )
 
     with pytest.raises(ValueError, match="model: not a usable model"):
         Wsabie.load(tmp_path / "model")

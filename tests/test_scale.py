@@ -13,10 +13,10 @@ from generated import topics
 from wsabie_text import Wsabie, tune
 from wsabie_text._kernels.stems import Stems
 from wsabie_text._kernels.tokens import tokenize
+from wsabie_text._runtime.parallel import in_order
 from wsabie_text.features.analyzer import Analyzer
 from wsabie_text.features.inputs import Batch
 from wsabie_text.features.text import TextEncoder
-from wsabie_text.parallel import in_order
 
 
 def open_files_in(folder):
@@ -62,13 +62,13 @@ def test_a_missing_cache_folder_is_named_before_reading(recipes, tmp_path):
 @pytest.mark.slow
 def test_ever_new_words_stay_within_the_budgets(monkeypatch):
     monkeypatch.setattr("wsabie_text.features.text._MOST_KEPT", 500)
-    monkeypatch.setattr("wsabie_text.training.support._MOST_ENTRIES", 2000)
+    monkeypatch.setattr("wsabie_text.training.cooccurrence._MOST_ENTRIES", 2000)
     documents = [(f"{text} new{i}a new{i}b", tags) for i, (text, tags) in enumerate(topics(9000))]
 
     model = Wsabie(documents, epochs=2, label_texts=False)
 
-    assert model._encoder.size == 500
-    assert len(model._built.state.sparse.ids) <= 2000
+    assert model._built.encoder.size == 500
+    assert len(model._built.weights.sparse.ids) <= 2000
     assert model.evaluate(topics(300, seed=1))["p@1"] > 0.95
 
 

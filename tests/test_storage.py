@@ -12,9 +12,9 @@ import zlib
 import numpy as np
 import pytest
 
-from wsabie_text import storage
-from wsabie_text.storage import ModelFileError, read_model, source_name, write_model
-from wsabie_text.streams import check_writable, open_target
+from wsabie_text._runtime.streams import check_writable, open_target
+from wsabie_text.persistence import container
+from wsabie_text.persistence.container import ModelFileError, read_model, source_name, write_model
 
 META = {"labels": ["crème", 7, "\ud83d"], "rate": 0.1, "nothing": None}
 ARRAYS = {
@@ -142,7 +142,7 @@ def test_mmap_verifies_integers_but_not_floats(path, tmp_path):
         (lambda content: content + b"\n", "extra bytes"),
         (lambda content: b"__label__a text\n", "not a WSABIE model"),
         (lambda content: pickle.dumps({}), "pickle"),
-        (lambda content: forged([], version=storage.FORMAT_VERSION + 1), "newer.*upgrade"),
+        (lambda content: forged([], version=container.FORMAT_VERSION + 1), "newer.*upgrade"),
         (lambda content: forged([], length=1 << 60), "truncated"),
         (lambda content: forged([{"name": "a", "dtype": "object", "shape": [1]}]), "invalid"),
         (lambda content: forged([{"name": "a", "dtype": "int32", "shape": [-1]}]), "invalid"),

@@ -11,6 +11,7 @@ from openpyxl import Workbook
 
 from wsabie_text import Wsabie, read_corpus
 from wsabie_text.formats import CorpusError
+from wsabie_text.formats.corpus import with_options
 
 HEADER = ["id", "text", "tags"]
 ROWS = [
@@ -309,6 +310,6 @@ def test_an_empty_cell_of_a_lone_column_keeps_its_place_in_tagging(tmp_path, kin
     rows, path = [["text"], ["a"], [], [], ["b"], []], tmp_path / f"a.{kind}"
     path.write_bytes(workbook(A=rows) if kind == "xlsx" else delimited(rows).encode())
 
-    documents = read_corpus(path)._for(for_tagging=True)
+    documents = with_options(read_corpus(path), for_tagging=True)
 
     assert [(d.id, d.words) for d in documents] == [(1, "a"), (2, ""), (3, ""), (4, "b")]

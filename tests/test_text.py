@@ -63,7 +63,7 @@ def fitted(sentences, **options):
     encoder = TextEncoder(Analyzer(None, whole_tokens=False), **options)
     parsed = [encoder.parse(Batch.of(sentences))]
     encoder.fit(lambda count: [count(parsed)], min_count=1, weighting="none")
-    names = encoder.strings(np.arange(encoder.size))
+    names = encoder.names(np.arange(encoder.size))
     return encoder, list(zip(encoder.kinds.tolist(), names, strict=True))
 
 

@@ -9,18 +9,18 @@ import pytest
 import scipy.sparse
 
 from wsabie_text import Wsabie, read_corpus, tune, tuning
-from wsabie_text import model as model_module
+from wsabie_text.training import fit
 
 QUERY = "How long can I keep bread dough in the fridge?"
 
 
 @pytest.fixture
 def trained(monkeypatch):
-    """Records each training's documents and recipe, under a clock that ticks once an epoch."""
+    """Records each training's documents and settings, under a clock that ticks once an epoch."""
     runs, train = [], Wsabie.train
 
     def recorded(self, **arguments):
-        runs.append((self.corpus_count, self._built.recipe))
+        runs.append((self.corpus_count, self._built.hyperparameters))
         train(self, **arguments)
 
     monkeypatch.setattr(Wsabie, "train", recorded)
@@ -62,14 +62,16 @@ def test_the_best_trial_is_trained_on_everything_and_saved(recipes, trained, mon
     assert (event["event"], event["score"], event["default_score"]) == ("tune", 0.7, 0.5)
     assert {"alpha", "dropout", "sparse_share", "labels_per_feature"} <= event["settings"].keys()
     for name, value in event["settings"].items():
-        assert getattr(trained[2][1], name) == getattr(model._built.recipe, name) == value
+        assert getattr(trained[2][1], name) == getattr(model._built.hyperparameters, name) == value
 
 
 @pytest.mark.slow
 def test_poor_defaults_are_beaten_on_unseen_documents(root, recipes, split, trained, monkeypatch):
-    recipe_for = model_module.recipe_for
+    choose_hyperparameters = fit.choose_hyperparameters
     monkeypatch.setattr(
-        model_module, "recipe_for", lambda *a: replace(recipe_for(*a), epochs=2, alpha=0.003)
+        fit,
+        "choose_hyperparameters",
+        lambda *a: replace(choose_hyperparameters(*a), epochs=2, alpha=0.003),
     )
     train, held_out = split([*recipes, *read_corpus(root / "corpora" / "recipes.jsonl")])
     options = {"algorithm": "classic", "workers": 1}
@@ -104,7 +106,7 @@ def test_given_options_are_not_searched(recipes, trained):
     assert {(r.alpha, r.epochs, r.bias_share, r.vector_size) for _, r in trained} == {
         (0.2, 3, 0, 8)
     }
-    assert len({recipe.margin for _, recipe in trained}) > 2
+    assert len({hyper.margin for _, hyper in trained}) > 2
 
 
 def test_validation_documents_are_seeded_and_never_trained_on(monkeypatch):

@@ -78,7 +78,7 @@ def test_words_are_weighed_as_if_all_documents_had_come_at_once(model, recipes, 
     model.update(tea)
 
     def idf(of, word):
-        return of._encoder.idf[of._encoder.word_rows[of.id2word.token2id[word]]]
+        return of._built.encoder.idf[of._built.encoder.word_rows[of.id2word.token2id[word]]]
 
     for word in ("how", "bread", "oolong"):
         assert idf(model, word) == pytest.approx(idf(whole, word), rel=1e-4)

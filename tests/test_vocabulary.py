@@ -12,7 +12,7 @@ def read(tmp_path):
     def read(content, language=None):
         path = tmp_path / "subjects"
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_vocabulary(path, language)
+        return {key: "\n".join(c.names) for key, c in read_vocabulary(path, language).items()}
 
     return read
 
@@ -93,4 +93,4 @@ def test_the_sample_describes_every_tag(root, recipes):
 
 
 def test_a_real_vocabulary(data):
-    assert read_vocabulary(data / "yso" / "labels.tsv")["p10"] == "environmental awareness"
+    assert read_vocabulary(data / "yso" / "labels.tsv")["p10"].name == "environmental awareness"

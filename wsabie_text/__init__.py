@@ -7,11 +7,13 @@ The names in ``__all__`` here, in ``sklearn`` and in ``neural`` are the public i
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from wsabie_text._runtime import renamed as _renamed
+
 if TYPE_CHECKING:
     from wsabie_text.formats import read_corpus
     from wsabie_text.model import Wsabie
+    from wsabie_text.scoring.word2vec import load_word2vec_format
     from wsabie_text.tuning import tune
-    from wsabie_text.word2vec import load_word2vec_format
 
 __version__ = "0.1.0"
 __all__ = ["Wsabie", "load_word2vec_format", "read_corpus", "tune"]
@@ -19,10 +21,11 @@ __all__ = ["Wsabie", "load_word2vec_format", "read_corpus", "tune"]
 # Imported on first use, so that `wsabie --help` does not wait for NumPy.
 _HOMES = {
     "Wsabie": "wsabie_text.model",
-    "load_word2vec_format": "wsabie_text.word2vec",
+    "load_word2vec_format": "wsabie_text.scoring.word2vec",
     "read_corpus": "wsabie_text.formats",
     "tune": "wsabie_text.tuning",
 }
+_renamed.serve_old_modules()
 
 
 def __getattr__(name: str) -> Any:

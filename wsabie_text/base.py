@@ -2,49 +2,73 @@
 
 import heapq
 import warnings
-from collections.abc import Iterable, Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import chain
 from operator import itemgetter
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import numpy as np
 
+from wsabie_text._runtime.checks import checked_integer
+from wsabie_text._runtime.parallel import in_order
+from wsabie_text._runtime.spelling import spell_checked
+from wsabie_text.evaluation.evaluate import evaluate
 from wsabie_text.features import inputs
-from wsabie_text.features.labels import Label, Labels
-from wsabie_text.parallel import in_order
-from wsabie_text.sources import Source
-from wsabie_text.spelling import spell_checked
-from wsabie_text.tagging import evaluation, similarity
-from wsabie_text.tagging.tagger import Tagger
-from wsabie_text.training.settings import Settings, checked_integer, checked_number
+from wsabie_text.features.encoder import Word
+from wsabie_text.labels.keys import Label
+from wsabie_text.scoring import similarity
+from wsabie_text.scoring.explanation import Explanation
+from wsabie_text.scoring.model import Trained
+from wsabie_text.scoring.pipeline import Pipeline, Selection, Threshold
+from wsabie_text.scoring.settings import Settings
 
 if TYPE_CHECKING:
     from distributed import Client
     from gensim.models import KeyedVectors
 
-Threshold = float | Literal["auto"] | None
 Chosen = Iterable[Label] | None
+T = TypeVar("T")
+ModelT = TypeVar("ModelT", bound=Trained, covariant=True)
 
 _LEAST_TRANSFORMED = 0.01  # as the minimum_probability of Gensim's topic models
 
 
-class TaggingModel:
-    """`_trained` has `tagger`, `labels`, `aliases`, `label_texts`, `label_counts` and
-    `corpus_count`.
-    """
+def trained_model(tagger: "TaggingModel[ModelT]") -> ModelT:
+    """What a tagger has learned, for the rest of this package. A RuntimeError if nothing yet."""
+    return tagger._trained
 
+
+class TaggingModel(ABC, Generic[ModelT]):
     _settings: Settings
-    _views: dict[str, Any]  # what is derived from the weights, until they change
+    _cache: dict[str, Any]  # what is derived from the weights; replaced when they change
 
-    if TYPE_CHECKING:
+    @property
+    @abstractmethod
+    def _trained(self) -> ModelT: ...
 
-        @property
-        def _trained(self) -> Any: ...
-        @property
-        def _labels(self) -> Labels: ...
-        @property
-        def _similarity_vectors(self) -> np.ndarray: ...
+    @property
+    def _built(self) -> ModelT:
+        """The model as soon as it has labels and vectors, trained or not."""
+        return self._trained
+
+    @abstractmethod
+    def info(self) -> dict[str, Any]: ...
+
+    def _cached(self, name: str, make: Callable[[], T]) -> T:
+        cache = self._cache  # training replaces it, perhaps on another thread
+        if name not in cache:
+            cache[name] = make()
+        return cache[name]
+
+    @property
+    def _pipeline(self) -> Pipeline:
+        return self._cached("pipeline", lambda: self._trained.pipeline())
+
+    @property
+    def _similarity_vectors(self) -> np.ndarray:
+        return self._cached("similarity", lambda: self._built.similarity_vectors)
 
     @property
     def workers(self) -> int:
@@ -110,32 +134,15 @@ class TaggingModel:
         With a Dask `client`, `docs` is a `read_corpus` of files, which the workers read and tag.
         A neural model takes none.
         """
+        pipeline = self._pipeline
+        wanted = pipeline.selection(topn, threshold, only, exclude)
         if client is not None:
-            found = self._tag_files(client, docs, topn, threshold, only, exclude)
-            return (tags for _, tags in found)
-        (tagger, labels), limits = self._tagging, self._limits(topn, threshold)
-        if (allowed := labels.allowed(only, exclude)) is not None:
-            tagger = replace(tagger, allowed=allowed)
+            from wsabie_text.distributed.tagging import tag_files
+
+            return (tags for _, tags in tag_files(client, self._trained, docs, wanted))
         batches, ahead = inputs.plain_batches(docs), inputs.is_worth_reading_ahead(docs)
-        suggestions = tagger.suggest_all(batches, *limits, self.workers, ahead=ahead)
-        return (
-            list(zip(map(labels.names.__getitem__, ids), probabilities, strict=True))
-            for ids, probabilities in suggestions
-        )
-
-    def _tag_files(
-        self,
-        client: "Client",
-        docs: Any,
-        topn: int | None,
-        threshold: Threshold,
-        only: Chosen = None,
-        exclude: Chosen = None,
-    ) -> Iterator[tuple[Any, list[tuple[Label, float]]]]:
-        from wsabie_text.distributed.tagging import tag_files
-
-        allowed = self._labels.allowed(only, exclude)
-        return tag_files(client, self._trained, docs, *self._limits(topn, threshold), allowed)
+        suggestions = pipeline.suggest_all(batches, wanted, self.workers, ahead=ahead)
+        return (pipeline.named(*found) for found in suggestions)
 
     @spell_checked
     def best_documents(self, label: Label, docs: Any, topn: int = 10) -> list[tuple[Any, float]]:
@@ -147,34 +154,30 @@ class TaggingModel:
             A document is known by its `id` if it has one, and else by its position from 0.
             Those of `read_corpus` always have one, which for a file without ids counts from 1.
         """
-        (tagger, labels), topn = self._tagging, checked_integer("topn", topn, 0)
-        tagger = replace(tagger, allowed=np.array([labels.id_of(label)]))
+        pipeline, topn = self._pipeline, checked_integer("topn", topn, 0)
+        wanted = Selection(1, allowed=np.array([pipeline.labels.id_of(label)]))
 
         def work(batch: inputs.Batch) -> list[tuple[Any, float]]:
-            pairs = zip(batch.places, tagger.suggest(batch, 1, None), strict=True)
+            pairs = zip(batch.places, pipeline.suggest(batch, wanted), strict=True)
             return [(n - 1 if name is None else name, p[0]) for (n, name), (_, p) in pairs if p]
 
         scored = chain.from_iterable(in_order(work, inputs.plain_batches(docs), self.workers))
         return heapq.nlargest(topn, scored, key=itemgetter(1))
-
-    def _limits(self, topn: int | None, threshold: Threshold) -> tuple[int | None, float | None]:
-        most = None if topn is None else checked_integer("topn", topn, 0)
-        if threshold == "auto":
-            threshold = self.threshold
-        return most, None if threshold is None else checked_number("threshold", threshold, 0, 1)
 
     def __getitem__(self, bow: Any) -> Any:
         """Transform a document into ``(label id, probability)`` pairs, or a corpus lazily.
 
         Ids are rows of `lv`, in rising order. The best label and all from 0.01 up are listed.
         """
-        tagger = self._tagging[0]
+        pipeline = self._pipeline
         if self._is_corpus(bow):
             from gensim.interfaces import TransformedCorpus
 
             return TransformedCorpus(self, inputs.as_sequence(bow))
         (batch,) = inputs.plain_batches([bow])
-        ((ids, probabilities),) = tagger.suggest(batch, None, _LEAST_TRANSFORMED, at_least=1)
+        ((ids, probabilities),) = pipeline.suggest(
+            batch, Selection(None, _LEAST_TRANSFORMED, at_least=1)
+        )
         return sorted(zip(ids, probabilities, strict=True))
 
     def _is_corpus(self, value: Any) -> bool:
@@ -183,8 +186,8 @@ class TaggingModel:
     def infer_vector(self, doc: Any) -> np.ndarray:
         """The document's place in the space of `lv`; zeros if no feature has a vector."""
         (batch,) = inputs.plain_batches([doc])
-        tagger = self._tagging[0]
-        return tagger.embed(tagger.encode(batch))[0]
+        pipeline = self._pipeline
+        return pipeline.ranker.embed(pipeline.encode(batch).rows)[0]
 
     @spell_checked
     def most_similar(
@@ -203,15 +206,40 @@ class TaggingModel:
 
         Labels that the model never saw count as misses. Documents without tags are left out.
         """
-        return self._evaluate(docs, tags)
+        return evaluate(self._trained, self._pipeline, docs, tags, self.workers)
 
-    def _evaluate(
-        self, docs: Any, tags: Any, observe: evaluation.Observer | None = None
-    ) -> dict[str, Any]:
-        learned, (tagger, labels) = self._trained, self._tagging
-        batches = Source(docs, None, tags, None, None).batches(learned.aliases)
-        counts = learned.label_counts, learned.corpus_count
-        return evaluation.evaluate(tagger, batches, labels, *counts, self.workers, observe)
+    @spell_checked
+    def explain(self, doc: Any, label: Label) -> Explanation:
+        """The words of a document that raised and lowered a label, as the document spells them.
+
+        Parameters
+        ----------
+        doc : str, list of str, list of (int, float), or array
+            The entries of a vector are named by `id2word`, or else by their ids. A dense
+            feature contributes by its distance from its mean.
+        label : str or int
+            Any label of the model, whether or not `predict` would suggest it.
+
+        Returns
+        -------
+        list of (word, float)
+            Each word's contribution, from the most positive to the most negative; empty if no
+            word is known. The list also has a `bias` and a neural encoder's part, `network`.
+            With those the contributions add up to its raw `score`. For raw text it has `spans`:
+            ``(start, end, contribution)`` of each occurrence.
+        """
+        model, (batch,) = self._trained, inputs.plain_batches([doc])
+        return model.explain(self._pipeline, batch, label)
+
+    @spell_checked
+    def typical_words(self, label: Label, topn: int | None = 10) -> list[tuple[Word, float]]:
+        """The words that speak most for a label, with their weights, best first.
+
+        A weight is what the word alone adds to the label's raw score, reduced for rare words.
+        Words of a single training document are left out.
+        """
+        topn = None if topn is None else checked_integer("topn", topn, 0)
+        return self._cached("lexicon", lambda: self._trained.typical_words())(label, topn)
 
     @property
     def lv(self) -> "KeyedVectors":
@@ -219,24 +247,15 @@ class TaggingModel:
 
         Merged and retired labels keep their rows, but cannot be looked up, found or exported.
         """
-        if "lv" not in self._views:
-            from wsabie_text.word2vec import keyed_vectors
+        from wsabie_text.scoring.word2vec import keyed_vectors
 
-            self._views["lv"] = keyed_vectors(
-                self._labels.names, self._similarity_vectors, self._labels.retired
-            )
-        return self._views["lv"]
+        def make() -> "KeyedVectors":
+            labels = self._built.labels
+            return keyed_vectors(labels.keys, self._similarity_vectors, labels.retired)
+
+        return self._cached("lv", make)
 
     @property
     def threshold(self) -> float:
         """The probability from which tags gave the best micro F1 on held-out documents."""
-        return self._tagging[0].calibration.threshold
-
-    @property
-    def _tagging(self) -> tuple[Tagger, Labels]:
-        """A tagger, and the labels that its ids stand for, even if `build_vocab` runs meanwhile."""
-        views = self._views  # training replaces it, perhaps on another thread
-        if "tagging" not in views:
-            learned = self._trained
-            views["tagging"] = learned.tagger, learned.labels
-        return views["tagging"]
+        return self._pipeline.calibration.threshold

@@ -5,40 +5,44 @@ import time
 from collections.abc import Iterable, Mapping
 from copy import copy
 from dataclasses import asdict, replace
-from typing import TYPE_CHECKING, Any, Literal
+from typing import IO, TYPE_CHECKING, Any, Literal, TypeVar
 
 import numpy as np
 
+from wsabie_text._runtime.checks import checked_number
+from wsabie_text._runtime.events import lifecycle_event
+from wsabie_text._runtime.renamed import current_fields
+from wsabie_text._runtime.spelling import spell_checked
+from wsabie_text._runtime.streams import Location, source_name
 from wsabie_text.base import TaggingModel
-from wsabie_text.editing import Editing
-from wsabie_text.explaining import Explaining
-from wsabie_text.features import names
-from wsabie_text.features.encoder import dense_width, described_input, of_words
-from wsabie_text.features.labels import Label, Labels
-from wsabie_text.features.text import TextEncoder
-from wsabie_text.saving import Saving
-from wsabie_text.sources import Source
-from wsabie_text.spelling import spell_checked
-from wsabie_text.streams import Location
-from wsabie_text.tagging import similarity
-from wsabie_text.training import growth, pretrained
-from wsabie_text.training.checkpoint import EVERY, opened
-from wsabie_text.training.fit import Run
-from wsabie_text.training.learned import Learned
-from wsabie_text.training.recipe import recipe_for
-from wsabie_text.training.settings import Settings, checked_epochs, checked_number
-from wsabie_text.training.state import State
-from wsabie_text.training.update import Update, schedule
+from wsabie_text.formats.concept import Vocabulary
+from wsabie_text.labels.keys import Label
+from wsabie_text.labels.names import given_vocabulary
+from wsabie_text.persistence import container
+from wsabie_text.persistence.model_file import Dump, Saved, compressed
+from wsabie_text.scoring import similarity
+from wsabie_text.scoring.model import Model, Stage
+from wsabie_text.scoring.settings import CHECKPOINT_EVERY, Settings, checked_epochs
 
 if TYPE_CHECKING:
     from distributed import Client
     from gensim.corpora import Dictionary
     from gensim.models import KeyedVectors
 
+    from wsabie_text.training import Engine, Source
+
 logger = logging.getLogger(__name__)
 
+Self = TypeVar("Self", bound="Wsabie")
 
-class Wsabie(TaggingModel, Explaining, Editing, Saving):
+# What a pickle need not keep beside the model's file form.
+_SAVED_OR_PASSING = {
+    "_settings", "_model", "_given_words", "_given_vocabulary", "lifecycle_events",
+    "_waiting", "_in_training", "_cache",
+}  # fmt: skip
+
+
+class Wsabie(TaggingModel[Model]):
     """A document tagger: features and labels in one vector space, trained with the WARP loss.
 
     Given documents, the constructor builds the vocabulary and trains. Options left at None
@@ -63,8 +67,8 @@ class Wsabie(TaggingModel, Explaining, Editing, Saving):
     word_vectors : gensim.models.KeyedVectors, optional
         Pretrained vectors, of any size, from which the words' vectors start.
     algorithm : {"pooled", "classic"}
-        "classic" is WSABIE as published. "pooled" adds hard negatives, a sparse term and richer
-        features, and is much more accurate.
+        "classic" is the paper's algorithm, by default with Adagrad and a bias. "pooled" adds hard
+        negatives, a sparse term and richer features, and is much more accurate.
     vector_size : int
         The dimensions of the space.
     epochs : int, optional
@@ -111,6 +115,15 @@ class Wsabie(TaggingModel, Explaining, Editing, Saving):
         What has happened to the model. Set it to None to stop recording.
     """
 
+    lifecycle_events: list[dict[str, Any]] | None
+    _model: Model | None  # None until a corpus has been read
+    _waiting: "tuple[Source, Engine] | None"  # that corpus, until it has been trained on
+    _in_training: "Engine | None"
+    # What the user gave, for reading a corpus.
+    _given_words: Mapping[int, str] | None
+    _given_vocabulary: Vocabulary | None
+    _word_vectors: Any
+
     @spell_checked
     def __init__(
         self,
@@ -137,7 +150,7 @@ class Wsabie(TaggingModel, Explaining, Editing, Saving):
         callbacks: Iterable[Any] = (),
         cache_dir: Location | None = None,
         checkpoint: Location | None = None,
-        checkpoint_every: float = EVERY,
+        checkpoint_every: float = CHECKPOINT_EVERY,
         client: "Client | None" = None,
     ) -> None:
         if id2word is not None and not hasattr(id2word, "items"):
@@ -157,18 +170,19 @@ class Wsabie(TaggingModel, Explaining, Editing, Saving):
             workers=workers,
             seed=seed,
         )
-        self._reset(settings, None, [])
-        self._given_words = id2word
-        self._given_texts = names.read_label_texts(label_texts, settings.language)
+        vocabulary = given_vocabulary(label_texts, settings.language)
+        self._become(Saved(settings, None, id2word, vocabulary, []))
+        from wsabie_text import training
+
         if word_vectors is not None:
-            self._given_vectors = pretrained.checked_vectors(word_vectors)
+            self._word_vectors = training.checked_vectors(word_vectors)
         self.add_lifecycle_event("created", params=str(self))
         if documents is not None or corpus_file is not None or tags is not None:
             # Options that are not used are not passed: a subclass's methods may not take them.
             reads: dict[str, Any] = {"cache_dir": cache_dir, "client": client}
             saves: dict[str, Any] = {}
             if checkpoint is not None:
-                opened(checkpoint, checkpoint_every)  # refuse a bad one before reading
+                training.opened(checkpoint, checkpoint_every)  # refuse a bad one before reading
                 saves = {"checkpoint": checkpoint, "checkpoint_every": checkpoint_every}
             reads = {name: value for name, value in reads.items() if value is not None}
             self.build_vocab(documents, tags=tags, corpus_file=corpus_file, **reads)
@@ -196,29 +210,17 @@ class Wsabie(TaggingModel, Explaining, Editing, Saving):
         The encoded corpus waits on disk for the next call of `train`: in `cache_dir`, and with
         a `client` on the cluster's workers.
         """
-        source = Source(corpus_iterable, corpus_file, tags, cache_dir, client)
-        given = self._given_words, self._given_texts
+        from wsabie_text import training
+
+        source = training.Source(corpus_iterable, corpus_file, tags, cache_dir, client)
+        given = self._given_words, self._given_vocabulary
         if update:
             self._grow(source, *given)
             return
-        encoder, labels, texts, engine = source.scan(self._settings, *given)
-        counts = engine.counts
-        total = counts.documents + counts.untagged
-        is_text = encoder.reads_text and isinstance(of_words(encoder), TextEncoder)
-        recipe = recipe_for(
-            self._settings, counts.shape(is_text=is_text, dense=dense_width(encoder))
-        )
-        state = State.initial(recipe, encoder.size, len(labels), self._settings.seed)
-        learned = Learned(encoder, labels, counts.labels, total, recipe, state, texts)
-        sizes = learned.n_features, len(labels)
-        logger.info("read %d documents: %d features, %d labels", total, *sizes)
-        if self._given_vectors is not None:
-            height = len(state.feature_vectors)
-            learned.start = pretrained.first_vectors(self._given_vectors, encoder, recipe, height)
-            state.feature_vectors[:] = learned.start
-        self._learned = learned
-        self._waiting, self._views = (source, engine), {}
-        self.add_lifecycle_event("build_vocab", msg=f"{total} documents give {self}")
+        scanned = source.scan(self._settings, *given)
+        model = training.untrained_model(scanned, self._settings, self._word_vectors)
+        self._replace(model, (source, scanned[-1]))
+        self.add_lifecycle_event("build_vocab", msg=f"{model.corpus_count} documents give {self}")
 
     @spell_checked
     def train(
@@ -235,7 +237,7 @@ class Wsabie(TaggingModel, Explaining, Editing, Saving):
         callbacks: Iterable[Any] = (),
         cache_dir: Location | None = None,
         checkpoint: Location | None = None,
-        checkpoint_every: float = EVERY,
+        checkpoint_every: float = CHECKPOINT_EVERY,
         client: "Client | None" = None,
     ) -> None:
         """Train on a corpus, or without one on the corpus that `build_vocab` has just read.
@@ -244,43 +246,37 @@ class Wsabie(TaggingModel, Explaining, Editing, Saving):
         change. `total_examples` and `total_words` are accepted as in Gensim, and not needed.
         The options from `callbacks` on are those of the constructor.
         """
-        learned = self._built
-        if learned.packed is not None:
+        from wsabie_text import training
+
+        model = self._built
+        if model.stage is Stage.COMPRESSED:
             raise ValueError("a compressed model can only tag; train the model it was made from")
-        if not learned.state.label_vectors.flags.writeable and not learned.pending:
+        is_update = model.stage is Stage.GROWN
+        if not model.weights.label_vectors.flags.writeable and not is_update:
             raise ValueError("a mapped model is read-only; load it without mmap to train it")
         chosen_for_user = epochs is None and self._settings.epochs is None
-        may_stop_early = chosen_for_user and learned.recipe.algorithm == "pooled"
-        usual, first = schedule(learned) if learned.pending else (self.epochs, self.alpha)
+        may_stop_early = chosen_for_user and model.hyperparameters.algorithm == "pooled"
+        usual, first = training.update_schedule(model) if is_update else (self.epochs, self.alpha)
         epochs = usual if epochs is None else checked_epochs(epochs)
         first = first if start_alpha is None else checked_number("start_alpha", start_alpha, 0)
         last = 0 if end_alpha is None else checked_number("end_alpha", end_alpha, 0)
         callbacks = list(callbacks)
-        saver = opened(checkpoint, checkpoint_every)
-        source = Source(corpus_iterable, corpus_file, tags, cache_dir, client)
-        if self._waiting is not None and source.repeats(self._waiting[0]):
-            engine = self._waiting[1]
-        else:
-            engine = source.encode(self._settings, learned)
-        if learned.pending and engine.counts.documents != learned.pending.new_documents:
-            raise ValueError(
-                f"build_vocab(update=True) read {learned.pending.new_documents} tagged documents, "
-                f"and these are {engine.counts.documents}; give train just those new documents"
-            )
-        engine.workers = self.workers
+        saver = training.opened(checkpoint, checkpoint_every)
+        source = training.Source(corpus_iterable, corpus_file, tags, cache_dir, client)
+        engine = source.engine_for(model, self._settings, self._waiting)
 
         def notify(hook: str) -> None:
-            self._views = {}
+            self._cache = {}
             for callback in callbacks:
                 getattr(callback, hook)(self)
 
-        started, self._in_training, safe = time.perf_counter(), engine, learned
+        started, self._in_training, safe = time.perf_counter(), engine, model
         try:
-            if learned.pending:  # on a copy, because half an update is worse than none
-                self._learned = learned = growth.widened(learned, learned.encoder, learned.labels)
+            if is_update:  # on a copy, because half an update is worse than none
+                self._model = model = training.widened(model, model.encoder, model.labels)
             notify("on_train_begin")
-            (Update if learned.pending else Run)(
-                learned,
+            (training.Update if is_update else training.Run)(
+                model,
                 engine,
                 epochs=epochs,
                 may_stop_early=may_stop_early,
@@ -289,11 +285,10 @@ class Wsabie(TaggingModel, Explaining, Editing, Saving):
                 min_count=self._settings.min_count,
                 notify=notify,
                 checkpoint=saver,
-            ).fit()
-            learned.descriptions = learned.describe_labels(engine)
-            safe, learned.start, self._given_vectors = learned, None, None
+            ).run()
+            safe, self._word_vectors = model, None
         finally:
-            self._learned, self._in_training, self._views = safe, None, {}
+            self._model, self._in_training, self._cache = safe, None, {}
         self._waiting = None
         seconds = time.perf_counter() - started
         self.add_lifecycle_event(
@@ -322,54 +317,143 @@ class Wsabie(TaggingModel, Explaining, Editing, Saving):
         The options are the constructor's: `id2word` is the model's dictionary after it has grown,
         and `label_texts` names the new labels.
         """
-        before, events = (self._editable(), self._waiting), copy(self.lifecycle_events)
-        words, texts = self._given_words if id2word is None else id2word, self._given_texts
-        given = names.read_label_texts(label_texts, self._settings.language) or {}
+        from wsabie_text import training
+
+        before, events = (self._changeable(), self._waiting), copy(self.lifecycle_events)
+        words = self._given_words if id2word is None else id2word
+        given = given_vocabulary(label_texts, self._settings.language) or {}
+        source = training.Source(docs, corpus_file, tags, cache_dir, None)
         try:
-            self._grow(
-                Source(docs, corpus_file, tags, cache_dir, None), words, (texts or {}) | given
-            )
+            self._grow(source, words, (self._given_vocabulary or {}) | given)
             self.train(epochs=epochs, callbacks=callbacks)
         except BaseException:
-            (self._learned, self._waiting), self.lifecycle_events, self._views = before, events, {}
+            self._replace(*before)
+            self.lifecycle_events = events
             raise
         self._given_words = words
-        used = self._built.label_texts or {}
-        if given and not any(used.get(key) == text for key, text in given.items()):
+        used = self._built.labels.vocabulary or {}
+        if given and not any(used.get(key) == concept for key, concept in given.items()):
             logger.warning("label_texts is not used: it describes none of the new labels")
 
-    def _grow(self, source: Source, id2word: Any, label_texts: Mapping[str, str] | None) -> None:
-        old = self._editable()
-        grown, engine = source.grow(self._settings, old, id2word, label_texts)
-        if self._learned is not old:
+    def _grow(self, source: "Source", id2word: Any, vocabulary: Vocabulary | None) -> None:
+        old = self._changeable()
+        grown, engine = source.grow(self._settings, old, id2word, vocabulary)
+        if self._model is not old:
             raise RuntimeError("the model was changed while its new documents were being read")
-        self._learned, self._waiting, self._views = grown, (source, engine), {}
+        self._replace(grown, (source, engine))
 
-    def _editable(self) -> Learned:
-        learned = self._trained
-        if self._in_training is not None or not learned.finished:
-            raise RuntimeError("the model's training has not finished; let it, or call train")
-        if learned.pending:
-            raise RuntimeError("build_vocab(update=True) has read documents; train on them first")
-        if learned.packed is not None:
-            raise ValueError("a compressed model can only tag; change the model it was made from")
-        return learned
+    def add_labels(self, descriptions: Mapping[Label, str]) -> None:
+        """Make labels available at once, with no training documents.
 
-    def _edited(self, learned: Learned, event: str, count: int) -> None:
-        self._learned, self._waiting, self._views = learned, None, {}
-        self.add_lifecycle_event(event, labels=count)
+        They are suggested by the words of their names and descriptions, until `update` gives
+        them documents.
+
+        Parameters
+        ----------
+        descriptions : mapping from label to str
+            A description may be empty if the label itself is words.
+        """
+        from wsabie_text.training.updating import relabel
+
+        self._edited("add_labels", *relabel.add_labels(self._changeable(), descriptions))
+
+    def rename_labels(self, new_names: Mapping[Label, Label]) -> None:
+        """Give labels other names. In later documents, an old name stands for the new one."""
+        from wsabie_text.training.updating import relabel
+
+        self._edited("rename_labels", *relabel.rename_labels(self._changeable(), new_names))
+
+    def merge_labels(self, labels: Iterable[Label], into: Label) -> None:
+        """Make labels one, under the name `into`, which may be new, one of theirs, or another's.
+
+        In later documents, their names stand for it.
+        """
+        from wsabie_text.training.updating import relabel
+
+        self._edited("merge_labels", *relabel.merge_labels(self._changeable(), labels, into))
+
+    def retire_labels(self, labels: Iterable[Label]) -> None:
+        """Stop suggesting these labels, and leave their tags out of later documents."""
+        from wsabie_text.training.updating import relabel
+
+        self._edited("retire_labels", *relabel.retire_labels(self._changeable(), labels))
+
+    def _edited(self, event: str, model: Model, count: int) -> None:
+        if model is not self._model:
+            self._replace(model)
+            self.add_lifecycle_event(event, labels=count)
 
     def compress(self) -> "Wsabie":
         """A copy that `save` writes as a much smaller file. It cannot be trained or edited.
 
         Its weights are rounded and the lightest are dropped, which changes the scores a little.
         """
-        small = type(self).__new__(type(self))
-        vars(small).update(vars(self))
-        small._reset(self._settings, self._trained.compressed(), copy(self.lifecycle_events))
-        small._given_words = self._given_words
+        small = self._copy_with(compressed(self._trained))
+        small._waiting = small._in_training = small._word_vectors = None
         small.add_lifecycle_event("compress")
         return small
+
+    def save(
+        self,
+        fname_or_handle: Location | IO[bytes],
+        separately: Any = None,
+        sep_limit: Any = None,
+        ignore: Any = None,
+        pickle_protocol: Any = None,
+    ) -> None:
+        """Write the model as one file, to a path, a smart_open URL or a binary handle.
+
+        A path is replaced atomically. The other arguments are Gensim's, and have no effect.
+        """
+        if self._word_vectors is not None and self._model is None:
+            logger.warning("word_vectors are not saved until build_vocab has chosen the words")
+        container.write_model(fname_or_handle, *self._saved.dump())
+        logger.info("saved %s", source_name(fname_or_handle))
+
+    @classmethod
+    def load(cls: type[Self], fname: Location | IO[bytes], mmap: str | None = None) -> Self:
+        """Read a model from a path, a smart_open URL or a binary handle.
+
+        With ``mmap="r"`` the weights stay in the file, shared between processes and read-only,
+        and their checksums are not compared. A bad file raises a ValueError with the cause.
+        """
+        if mmap not in (None, "r"):
+            raise ValueError(f"mmap must be None or 'r', not {mmap!r}")
+        return cls._of(Saved.from_file(fname, *container.read_model(fname, mmap=mmap == "r")))
+
+    def __getstate__(self) -> tuple[Dump, dict[str, Any]]:
+        # Unlike a model file, a pickle keeps the attributes that a user or subclass has added.
+        others = {key: value for key, value in vars(self).items() if key not in _SAVED_OR_PASSING}
+        return self._saved.dump(), others
+
+    def __setstate__(self, state: tuple[Dump, dict[str, Any]]) -> None:
+        self._become(Saved.restore(*state[0]))
+        vars(self).update(current_fields(type(self), state[1]))
+
+    def add_lifecycle_event(
+        self, event_name: str, log_level: int = logging.DEBUG, **event: Any
+    ) -> None:
+        """Record an event in `lifecycle_events`. Values that JSON lacks are saved as text."""
+        event |= lifecycle_event(event_name)
+        logger.log(log_level, "Wsabie lifecycle event %s", event)
+        if self.lifecycle_events is not None:
+            self.lifecycle_events.append(event)
+
+    def info(self) -> dict[str, Any]:
+        """The model's size and settings, as ``wsabie info`` shows them."""
+        model = self._built
+        return {
+            "documents": model.corpus_count,
+            "labels": len(model.labels) - len(model.labels.retired),
+            "features": model.n_features,
+            "input": model.encoder.input,
+            **asdict(self._settings),
+            "epochs": model.optimizer.epochs_done,
+            "alpha": self.alpha,
+            "weighting": "none" if model.encoder.idf is None else "tfidf",
+            "threshold": model.calibration.threshold,
+            "compressed": model.packed is not None,
+        }
 
     @property
     def wv(self) -> "KeyedVectors":
@@ -377,24 +461,24 @@ class Wsabie(TaggingModel, Explaining, Editing, Saving):
 
         With a `language`, the words are stems.
         """
-        if "wv" not in self._views:
-            from wsabie_text.word2vec import keyed_vectors
+        from wsabie_text.scoring.word2vec import keyed_vectors
 
-            self._views["wv"] = keyed_vectors(*self._built.named_vectors())
-        return self._views["wv"]
+        return self._cached("wv", lambda: keyed_vectors(*self._built.named_vectors()))
 
     @property
     def id2word(self) -> "Dictionary | None":
         """The words whose ids a bag of words must use; None for unnamed features."""
-        if "id2word" not in self._views:
-            words = self._given_words if self._learned is None else self._learned.encoder.words()
-            self._views["id2word"] = None if words is None else similarity.dictionary(words)
-        return self._views["id2word"]
+
+        def make() -> "Dictionary | None":
+            words = self._given_words if self._model is None else self._model.encoder.words()
+            return None if words is None else similarity.dictionary(words)
+
+        return self._cached("id2word", make)
 
     @property
     def corpus_count(self) -> int:
         """The number of documents that `build_vocab` read, with those of any updates."""
-        return 0 if self._learned is None else self._learned.corpus_count
+        return 0 if self._model is None else self._model.corpus_count
 
     @property
     def vector_size(self) -> int:
@@ -404,7 +488,7 @@ class Wsabie(TaggingModel, Explaining, Editing, Saving):
     @property
     def epochs(self) -> Any:
         """The user's number of epochs, or else, after `build_vocab`, the most that will run."""
-        return self._settings.epochs or (self._learned and self._learned.recipe.epochs)
+        return self._settings.epochs or (self._model and self._model.hyperparameters.epochs)
 
     @epochs.setter
     def epochs(self, value: int | None) -> None:
@@ -413,71 +497,70 @@ class Wsabie(TaggingModel, Explaining, Editing, Saving):
     @property
     def alpha(self) -> Any:
         """The first learning rate: the user's, or else, after `build_vocab`, the one chosen."""
-        return self._settings.alpha or (self._learned and self._learned.recipe.alpha)
+        return self._settings.alpha or (self._model and self._model.hyperparameters.alpha)
 
     @alpha.setter
     def alpha(self, value: float | None) -> None:
         self._settings = replace(self._settings, alpha=value)
 
-    @property
-    def _built(self) -> Learned:
-        if self._learned is None:
-            raise RuntimeError("the model has no vocabulary yet; call build_vocab, then train")
-        return self._learned
+    def __repr__(self) -> str:
+        facts = f"{self._settings.algorithm}, vector_size={self.vector_size}"
+        if self._model is not None:
+            facts += ", {features} features, {labels} labels".format_map(Wsabie.info(self))
+        return f"Wsabie<{facts}>"
+
+    # The life cycle. `Model.stage` says where a model is in it.
+
+    @classmethod
+    def _of(cls: type[Self], saved: Saved) -> Self:
+        (tagger := cls.__new__(cls))._become(saved)
+        return tagger
+
+    def _become(self, saved: Saved) -> None:
+        self._settings, self.lifecycle_events = saved.settings, saved.lifecycle_events
+        self._given_words, self._given_vocabulary = saved.id2word, saved.vocabulary
+        self._word_vectors = self._in_training = None
+        self._replace(saved.model)
+
+    def _replace(self, model: Model | None, waiting: "tuple[Source, Engine] | None" = None) -> None:
+        """In one step, so that other threads may go on tagging."""
+        self._model, self._waiting, self._cache = model, waiting, {}
+
+    def _copy_with(self, model: Model) -> "Wsabie":
+        other = type(self).__new__(type(self))
+        vars(other).update(vars(self), lifecycle_events=copy(self.lifecycle_events))
+        other._replace(model, self._waiting)
+        return other
 
     @property
-    def _trained(self) -> Learned:
-        learned = self._built
-        if not learned.state.epochs_done and self._in_training is None:
-            raise RuntimeError("the model is not trained yet; call train")
-        return learned
+    def _saved(self) -> Saved:
+        given = self._given_words, self._given_vocabulary
+        return Saved(self._settings, self._model, *given, self.lifecycle_events)
 
     @property
-    def _labels(self) -> Labels:
-        return self._built.labels
+    def _built(self) -> Model:
+        if self._model is None:
+            raise RuntimeError(Stage.EMPTY.value)
+        return self._model
 
     @property
-    def _encoder(self) -> Any:
-        return self._built.encoder
+    def _trained(self) -> Model:
+        model = self._built
+        if model.stage is Stage.BUILT and self._in_training is None:
+            raise RuntimeError(Stage.BUILT.value)
+        return model
+
+    def _changeable(self) -> Model:
+        model = self._built
+        (model.stage if self._in_training is None else Stage.UNFINISHED).refuse_changes()
+        return model
 
     @property
     def _similarity_vectors(self) -> np.ndarray:
-        learned, engine = self._built, self._in_training
+        model, engine = self._built, self._in_training
         if engine is None:
-            described = learned.descriptions
-            return learned.state.label_vectors if described is None else described.vectors
+            return model.similarity_vectors
+        from wsabie_text.training import measure_centroids
+
         # They take a pass over the corpus, so during training they are made only on request.
-        if "described" not in self._views:
-            self._views["described"] = learned.describe_labels(engine).vectors
-        return self._views["described"]
-
-    def _variant(self, **changes: Any) -> "Wsabie":
-        """An untrained model with a changed recipe, on the corpus that `build_vocab` has read."""
-        learned, variant = copy(self._built), type(self).__new__(type(self))
-        learned.recipe = replace(learned.recipe, **changes)
-        learned.state = learned.new_state(self._settings.seed)
-        vars(variant).update(vars(self), _learned=learned, _views={})
-        variant.lifecycle_events = copy(self.lifecycle_events)
-        return variant
-
-    def _summary(self) -> dict[str, Any]:
-        """What `wsabie info` shows."""
-        learned = self._built
-        return {
-            "documents": learned.corpus_count,
-            "labels": len(learned.labels) - len(learned.labels.retired),
-            "features": learned.n_features,
-            "input": described_input(learned.encoder),
-            **asdict(self._settings),
-            "epochs": learned.state.epochs_done,
-            "alpha": self.alpha,
-            "weighting": "none" if learned.encoder.idf is None else "tfidf",
-            "threshold": learned.calibration.threshold,
-            "compressed": learned.packed is not None,
-        }
-
-    def __repr__(self) -> str:
-        facts = f"{self._settings.algorithm}, vector_size={self.vector_size}"
-        if self._learned is not None:
-            facts += f", {self._learned.n_features} features, {self._summary()['labels']} labels"
-        return f"Wsabie<{facts}>"
+        return self._cached("centroids", lambda: measure_centroids(model, engine).vectors)

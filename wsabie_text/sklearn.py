@@ -10,11 +10,12 @@ import numpy as np
 from scipy import sparse
 from scipy.special import logit
 
+from wsabie_text._runtime.streams import Location
+from wsabie_text.base import trained_model
 from wsabie_text.features.inputs import is_text
-from wsabie_text.features.labels import Label
+from wsabie_text.labels.keys import Label
 from wsabie_text.model import Wsabie
-from wsabie_text.streams import Location
-from wsabie_text.training.settings import Settings
+from wsabie_text.scoring.settings import Settings
 
 try:
     from joblib import effective_n_jobs
@@ -329,11 +330,11 @@ class WsabieClassifier(ClassifierMixin, BaseEstimator):
         self, documents: Any, topn: int | None, threshold: float | None
     ) -> Iterator[dict[int, float]]:
         """For each document, probabilities by place in `classes_`, best first."""
-        labels, names = self.model_._labels, list(map(_name, self.classes_))
+        labels, names = trained_model(self.model_).labels, list(map(_name, self.classes_))
         # With a vocabulary, y may have the names of the model's URIs.
-        aliases = {} if labels.ids.keys() >= set(names) else self.model_._built.aliases
+        aliases = {} if labels.ids.keys() >= set(names) else labels.aliases()
         columns = {aliases.get(name, name): i for i, name in enumerate(names)}
-        unknown = [name for name in labels.names if name not in columns and name != _NO_LABEL]
+        unknown = [name for name in labels.keys if name not in columns and name != _NO_LABEL]
         if strays := [*labels.former, *unknown]:
             raise ValueError(f"model_ has been changed (see its label {strays[0]!r}); fit again")
         for found in self.model_.predict_many(documents, topn, threshold):

@@ -1,24 +1,24 @@
 """`tune`: a search around the default settings, within a time budget."""
 
 import logging
-import pickle
 import random
 import re
 from array import array
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from time import monotonic
-from typing import IO, Any
+from typing import Any
 
+from wsabie_text._runtime.checks import checked_number
+from wsabie_text._runtime.progress import report_progress
+from wsabie_text._runtime.spelling import check_options, options_of
+from wsabie_text._runtime.streams import Location
 from wsabie_text.features.inputs import Batch, tagged_batches, training_source
 from wsabie_text.formats import Document
 from wsabie_text.model import Wsabie
-from wsabie_text.progress import report_progress
-from wsabie_text.spelling import check_options, options_of
-from wsabie_text.streams import Location
-from wsabie_text.training.cache import temporary_file
-from wsabie_text.training.settings import checked_number
+from wsabie_text.training.data.cache import Folder, Spool
+from wsabie_text.training.fit import initial_state
 
 logger = logging.getLogger(__name__)
 
@@ -83,25 +83,24 @@ def tune(
     whole = Wsabie(**options)
     options["label_texts"] = False
     part = Wsabie(**options)
-    part._given_texts = whole._given_texts  # read once, for it may be a pipe
+    part._given_vocabulary = whole._given_vocabulary  # read once, for it may be a pipe
     seed = whole._settings.seed
 
-    batches = tagged_batches(training_source(documents, corpus_file), tags)
-    with temporary_file(folder) as file:
-        split = _Split(batches, file, seed)
-        # Before the search, so that any bad document is reported at once, by its own number.
-        whole.build_vocab(split.everything(), cache_dir=folder)
-        part.build_vocab(split.side(held_out=False), cache_dir=folder)
-        fixed = {name for name, value in options.items() if value is not None}
-        search = _Search(part, split, metric, fixed)
-        with _silenced("optuna"):
-            sampler = optuna.samplers.TPESampler(n_startup_trials=_RANDOM_TRIALS, seed=seed % 2**32)
-            search.run(optuna.create_study(direction="maximize", sampler=sampler), deadline)
+    split = _Split(tagged_batches(training_source(documents, corpus_file), tags), folder, seed)
+    # Before the search, so that any bad document is reported at once, by its own number.
+    whole.build_vocab(split.everything(), cache_dir=folder)
+    part.build_vocab(split.side(held_out=False), cache_dir=folder)
+    fixed = {name for name, value in options.items() if value is not None}
+    search = _Search(part, split, metric, fixed)
+    with _silenced("optuna"):
+        sampler = optuna.samplers.TPESampler(n_startup_trials=_RANDOM_TRIALS, seed=seed % 2**32)
+        search.run(optuna.create_study(direction="maximize", sampler=sampler), deadline)
 
     logger.info("training on all %d documents", split.tagged)
-    model = whole._variant(**search.best)
+    model = variant(whole, **search.best)
     # Optuna keeps the tracebacks of its optional imports, which hold this frame and so the caches.
     whole._waiting = part._waiting = None
+    del split.spool
     model.train(callbacks=callbacks)
     model.add_lifecycle_event(
         "tune",
@@ -112,6 +111,13 @@ def tune(
         settings=search.best,
     )
     return model
+
+
+def variant(built: Wsabie, **changes: Any) -> Wsabie:
+    """An untrained model with other hyperparameters, on the corpus that `built` has read."""
+    model = replace(built._built, hyperparameters=replace(built._built.hyperparameters, **changes))
+    model.weights, model.optimizer = initial_state(model, built._settings.seed)
+    return built._copy_with(model)
 
 
 def _seconds(time: Any) -> float:
@@ -148,16 +154,14 @@ def _silenced(name: str) -> Iterator[None]:
 class _Split:
     """A corpus in a temporary file, with a random share of its tagged documents held out."""
 
-    def __init__(self, batches: Iterable[Batch], file: IO[bytes], seed: int) -> None:
-        self._file = file
-        self._places, tagged = array("q"), array("q")  # where the documents are in the file
+    def __init__(self, batches: Iterable[Batch], folder: Folder, seed: int) -> None:
+        self.spool, tagged = Spool(folder), array("q")
         for batch in batches:
             for item, tags, (_, name) in zip(batch.items, batch.tags, batch.places, strict=True):
-                self._places.append(file.tell())
                 if tags:
-                    tagged.append(self._places[-1])
-                pickle.dump(Document(item, tags, name), file)
-            report_progress("copying", len(self._places), None)
+                    tagged.append(len(self.spool))
+                self.spool.append(Document(item, tags, name))
+            report_progress("copying", len(self.spool), None)
         self.tagged = len(tagged)
         if self.tagged < _FEWEST_DOCUMENTS:
             raise ValueError(
@@ -170,20 +174,15 @@ class _Split:
         self.growth = self.tagged / len(self._kept)
 
     def everything(self) -> Iterator[Document]:
-        return self._read(self._places)
+        return iter(self.spool)
 
     def side(self, *, held_out: bool) -> Iterator[Document]:
-        return self._read(self._held if held_out else self._kept)
-
-    def _read(self, places: Iterable[int]) -> Iterator[Document]:
-        for place in places:
-            self._file.seek(place)
-            yield pickle.load(self._file)  # only what this object wrote, to a file with no name
+        return map(self.spool.__getitem__, self._held if held_out else self._kept)
 
 
 @dataclass
 class _Search:
-    """Trials on the training side of a split. `best` holds changes to the default recipe."""
+    """Trials on the training side of a split. `best` holds changes to the defaults."""
 
     model: Wsabie  # with a vocabulary, and untrained
     split: _Split
@@ -194,10 +193,10 @@ class _Search:
     cost: float = 0.0  # seconds for a trial with the default epochs: the slowest yet
 
     def run(self, study: Any, deadline: float) -> None:
-        recipe = self.model._built.recipe
+        hyper = self.model._built.hyperparameters
         self._try({})
         space = self._space(_EPOCH_SPREAD)
-        defaults = {name: getattr(recipe, name) for name in space}
+        defaults = {name: getattr(hyper, name) for name in space}
         first = _import_optuna().trial.create_trial(
             params=defaults, distributions=space, value=self.scores[0]
         )
@@ -208,7 +207,7 @@ class _Search:
 
     def _length(self, changes: dict[str, Any]) -> float:
         """A trial's cost as a multiple of `cost`. Fewer epochs are not counted on to save time."""
-        return max(changes.get("epochs", 0) / self.model._built.recipe.epochs, 1)
+        return max(changes.get("epochs", 0) / self.model._built.hyperparameters.epochs, 1)
 
     def _affordable(self, seconds: float) -> float:
         """The longest trial that leaves time for the final training, whether it wins or not."""
@@ -219,15 +218,15 @@ class _Search:
     def _space(self, length: float) -> dict[str, Any]:
         from optuna.distributions import FloatDistribution, IntDistribution
 
-        recipe = self.model._built.recipe
-        fewest = max(recipe.epochs // _EPOCH_SPREAD, 1)
+        hyper = self.model._built.hyperparameters
+        fewest = max(hyper.epochs // _EPOCH_SPREAD, 1)
         space: dict[str, Any] = {
-            "epochs": IntDistribution(fewest, int(recipe.epochs * length), log=True),
-            "dropout": FloatDistribution(0, max(_MOST_DROPOUT, recipe.dropout)),
+            "epochs": IntDistribution(fewest, int(hyper.epochs * length), log=True),
+            "dropout": FloatDistribution(0, max(_MOST_DROPOUT, hyper.dropout)),
         }
-        spreads = _SPREADS | (_POOLED_SPREADS if recipe.algorithm == "pooled" else {})
+        spreads = _SPREADS | (_POOLED_SPREADS if hyper.algorithm == "pooled" else {})
         for name, spread in spreads.items():
-            if not (value := getattr(recipe, name)):
+            if not (value := getattr(hyper, name)):
                 continue  # switched off, as label_bias=False does to bias_share
             space[name] = (
                 IntDistribution(max(value // spread, 1), value * spread, log=True)
@@ -238,12 +237,12 @@ class _Search:
 
     def _try(self, changes: dict[str, Any]) -> float:
         started = monotonic()
-        model = self.model._variant(**changes)
+        model = variant(self.model, **changes)
         model.train()
         score = model.evaluate(self.split.side(held_out=True))[self.metric]
         seconds = monotonic() - started
         # This trial may have stopped early, and the next may not.
-        in_full = seconds * max(model.epochs / model._built.state.epochs_done, 1)
+        in_full = seconds * max(model.epochs / model._built.optimizer.epochs_done, 1)
         self.cost = max(self.cost, in_full / self._length(changes))
         if self.scores and score > max(self.scores):
             self.best = changes

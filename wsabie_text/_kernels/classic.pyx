@@ -16,9 +16,9 @@ cdef class ClassicStepper(Stepper):
     cdef bint crowded
     cdef int32_t *negatives  # if crowded
 
-    def __init__(self, state, recipe, features, tags, rank_loss):
-        super().__init__(state, recipe, features, tags, rank_loss)
-        self.max_draws = recipe.max_draws
+    def __init__(self, state, hyper, features, tags, rank_loss):
+        super().__init__(state, hyper, features, tags, rank_loss)
+        self.max_draws = hyper.max_draws
         self.negatives = <int32_t *> self.scratch(self.n_labels // CROWDED, np.int32)
 
     cdef void list_negatives(self) noexcept nogil:

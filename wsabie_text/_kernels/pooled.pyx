@@ -22,7 +22,7 @@ cdef class PooledStepper(Stepper):
     cdef int32_t n_hard, n_frequent, n_uniform, shared_by
     cdef int32_t *sampled
     cdef int64_t sampled_at  # the position at which they were drawn
-    cdef float importance, sparse_share, least_push, solo, solo_gain
+    cdef float importance, sparse_share, least_push, auxiliary_loss, auxiliary_gain
 
     # For every label: its sparse score, later its push, and 0 between documents.
     cdef float *by_label
@@ -38,19 +38,19 @@ cdef class PooledStepper(Stepper):
     cdef float *dense_scores
     cdef float *weights
 
-    def __init__(self, state, recipe, Rows features not None, Rows tags not None, rank_loss):
-        super().__init__(state, recipe, features, tags, rank_loss)
-        self.sparse = <Rows?> state.sparse
+    def __init__(self, state, hyper, Rows features not None, Rows tags not None, rank_loss):
+        super().__init__(state, hyper, features, tags, rank_loss)
+        self.sparse = <Rows?> state.weights.sparse
         if (self.sparse.count, self.sparse.width) != (features.width, tags.width):
             raise ValueError("the sparse term belongs to other features or labels")
         f4 = np.float32
         self.hold(self.sparse.values, f4, (len(self.sparse.ids),), True)
-        self.n_hard, self.n_frequent, self.n_uniform = recipe.negatives
-        if min(recipe.negatives) < 0:
+        self.n_hard, self.n_frequent, self.n_uniform = hyper.negatives
+        if min(hyper.negatives) < 0:
             raise ValueError("the numbers of negatives cannot be negative")
-        self.importance, self.sparse_share = recipe.importance, recipe.sparse_share
-        self.least_push, self.shared_by = recipe.least_push, recipe.shared_by
-        self.solo, self.solo_gain = recipe.solo, recipe.solo_gain
+        self.importance, self.sparse_share = hyper.importance, hyper.sparse_share
+        self.least_push, self.shared_by = hyper.least_push, hyper.shared_by
+        self.auxiliary_loss, self.auxiliary_gain = hyper.auxiliary_loss, hyper.auxiliary_gain
 
         self.sampled = <int32_t *> self.scratch(self.n_frequent + self.n_uniform, np.int32)
         self.reached = <int32_t *> self.scratch(tags.width, np.int32)
@@ -96,10 +96,11 @@ cdef class PooledStepper(Stepper):
         if loss > 0:
             self.step_sparse(alpha * self.sparse_share)
         # Left alone, the sparse term explains the training documents and starves the embedding.
-        if self.solo > 0:
+        if self.auxiliary_loss > 0:
             for i in range(self.n_active):
-                self.scores[i] = self.solo_gain * self.dense_scores[i] + self.biases[self.active[i]]
-            self.share_out(self.solo)
+                self.scores[i] = self.auxiliary_gain * self.dense_scores[i]
+                self.scores[i] += self.biases[self.active[i]]
+            self.share_out(self.auxiliary_loss)
         self.descend(alpha)
         return loss
 

@@ -18,31 +18,32 @@ cdef enum:
 
 
 cdef class Stepper:
-    def __init__(self, state, recipe, Rows features not None, Rows tags not None, rank_loss):
+    def __init__(self, state, hyper, Rows features not None, Rows tags not None, rank_loss):
+        weights, optimizer = state
         if features.count != tags.count or features.values is None:
             raise ValueError("features and tags do not describe the same documents")
         self.ops, self.features, self.tags, self.arrays = current_ops(), features, tags, []
-        self.width, self.n_labels = state.label_vectors.shape[1], tags.width
-        self.n_vectors = len(state.feature_vectors)
+        self.width, self.n_labels = weights.label_vectors.shape[1], tags.width
+        self.n_vectors = len(weights.feature_vectors)
         f4, labels = np.float32, (tags.width,)
         self.feature_vectors = <float *> self.hold(
-            state.feature_vectors, f4, (self.n_vectors, self.width), True
+            weights.feature_vectors, f4, (self.n_vectors, self.width), True
         )
         self.label_vectors = <float *> self.hold(
-            state.label_vectors, f4, (tags.width, self.width), True
+            weights.label_vectors, f4, (tags.width, self.width), True
         )
-        self.biases = <float *> self.hold(state.biases, f4, labels, True)
+        self.biases = <float *> self.hold(weights.biases, f4, labels, True)
         self.feature_squares = <float *> self.hold(
-            state.feature_squares, f4, (self.n_vectors,), True
+            optimizer.feature_squares, f4, (self.n_vectors,), True
         )
-        self.label_squares = <float *> self.hold(state.label_squares, f4, labels, True)
-        self.bias_squares = <float *> self.hold(state.bias_squares, f4, labels, True)
+        self.label_squares = <float *> self.hold(optimizer.label_squares, f4, labels, True)
+        self.bias_squares = <float *> self.hold(optimizer.bias_squares, f4, labels, True)
         self.rank_loss = <float *> self.hold(rank_loss, f4, (tags.width + 1,), False)
 
-        self.gain, self.margin, self.bound = state.gain, recipe.margin, recipe.max_norm
-        self.dropout, self.adagrad = recipe.dropout, recipe.optimizer == "adagrad"
-        self.thinning = recipe.thinning
-        self.feature_share, self.bias_share = recipe.feature_share, recipe.bias_share
+        self.gain, self.margin, self.bound = weights.gain, hyper.margin, hyper.max_norm
+        self.dropout, self.adagrad = hyper.dropout, hyper.optimizer == "adagrad"
+        self.thinning = hyper.thinning
+        self.feature_share, self.bias_share = hyper.feature_share, hyper.bias_share
 
         self.kept_ids = <int32_t *> self.scratch(features.longest, np.int32)
         self.kept_values = <float *> self.scratch(features.longest, f4)

@@ -128,3 +128,11 @@ cdef class Rows:
 
 def restored(indptr, ids, values, width, dense):
     return Rows(indptr, ids, values, width).with_dense(dense)
+
+
+def stacked(parts):
+    """The rows of all the parts, one after another."""
+    lengths = np.concatenate([[0], *[np.diff(part.indptr) for part in parts]])
+    ids = np.concatenate([part.ids for part in parts])
+    values = None if parts[0].values is None else np.concatenate([part.values for part in parts])
+    return Rows(np.cumsum(lengths), ids, values, parts[0].width)

@@ -14,6 +14,9 @@ from typing import Any
 import click
 
 from wsabie_text import __version__
+from wsabie_text._runtime.escaping import printable
+from wsabie_text._runtime.spelling import spelling_flags
+from wsabie_text._runtime.streams import shown, source_name
 from wsabie_text.cli import (
     compress,
     demo,
@@ -28,9 +31,6 @@ from wsabie_text.cli import (
     train,
     tune,
 )
-from wsabie_text.escaping import printable
-from wsabie_text.spelling import spelling_flags
-from wsabie_text.streams import shown, source_name
 
 USER_ERRORS = (ValueError, TypeError, KeyError, OSError, ImportError)
 INTERRUPTED = 130  # what a shell reports for a process ended by SIGINT

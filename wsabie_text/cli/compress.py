@@ -4,11 +4,10 @@ import os
 
 import click
 
-from wsabie_text.cli.checks import load_to_change
+from wsabie_text._runtime.escaping import printable
+from wsabie_text._runtime.streams import local_path, source_name
 from wsabie_text.cli.progress import reporting
 from wsabie_text.cli.targets import check_target, same_file
-from wsabie_text.escaping import printable
-from wsabie_text.streams import local_path, source_name
 
 
 @click.command()
@@ -19,6 +18,8 @@ def compress(model_path: str, output: str) -> None:
 
     The copy tags almost as well, but cannot be trained further.
     """
+    from wsabie_text.loading import load_to_change
+
     check_target(output, "--output", for_model=True)
     if same_file(model_path, output):
         raise ValueError(

@@ -5,9 +5,9 @@ from collections import Counter
 
 import click
 
+from wsabie_text._runtime.escaping import printable
 from wsabie_text.cli import output
 from wsabie_text.cli.progress import reporting
-from wsabie_text.escaping import printable
 
 QUERIES = (
     "send an email message with an attachment",

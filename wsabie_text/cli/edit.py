@@ -1,14 +1,11 @@
 """`wsabie edit`."""
 
-from functools import partial
-
 import click
 
-from wsabie_text.cli.checks import label_called, load_to_change
+from wsabie_text._runtime.escaping import printable
+from wsabie_text._runtime.streams import source_name
 from wsabie_text.cli.progress import reporting
 from wsabie_text.cli.targets import check_target, same_file
-from wsabie_text.escaping import printable
-from wsabie_text.streams import source_name
 
 Pairs = tuple[tuple[str, str], ...]
 
@@ -34,7 +31,9 @@ def edit(
 
     Options may be repeated, and take effect in the order of this list.
     """
-    from wsabie_text.features.names import aliases_of, read_label_texts
+    from wsabie_text.base import trained_model
+    from wsabie_text.labels.names import aliases_of, given_vocabulary
+    from wsabie_text.loading import load_to_change
 
     if not (rename or merge or retire or add or labels):
         raise click.UsageError("give --rename, --merge, --retire, --add or --labels")
@@ -46,22 +45,27 @@ def edit(
     check_target(output, "--output", for_model=True)
     with reporting():
         model = load_to_change(model_path, "edited")
-        named = partial(label_called, model)
+
+        def named(argument: str) -> str | int:
+            return trained_model(model).labels.meant_by(argument)
+
         if rename:
             model.rename_labels({named(old): new for old, new in rename})
         for label, into in merge:
             if sum(into == other for _, other in merge) == 1:
-                model._labels.id_of(named(into))  # or a typing error would only rename the label
+                # Or a typing error would only rename the label.
+                trained_model(model).labels.id_of(named(into))
             model.merge_labels([named(label)], named(into))
         if retire:
             model.retire_labels([named(label) for label in retire])
-        texts = read_label_texts(labels, model._settings.language) or {}
-        known: set[str | int] = {*map(str, model._labels.names), *map(str, model._built.aliases)}
+        own, given = trained_model(model).labels, given_vocabulary(labels, model.info()["language"])
+        known: set[str | int] = {*map(str, own.keys), *map(str, own.aliases())}
         # A model that was trained without the vocabulary may know a URI by its name.
-        known |= {uri for name, uri in aliases_of(texts).items() if name in known and uri}
-        new = [(label, text) for label, text in texts.items() if text and label not in known]
+        known |= {uri for name, uri in aliases_of(given).items() if name in known and uri}
+        concepts = (c for c in (given or {}).values() if not c.retired and c.id not in known)
+        new = [(concept.id, "\n".join(concept.names)) for concept in concepts]
         if new or add:
             model.add_labels(dict([*new, *add]))
         model.save(output)
-    count = model._summary()["labels"]
+    count = model.info()["labels"]
     click.echo(f"Saved {printable(source_name(output))}: {count:,} labels.", err=True)

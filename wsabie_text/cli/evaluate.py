@@ -4,12 +4,12 @@ from typing import Any
 
 import click
 
+from wsabie_text._runtime.streams import open_target, source_name
 from wsabie_text.cli import output
 from wsabie_text.cli.checks import read_labelled, warn_of_vectors
 from wsabie_text.cli.options import given, reading_options
 from wsabie_text.cli.progress import counted, reporting
 from wsabie_text.cli.targets import check_target, same_file
-from wsabie_text.streams import open_target, source_name
 
 
 @click.command("eval")
@@ -33,16 +33,21 @@ def evaluate(model_path: str, file: str, as_json: bool, report: str | None, **re
     with reporting():
         model = load_trained(model_path)
         corpus = read_labelled([file], given(reading))
-        documents = counted("evaluating", warn_of_vectors(corpus, model._summary()["input"]))
+        documents = counted("evaluating", warn_of_vectors(corpus, model.info()["input"]))
         if report is None:
             results = model.evaluate(documents)
         else:
-            from wsabie_text.report import gathering, page
+            from wsabie_text.base import trained_model
+            from wsabie_text.evaluation.evaluate import evaluate as measure
+            from wsabie_text.evaluation.report import gathering, page
 
-            tally = gathering.Tally(model._labels.names, model.threshold)
-            results = model._evaluate(documents, None, tally.observe)
+            trained, names = trained_model(model), (source_name(model_path), source_name(file))
+            tally = gathering.Tally(trained.labels.keys, model.threshold)
+            results = measure(
+                trained, trained.pipeline(), documents, None, model.workers, tally.observe
+            )
             # Before the tables, for a reader that closes standard output ends the command.
-            text = page.render(model, results, tally, source_name(model_path), source_name(file))
+            text = page.render(trained, model.info(), results, tally, *names)
             with open_target(report) as stream:
                 stream.write(text.encode())
     if as_json:

@@ -4,10 +4,10 @@ import os
 
 import click
 
+from wsabie_text._runtime.escaping import printable
+from wsabie_text._runtime.streams import source_name
 from wsabie_text.cli.progress import reporting
 from wsabie_text.cli.targets import check_target, same_file
-from wsabie_text.escaping import printable
-from wsabie_text.streams import source_name
 
 
 @click.command()

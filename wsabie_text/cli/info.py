@@ -2,9 +2,9 @@
 
 import click
 
+from wsabie_text._runtime.streams import source_name
 from wsabie_text.cli import output
 from wsabie_text.cli.progress import reporting
-from wsabie_text.streams import source_name
 
 
 @click.command()
@@ -17,21 +17,17 @@ from wsabie_text.streams import source_name
 )
 def info(model_path: str, as_json: bool, verify: bool) -> None:
     """Show a model's size and settings."""
-    from wsabie_text import Wsabie, storage
-    from wsabie_text.loading import load_model
-    from wsabie_text.training import soundness
+    from wsabie_text import loading
 
     with reporting():
-        model = load_model(model_path)
-        if model._learned is None:
-            name = source_name(model_path)
-            raise ValueError(f"{name}: the model was saved before it had read a corpus; train it")
-        summary = model._summary()
-        # Loading has checked all of a network, and tried it on a text.
-        linear = model if isinstance(model, Wsabie) else model._words
-        if verify and linear is not None:
-            with storage.interpreting(model_path):
-                soundness.verify(linear._built)
+        model = loading.load_model(model_path)
+        try:
+            summary = model.info()
+        except RuntimeError:
+            cause = "the model was saved before it had read a corpus; train it"
+            raise ValueError(f"{source_name(model_path)}: {cause}") from None
+        if verify:
+            loading.verify(model_path, model)
     if as_json:
         output.write_json(summary | ({"verified": True} if verify else {}))
     else:

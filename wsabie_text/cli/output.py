@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 
 import click
 
-from wsabie_text.escaping import UNSAFE, printable
+from wsabie_text._runtime.escaping import UNSAFE, printable
 
 _to_json = json.JSONEncoder(ensure_ascii=False).encode
 

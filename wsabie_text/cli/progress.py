@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
-from wsabie_text.escaping import printable
+from wsabie_text._runtime.escaping import printable
 
 Item = TypeVar("Item")
 
 _library = logging.getLogger("wsabie_text")
-_progress = logging.getLogger("wsabie_text.progress")
+_progress = logging.getLogger("wsabie_text._runtime.progress")
 
 
 @contextmanager

@@ -12,12 +12,12 @@ from itertools import chain
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
+from wsabie_text._runtime.escaping import printable
 from wsabie_text.cli import output
-from wsabie_text.escaping import printable
 from wsabie_text.formats import Document
 
 if TYPE_CHECKING:
-    from wsabie_text.tagging.explanation import Explanation
+    from wsabie_text.scoring.explanation import Explanation
 
 Label = str | int
 Tagged = tuple[Document, list[tuple[Label, float]]]

@@ -3,7 +3,7 @@
 import click
 
 from wsabie_text.cli import output
-from wsabie_text.cli.checks import as_shown, label_called
+from wsabie_text.cli.checks import as_shown
 from wsabie_text.cli.progress import reporting
 
 
@@ -16,13 +16,15 @@ from wsabie_text.cli.progress import reporting
 @click.option("--words", is_flag=True, help="List the label's typical words in place of labels.")
 def similar(model_path: str, label: str, topn: int, words: bool) -> None:
     """List the labels most like LABEL."""
+    from wsabie_text.base import trained_model
     from wsabie_text.loading import load_trained
 
     with reporting():
         model = load_trained(model_path)
-        key = label_called(model, label)
+        labels = trained_model(model).labels
+        key = labels.meant_by(label)
         found = model.typical_words(key, topn) if words else model.most_similar(key, topn=topn)
     if not words:
-        found = [(as_shown(model, other), cosine) for other, cosine in found]
+        found = [(as_shown(labels, other), cosine) for other, cosine in found]
     header = ("weight", "word") if words else ("cosine", "label")
     output.write_table([header, *((f"{value:6.3f}", name) for name, value in found)])

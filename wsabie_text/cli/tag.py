@@ -11,12 +11,13 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from wsabie_text.cli import output, results
-from wsabie_text.cli.checks import as_shown, label_called, warn_of_vectors
+from wsabie_text.cli.checks import as_shown, warn_of_vectors
 from wsabie_text.cli.cluster import connected, scheduler_option
 from wsabie_text.cli.options import given, reading_options
 from wsabie_text.cli.progress import counted, reporting
 from wsabie_text.cli.results import Tagged
 from wsabie_text.formats import Document, read_corpus
+from wsabie_text.formats.corpus import with_options
 from wsabie_text.formats.document import Options
 
 if TYPE_CHECKING:
@@ -81,7 +82,7 @@ def tag(
 
     Each FILE is a path or a URL. Without one, or with -, documents come from standard input.
     """
-    from wsabie_text.features.names import name_of
+    from wsabie_text.base import trained_model
     from wsabie_text.loading import load_trained
 
     if (explain or names) and output_format == "fasttext":
@@ -106,33 +107,36 @@ def tag(
         model = load_trained(model_path)
         if workers is not None:
             model.workers = workers
-        labels, texts = model._labels.names, model._trained.label_texts
-        if names and not texts:
+        trained = trained_model(model)
+        labels = trained.labels
+        if names and not labels.vocabulary:
             raise ValueError("the model has no names for its labels; train it with --labels")
         for keyword, arguments in (("only", only), ("exclude", exclude)):
             if arguments:
-                limits[keyword] = [label_called(model, argument) for argument in arguments]
+                limits[keyword] = list(map(labels.meant_by, arguments))
         if typed and reading["format"] in (None, "lines"):
             # Not read_corpus: a terminal has its own encoding, and reports its end only once.
             lines = enumerate(sys.stdin, 1)
             documents = _flushing(Document(line.rstrip("\n"), [], n) for n, line in lines)
         else:
-            corpus = read_corpus(files, **given(reading))._for(for_tagging=True)
-            documents = _flushing(warn_of_vectors(corpus, model._summary()["input"]))
+            corpus = with_options(read_corpus(files, **given(reading)), for_tagging=True)
+            documents = _flushing(warn_of_vectors(corpus, model.info()["input"]))
         tagged: Iterable[Tagged]
         if typed:
             click.echo("Type one document a line. Ctrl-D ends.", err=True)
             tagged = ((document, model.predict(document, **limits)) for document in documents)
         elif client is not None:
-            found = model._tag_files(client, corpus, **limits)
+            from wsabie_text.distributed.tagging import tag_files
+
+            found = tag_files(client, trained, corpus, trained.pipeline().selection(**limits))
             tagged = counted("tagging", ((Document(None, [], id), tags) for id, tags in found))
         else:
             tagged = counted("tagging", _in_batches(model, documents, limits))
         explainer = model.explain if explain else None
-        namer = partial(name_of, texts=texts) if names else None
+        namer = (lambda label: labels.concept(label).name) if names else None
         match output_format or ("table" if shown else "jsonl"):
             case "table":
-                results.write_table(tagged, labels, partial(as_shown, model), explainer)
+                results.write_table(tagged, labels.keys, partial(as_shown, labels), explainer)
             case "jsonl":
                 results.write_jsonl(tagged, namer, explainer)
             case "fasttext":

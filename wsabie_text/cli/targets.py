@@ -5,9 +5,9 @@ import re
 from contextlib import suppress
 from itertools import islice
 
+from wsabie_text._runtime.streams import check_writable, local_path, source_name
 from wsabie_text.formats.detection import open_parser
 from wsabie_text.formats.document import SAMPLE_ROWS, FileError, Options, RowError
-from wsabie_text.streams import check_writable, local_path, source_name
 
 _DATA_NAME = re.compile(r"\.(txt|[ct]sv|jsonl?|ndjson|xlsx)(\.\w+)?$", re.IGNORECASE)
 
@@ -21,7 +21,7 @@ def same_file(source: str, target: str) -> bool:
 
 def check_target(target: str, option: str, *, for_model: bool) -> None:
     """With the result's name forgotten, as in `-o *.txt`, the option takes one of the inputs."""
-    from wsabie_text.storage import is_model
+    from wsabie_text.persistence.container import is_model
 
     check_writable(target)
     path = local_path(target)

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from wsabie_text.cli.checks import load_to_change, read_labelled
+from wsabie_text._runtime.escaping import printable
+from wsabie_text._runtime.streams import check_writable, local_path, source_name
+from wsabie_text.cli.checks import read_labelled
 from wsabie_text.cli.cluster import connected, scheduler_option
 from wsabie_text.cli.options import READING_NAMES, given, reading_options
 from wsabie_text.cli.progress import reporting
 from wsabie_text.cli.targets import check_target, same_file
-from wsabie_text.escaping import printable
 from wsabie_text.formats import report
-from wsabie_text.streams import check_writable, local_path, source_name
 
 if TYPE_CHECKING:
     from wsabie_text import Wsabie
@@ -140,6 +140,8 @@ def _neural(name: str, frozen: bool, documents: Any, **options: Any) -> "NeuralT
 
 
 def _updated(path: str, documents: Any, workers: int | None = None, **options: Any) -> "Wsabie":
+    from wsabie_text.loading import load_to_change
+
     model = load_to_change(path, "updated")
     if workers is not None:
         model.workers = workers
@@ -149,10 +151,11 @@ def _updated(path: str, documents: Any, workers: int | None = None, **options: A
 
 def _checkpoint(path: str | None, every: float | None, output: str) -> "Checkpoint | None":
     """The one asked for; or else one beside the model, if a file can go there."""
-    from wsabie_text.training.checkpoint import EVERY, Checkpoint
-    from wsabie_text.training.settings import checked_number
+    from wsabie_text._runtime.checks import checked_number
+    from wsabie_text.scoring.settings import CHECKPOINT_EVERY
+    from wsabie_text.training.checkpoint import Checkpoint
 
-    every = checked_number("checkpoint_every", EVERY if every is None else every, 0)
+    every = checked_number("checkpoint_every", CHECKPOINT_EVERY if every is None else every, 0)
     if path is not None:
         if os.path.realpath(path) == os.path.realpath(output):
             raise ValueError("--checkpoint and --output are one file; give each its own")
@@ -192,5 +195,5 @@ def train_and_save(
         model.save(output)
     if not quiet:
         sizes = "{documents:,} documents, {labels:,} labels, {features:,} features"
-        click.echo(f"Saved {printable(target)}: {sizes.format_map(model._summary())}.", err=True)
+        click.echo(f"Saved {printable(target)}: {sizes.format_map(model.info())}.", err=True)
     return model

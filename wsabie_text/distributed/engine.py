@@ -12,21 +12,25 @@ from typing import Any
 import numpy as np
 from distributed import Client
 
-from wsabie_text._kernels.support import strongest_of
-from wsabie_text._kernels.tables import Rows
+from wsabie_text._kernels.cooccurrence import strongest_of
+from wsabie_text._kernels.tables import Rows, stacked
 from wsabie_text.distributed.files import checked_files, grouped
 from wsabie_text.distributed.replica import Changes, Replica
 from wsabie_text.distributed.shard import Master, Shard
 from wsabie_text.distributed.team import Team, worker_addresses
-from wsabie_text.features.encoder import Encoder, dump_encoder, restore_encoder
-from wsabie_text.features.labels import Aliases, Labels
-from wsabie_text.features.names import aliases_of
-from wsabie_text.training import reading
-from wsabie_text.training.cache import Folder
-from wsabie_text.training.corpus import EncodedCorpus, fewest_parts, stacked
+from wsabie_text.features.encoder import Encoder
+from wsabie_text.formats.concept import Vocabulary
+from wsabie_text.labels.index import Labels
+from wsabie_text.labels.keys import Aliases
+from wsabie_text.labels.names import aliases_of
+from wsabie_text.persistence.model_file import dump_encoder, restore_encoder
+from wsabie_text.scoring.hyperparameters import Hyperparameters
+from wsabie_text.scoring.settings import Settings
+from wsabie_text.scoring.weights import Weights
+from wsabie_text.training.data import reading
+from wsabie_text.training.data.cache import Folder
+from wsabie_text.training.data.corpus import EncodedCorpus, fewest_parts
 from wsabie_text.training.engine import Part, Scanned, Trainer
-from wsabie_text.training.recipe import Recipe
-from wsabie_text.training.settings import Settings
 from wsabie_text.training.state import State
 
 logger = logging.getLogger(__name__)
@@ -42,7 +46,7 @@ class ClusterEngine:
         self, team: Team, encoder: Encoder, labels: Labels, workers: int, untagged: int = 0
     ) -> None:
         """Have the shards encode their files. `untagged` documents were in shards now dropped."""
-        known = dump_encoder(encoder), labels.names
+        known = dump_encoder(encoder), labels.keys
         counts, checksums = zip(*team.call_all("encode", *known, None), strict=True)
         for member, checksum in enumerate(checksums):
             team.brief(member, "encode", *known, checksum, known=True)
@@ -84,10 +88,10 @@ class ClusterEngine:
         bonus = bonus.with_values(bonus.values / len(self._team))
         return strongest_of(self._ask("strongest_labels", bonus, room), room)
 
-    def trainer(self, state: State, recipe: Recipe, left_out: np.ndarray) -> Trainer:
-        team, master, replica = self._team, Master(state), Replica(state, recipe.max_norm)
+    def trainer(self, state: State, hyper: Hyperparameters, left_out: np.ndarray) -> Trainer:
+        team, master, replica = self._team, Master(state), Replica(state, hyper.max_norm)
         for member, documents in enumerate(self._split(left_out)):
-            team.brief(member, "join", master, recipe, documents)
+            team.brief(member, "join", master, hyper, documents)
         merged: Changes | None = None
 
         def train(part: Part, on_progress: Callable[[int], None]) -> float:
@@ -106,8 +110,8 @@ class ClusterEngine:
 
         return train
 
-    def directions(self, state: State) -> tuple[np.ndarray, np.ndarray]:
-        return _sums(self._ask("directions", replace(state, sparse=None)))
+    def directions(self, weights: Weights) -> tuple[np.ndarray, np.ndarray]:
+        return _sums(self._ask("directions", replace(weights, sparse=None)))
 
 
 def _sums(pairs: list[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
@@ -144,11 +148,11 @@ def scan(
     documents: Any,
     settings: Settings,
     id2word: Mapping[int, str] | None,
-    label_texts: Mapping[str, str] | None,
+    vocabulary: Vocabulary | None,
     folder: Folder,
 ) -> Scanned:
     """As `training.engine.scan`."""
-    team, files = _team(client, documents, settings, id2word, aliases_of(label_texts), folder)
+    team, files = _team(client, documents, settings, id2word, aliases_of(vocabulary), folder)
     sizes, untagged, dumped, names = zip(*team.call_all("read"), strict=True)
     reading.check_tagged(sum(sizes), sum(untagged))
     team.keep(members := [member for member, size in enumerate(sizes) if size])
@@ -158,10 +162,10 @@ def scan(
     encoder, labels = restore_encoder(*dumped[members[0]]), Labels()
     labels.add(names)
     survey = partial(team.call_all, "survey")
-    described = reading.learn_vocabulary(encoder, survey, labels, settings, label_texts)
+    reading.learn_features(encoder, survey, labels, settings, vocabulary)
     dropped = sum(untagged) - sum(untagged[member] for member in members)
     engine = ClusterEngine(team, encoder, labels, settings.threads, dropped)
-    return encoder, labels, described, engine
+    return encoder, labels, engine
 
 
 def encode(

@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from wsabie_text import streams
+from wsabie_text._runtime import streams
 from wsabie_text.formats.corpus import Corpus
 
 

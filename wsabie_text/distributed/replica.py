@@ -28,7 +28,7 @@ class Replica:
 
     def __init__(self, state: State, bound: float) -> None:
         self.state, self._bound = state, bound
-        self._live = state.weights()
+        self._live = state.stepped()
         self._agreed = deepcopy(self._live)
 
     def take(self) -> Changes:

@@ -9,16 +9,17 @@ import numpy as np
 from distributed import get_worker
 
 from wsabie_text.distributed.replica import Changes, Replica
-from wsabie_text.features.encoder import dump_encoder, restore_encoder
 from wsabie_text.features.inputs import tagged_batches
-from wsabie_text.features.labels import Aliases, Label, Labels
 from wsabie_text.formats import Corpus
-from wsabie_text.training import reading
-from wsabie_text.training.cache import Folder
-from wsabie_text.training.corpus import Counts
+from wsabie_text.labels.index import Labels
+from wsabie_text.labels.keys import Aliases, Label
+from wsabie_text.persistence.model_file import dump_encoder, restore_encoder
+from wsabie_text.scoring.hyperparameters import Hyperparameters
+from wsabie_text.scoring.settings import Settings
+from wsabie_text.training.data import reading
+from wsabie_text.training.data.cache import Folder
+from wsabie_text.training.data.corpus import Counts
 from wsabie_text.training.engine import LocalEngine, Part
-from wsabie_text.training.recipe import Recipe
-from wsabie_text.training.settings import Settings
 from wsabie_text.training.state import State
 
 
@@ -48,7 +49,7 @@ class Shard:
     def read(self) -> tuple[int, int, Any, list[Label]]:
         """The numbers of tagged and untagged documents, an unfitted encoder, and the labels."""
         parsed = self._read()
-        return parsed.documents, parsed.untagged, dump_encoder(parsed.encoder), parsed.labels.names
+        return parsed.documents, parsed.untagged, dump_encoder(parsed.encoder), parsed.labels.keys
 
     def survey(self, count: Callable[[Iterable[Any]], Any]) -> Any:
         return count(self._read().spool)
@@ -71,11 +72,11 @@ class Shard:
     def ask(self, method: str, *arguments: Any) -> Any:
         return getattr(self._engine, method)(*arguments)
 
-    def join(self, master: Master, recipe: Recipe, left_out: np.ndarray) -> None:
+    def join(self, master: Master, hyper: Hyperparameters, left_out: np.ndarray) -> None:
         # A copy, because what Dask delivers may be read-only, or even the client's own arrays.
         state, self._rounds = deepcopy(master.state), master.rounds
-        self._replica = Replica(state, recipe.max_norm)
-        self._train = self._engine.trainer(state, recipe, left_out)
+        self._replica = Replica(state, hyper.max_norm)
+        self._train = self._engine.trainer(state, hyper, left_out)
 
     def train(self, rounds: int, merged: Changes | None, part: Part) -> tuple[Changes, float]:
         """Step on a part. `merged` is the outcome of the last of the `rounds` so far."""

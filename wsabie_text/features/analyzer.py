@@ -12,8 +12,9 @@ import numpy as np
 
 from wsabie_text._kernels.stems import Stems
 from wsabie_text._kernels.tokens import tokenize
-from wsabie_text.forking import without_fork
-from wsabie_text.languages import checked_language
+from wsabie_text._runtime.checks import DocumentTypeError
+from wsabie_text._runtime.forking import without_fork
+from wsabie_text._runtime.languages import checked_language
 
 Stream = tuple[np.ndarray, np.ndarray]  # tokens as bytes, and where each document starts
 
@@ -104,10 +105,12 @@ class Analyzer:
         if isinstance(item, str):
             return normalize(item)
         if not isinstance(item, (list, tuple, np.ndarray)):
-            raise TypeError(f"expected text or a list of tokens, not {item!r:.60}")
+            raise DocumentTypeError(f"expected text or a list of tokens, not {item!r:.60}")
         for token in item:
             if not isinstance(token, str):
-                raise TypeError(f"expected text or a list of tokens, but it holds {token!r:.60}")
+                raise DocumentTypeError(
+                    f"expected text or a list of tokens, but it holds {token!r:.60}"
+                )
         if self.whole_tokens:
             return [normalize(token).encode(errors="replace") for token in item]
         return normalize(" ".join(item))

@@ -5,20 +5,24 @@ decorrelated, which lets a few epochs at one learning rate do.
 """
 
 import logging
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from wsabie_text._kernels.tables import Rows
+from wsabie_text._runtime.checks import DocumentTypeError, DocumentValueError
+from wsabie_text._runtime.forking import lazy, without_fork
+from wsabie_text.features.encoder import Encoded
 from wsabie_text.features.inputs import Batch, as_array, is_mixed, is_text
 from wsabie_text.features.text import TextEncoder
 from wsabie_text.features.vectors import as_row, checked_entries
 from wsabie_text.features.weighting import Survey
-from wsabie_text.forking import lazy, without_fork
 
 logger = logging.getLogger(__name__)
 
-Parsed = tuple[np.ndarray, ...]  # the vectors less `origin`, flat; then the words, if any
+Parsed = Any  # arrays: the vectors less `origin`, flat; then the words, if any
 
 _LEAST_FILLED = 0.2  # arrays with fewer values that are not zero are counts, and stay sparse
 _LARGEST = 1e30
@@ -56,10 +60,12 @@ def is_dense(items: list[Any]) -> bool:
 
 
 class DenseEncoder:
-    """A document is an array, or with `text` a pair of text and an array."""
+    """A document is an array, or with an encoder of `text` a pair of text and an array."""
+
+    kind = "dense"
 
     def __init__(self, width: int, text: TextEncoder | None) -> None:
-        self.width, self.text = width, text
+        self.width, self.sparse = width, text
         self.origin = np.empty(0)  # a usual value, so that float32 loses nothing of a large one
         self.centre = self.scales = np.empty(0, np.float32)
         self.mixing: np.ndarray | None = None
@@ -67,18 +73,26 @@ class DenseEncoder:
     @property
     def size(self) -> int:
         """The sparse features. Tables cannot be empty, so without words one goes unused."""
-        return 1 if self.text is None else self.text.size
+        return 1 if self.sparse is None else self.sparse.size
 
     @property
     def idf(self) -> np.ndarray | None:
-        return None if self.text is None else self.text.idf
+        return None if self.sparse is None else self.sparse.idf
 
     @property
     def reads_text(self) -> bool:
-        return self.text is not None
+        return self.sparse is not None
+
+    @property
+    def input(self) -> str:
+        return "vectors" if self.sparse is None else "text and vectors"
+
+    @property
+    def dense(self) -> "DenseEncoder":
+        return self
 
     def parse(self, batch: Batch) -> Parsed:
-        if self.text is None and all(type(item) is np.ndarray for item in batch.items):
+        if self.sparse is None and all(type(item) is np.ndarray for item in batch.items):
             words, vectors = (), tuple(batch.items)
         else:
             words, vectors = zip(*batch.map(self._parts), strict=True)
@@ -87,17 +101,21 @@ class DenseEncoder:
             self.origin = np.median(values[:65].astype(np.float64), axis=0)
         flat = np.empty(values.size, np.float32)
         np.subtract(values, self.origin, out=flat.reshape(values.shape), casting="same_kind")
-        if self.text is None:
+        if self.sparse is None:
             return (flat,)
-        return flat, *self.text.parse(Batch(list(words), batch.tags, batch.places))
+        return flat, *self.sparse.parse(Batch(list(words), batch.tags, batch.places))
 
     def _parts(self, item: Any) -> tuple[Any, Any]:
-        if self.text is None:
+        if self.sparse is None:
             if is_text(item) or is_mixed(item):
-                raise TypeError(f"this has text, but the model works on {self.width} numbers alone")
+                raise DocumentTypeError(
+                    f"this has text, but the model works on {self.width} numbers alone"
+                )
             return None, as_array(item)
         if not is_mixed(item):
-            raise TypeError(f"the model needs a pair of text and an array of {self.width} numbers")
+            raise DocumentTypeError(
+                f"the model needs a pair of text and an array of {self.width} numbers"
+            )
         return item
 
     def _matrix(self, vectors: tuple[Any, ...], batch: Batch) -> np.ndarray:
@@ -126,14 +144,18 @@ class DenseEncoder:
                 if isinstance(vector, np.ndarray)
                 else f"{vector!r:.60}"
             )
-            raise TypeError(f"expected one row of {self.width} numbers, not {found}") from None
+            raise DocumentTypeError(
+                f"expected one row of {self.width} numbers, not {found}"
+            ) from None
         if row.width != self.width and (row.width or isinstance(vector, np.ndarray)):
-            raise ValueError(f"it has {row.width} features, where the model has {self.width}")
+            raise DocumentValueError(
+                f"it has {row.width} features, where the model has {self.width}"
+            )
         return row._replace(width=self.width)
 
     def fit(self, survey: Survey, *, min_count: int, weighting: str) -> None:
-        if self.text is not None:
-            self.text.fit(_of_words(survey), min_count=min_count, weighting=weighting)
+        if self.sparse is not None:
+            self.sparse.fit(_of_words(survey), min_count=min_count, weighting=weighting)
         self._measure(self._sample(survey))
 
     def _sample(self, survey: Survey) -> np.ndarray:
@@ -186,52 +208,55 @@ class DenseEncoder:
     def _exact(self) -> np.ndarray:
         return np.asarray(self.mixing, np.float64)
 
-    def transform(self, parsed: Parsed, precision: type = np.float32) -> Rows:
+    def transform(self, parsed: Parsed, precision: type = np.float32) -> Encoded:
         values: np.ndarray = self.standardised(parsed[0]).astype(precision, copy=False)
         dense = self.mixed(values).astype(np.float32, copy=False)
-        if self.text is not None:
-            return self.text.transform((parsed[1], parsed[2])).with_dense(dense)
-        return Rows.blank(len(dense), 1).with_dense(dense)
+        if self.sparse is None:
+            return Encoded(Rows.blank(len(dense), 1).with_dense(dense))
+        words = self.sparse.transform(parsed[1:])
+        return replace(words, rows=words.rows.with_dense(dense))
 
     def contributions(self, batch: Batch, weights: np.ndarray) -> np.ndarray:
         """What each value of one document adds to a score that has `weights` on the features."""
         return self.standardised(self.parse(batch)[0])[0] * self.mixed(weights)
 
-    def encode(self, batch: Batch) -> Rows:
+    def encode(self, batch: Batch) -> Encoded:
         # In float32, a product's last bits would depend on the other documents of the batch.
         return self.transform(self.parse(batch), np.float64)
+
+    def reopen(self, id2word: Mapping[int, str] | None) -> None:
+        if self.sparse is not None:
+            self.sparse.reopen(id2word)
 
     def grow(self, survey: Survey, min_count: int, counted: int) -> None:
         """Add words. The vectors keep the scales that the weights were made for, if sound."""
         if counted < _FEWEST_MEASURED and len(sample := self._sample(survey)) > 2 * counted:
             self._measure(sample)
-        if self.text is not None:
-            self.text.grow(_of_words(survey), min_count, counted)
+        if self.sparse is not None:
+            self.sparse.grow(_of_words(survey), min_count, counted)
 
     def documents_needed(self, min_count: int) -> np.ndarray:
-        return np.zeros(1, np.int64) if self.text is None else self.text.documents_needed(min_count)
+        return (
+            np.zeros(1, np.int64)
+            if self.sparse is None
+            else self.sparse.documents_needed(min_count)
+        )
 
     def document_counts(self, documents: int) -> np.ndarray | None:
-        return None if self.text is None else self.text.document_counts(documents)
+        return None if self.sparse is None else self.sparse.document_counts(documents)
 
     def words(self) -> dict[int, str] | None:
-        return None if self.text is None else self.text.words()
+        return None if self.sparse is None else self.sparse.words()
 
-    def dump(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        meta, arrays = (None, {}) if self.text is None else self.text.dump()
-        own: dict[str, np.ndarray] = {"origin": self.origin, "centre": self.centre}
-        own |= {"scales": self.scales} | ({} if self.mixing is None else {"mixing": self.mixing})
-        return {"width": self.width, "text": meta}, arrays | {
-            f"dense_{n}": a for n, a in own.items()
-        }
+    def header(self) -> dict[str, Any]:
+        return {"width": self.width, "text": self.sparse and self.sparse.header()}
 
-    @classmethod
-    def restore(cls, meta: dict[str, Any], arrays: dict[str, np.ndarray]) -> "DenseEncoder":
-        encoder = cls(meta["width"], meta["text"] and TextEncoder.restore(meta["text"], arrays))
-        encoder.origin = arrays["dense_origin"]
-        encoder.centre, encoder.scales = arrays["dense_centre"], arrays["dense_scales"]
-        encoder.mixing = arrays.get("dense_mixing")
-        return encoder
+    def check(self, *, thoroughly: bool = False) -> None:
+        if self.sparse is not None:
+            self.sparse.check(thoroughly=thoroughly)
+
+    def samples(self, most: int) -> list[Any]:
+        return [self.origin if self.sparse is None else ("", self.origin)]
 
 
 def _of_words(survey: Survey) -> Survey:

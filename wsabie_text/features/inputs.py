@@ -3,7 +3,6 @@
 import logging
 import os
 import sys
-import traceback
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import zip_longest
@@ -11,9 +10,10 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from wsabie_text.features.labels import Aliases, Label, checked_tags
+from wsabie_text._runtime.checks import DocumentTypeError, DocumentValueError
+from wsabie_text._runtime.streams import is_one_shot, shown
 from wsabie_text.formats import Corpus, read_corpus
-from wsabie_text.streams import is_one_shot, shown
+from wsabie_text.labels.keys import Aliases, Label, checked_tags
 
 logger = logging.getLogger(__name__)
 
@@ -58,21 +58,13 @@ class Batch:
         results: list[T] = []
         try:
             results.extend(map(convert, self.items))
-        except (TypeError, ValueError) as error:
-            if not _is_ours(error):
-                raise
+        except (DocumentTypeError, DocumentValueError) as error:
             raise _named(error, self.name(len(results))) from None
         return results
 
 
 def _name(number: int, identifier: Any) -> str:
     return f"document {number}" + ("" if identifier is None else f" (id {identifier!r})")
-
-
-def _is_ours(error: Exception) -> bool:
-    """Whether this is our complaint, and not an exception from the user's own code."""
-    *_, (frame, _) = traceback.walk_tb(error.__traceback__)
-    return frame.f_globals.get("__name__", "").startswith("wsabie_text.")
 
 
 def _named(error: Exception, name: str) -> Exception:
@@ -325,9 +317,7 @@ def tagged_batches(
             place = number, getattr(document, "id", None)
             try:
                 labels = checked_tags(labels)
-            except (TypeError, ValueError) as error:
-                if not _is_ours(error):
-                    raise
+            except (DocumentTypeError, DocumentValueError) as error:
                 raise _named(error, _name(*place)) from None
             yield item, labels, place
 
@@ -347,17 +337,24 @@ def _resolved(batches: Iterable[Batch], aliases: Aliases) -> Iterator[Batch]:
         logger.warning("left out %d tags that are retired, in the model or its vocabulary", retired)
 
 
-def explaining_labels(documents: Any, batches: Iterable[Batch]) -> Iterator[Batch]:
-    """Pass the batches on; then, if the documents were files, speak of those without labels."""
+def _explaining_labels(corpus: Corpus, batches: Iterable[Batch]) -> Iterator[Batch]:
+    """Pass the batches on, and then speak of the files without labels."""
     yield from batches
-    if isinstance(documents, Corpus) and (lacking := list(documents._unlabelled.values())):
-        if len(lacking) == len(set(documents._names)):
+    if lacking := list(corpus._unlabelled.values()):
+        if len(lacking) == len(set(corpus._names)):
             raise ValueError(lacking[0])
         for message in lacking:
             logger.warning("%s", message)
 
 
-def training_source(documents: Any, corpus_file: Any) -> Any:
+def labelled_batches(documents: Any, tags: Any, aliases: Aliases) -> Iterator[Batch]:
+    """`tagged_batches` of a whole corpus, which is to be learned from or measured on."""
+    batches = tagged_batches(documents, tags, aliases)
+    are_files = tags is None and isinstance(documents, Corpus)
+    return _explaining_labels(documents, batches) if are_files else batches
+
+
+def training_source(documents: Any, corpus_file: Any = None) -> Any:
     """The documents, or those of the file that is given in their place."""
     if (documents is None) == (corpus_file is None):
         raise TypeError("pass either documents or corpus_file")

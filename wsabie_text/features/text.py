@@ -1,22 +1,25 @@
 """The encoder for text: a vocabulary of words, pairs and n-grams, weighted by tf-idf."""
 
+import codecs
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import partial
 from itertools import pairwise
+from math import log
 from typing import Any
 
 import numpy as np
 
 from wsabie_text._kernels.rows import project, weigh
-from wsabie_text._kernels.tables import Rows
+from wsabie_text._kernels.tables import Rows, stacked
 from wsabie_text._kernels.vocabulary import Counter, Index, Kind, select
+from wsabie_text._runtime.forking import lazy
+from wsabie_text._runtime.progress import report_progress
 from wsabie_text.features.analyzer import Analyzer, Stream
+from wsabie_text.features.encoder import Claims, Encoded, Word
 from wsabie_text.features.inputs import Batch, is_blank, is_text
 from wsabie_text.features.vectors import as_row, checked_entries
 from wsabie_text.features.weighting import Survey, frequencies, inverse_frequencies
-from wsabie_text.forking import lazy
-from wsabie_text.progress import report_progress
 
 logger = logging.getLogger(__name__)
 
@@ -40,7 +43,8 @@ _MANY_UNSEEN = 0.03
 class TextEncoder:
     """Feature i is ``text[offsets[i]:offsets[i + 1]]``, of the kind ``kinds[i]``."""
 
-    reads_text = True
+    kind = input = "text"
+    reads_text, dense = True, None
     _warned = False
 
     def __init__(self, analyzer: Analyzer, *, pairs: bool = False, ngram: int = 0) -> None:
@@ -55,6 +59,14 @@ class TextEncoder:
     def size(self) -> int:
         return len(self.kinds)
 
+    @property
+    def sparse(self) -> "TextEncoder":
+        return self
+
+    @property
+    def stems(self) -> np.ndarray | None:
+        return self.analyzer.table.dump() if self.analyzer.table else None
+
     def parse(self, batch: Batch) -> Stream:
         return self.analyzer.stream(batch.map(self.analyzer.prepare))
 
@@ -66,8 +78,11 @@ class TextEncoder:
             features, documents = self._counted(survey)
         self._settle(_commonest(features, min_count, _MOST_KEPT), documents, min_count, weighting)
 
+    def reopen(self, id2word: Mapping[int, str] | None) -> None:
+        if self.analyzer.table:
+            self.analyzer.table.reopen()
+
     def grow(self, survey: Survey, min_count: int, counted: int) -> None:
-        """Append the features of more documents, after the `counted` ones, and weigh all again."""
         (features, documents), known = self._counted(survey), self.size
         counter = Counter(self.text, self.offsets, self.kinds, np.zeros(known, np.int32))
         counter.merge(*features)
@@ -82,7 +97,6 @@ class TextEncoder:
         self._settle(grown, counted + documents, min_count, "none" if old is None else "tfidf")
 
     def document_counts(self, documents: int) -> np.ndarray | None:
-        """In how many of the counted `documents` each feature occurs, if its weight can tell."""
         if self.idf is None:
             return None
         return frequencies(self.idf / _KIND_WEIGHTS[self.kinds], documents)
@@ -92,7 +106,7 @@ class TextEncoder:
         self._index = Index(self.text, self.offsets, self.kinds)
         if self.analyzer.table:  # a word that `min_count` dropped must not stay in the model
             words = np.flatnonzero(self.kinds == Kind.WORD)
-            self.analyzer.table.close(set(self.strings(words)) if min_count > 1 else None)
+            self.analyzer.table.close(set(self.names(words)) if min_count > 1 else None)
         if weighting != "none":
             self.idf = inverse_frequencies(counts, documents) * _KIND_WEIGHTS[self.kinds]
 
@@ -107,7 +121,6 @@ class TextEncoder:
         return counter.features(), sum(documents for _, documents in shards)
 
     def documents_needed(self, min_count: int) -> np.ndarray:
-        """In how many documents each feature had to occur to be kept."""
         return _documents_needed(self.kinds, min_count)
 
     def include(self, texts: list[str]) -> None:
@@ -123,29 +136,22 @@ class TextEncoder:
     def _count(self, stream: Stream) -> Rows:
         return Rows(*self._index.count(*stream, self.pairs, self.ngram), self.size)
 
-    def occurrences(self, stream: Stream) -> Any:
-        return self._index.occurrences(*stream, self.pairs, self.ngram)
-
-    def transform(self, stream: Stream) -> Rows:
-        rows = self._count(stream)
+    def transform(self, parsed: Stream) -> Encoded:
+        rows = self._count(parsed)
         weigh(rows, self.idf)
-        return rows
+        return Encoded(rows, parsed)
 
-    def encode(self, batch: Batch) -> Rows:
+    def encode(self, batch: Batch) -> Encoded:
         if all(is_text(item) or is_blank(item) for item in batch.items):
             return self.transform(self.parse(batch))
-        parts = [self._encode_one(batch.select([i])) for i in range(len(batch.items))]
-        return Rows(
-            np.cumsum([0, *(len(part.ids) for part in parts)]),
-            np.concatenate([part.ids for part in parts]),
-            np.concatenate([part.values for part in parts]),
-            self.size,
-        )
+        rows = stacked([self._encode_one(batch.select([i])) for i in range(len(batch.items))])
+        texts = [item if is_text(item) else "" for item in batch.items]
+        return Encoded(rows, self.parse(Batch(texts, batch.tags, batch.places)))
 
     def _encode_one(self, batch: Batch) -> Rows:
         """Encode text, or a bag of words that has the ids of `words`."""
         if is_text(batch.items[0]) or is_blank(batch.items[0]):
-            return self.transform(self.parse(batch))
+            return self.transform(self.parse(batch)).rows
         (row,) = batch.map(as_row)
         _, ids, counts = checked_entries([row], batch)
         if (ids >= len(self.word_rows)).any() or (counts < 0).any():
@@ -179,48 +185,93 @@ class TextEncoder:
         text, offsets = select(self.text, self.offsets, word_rows)
         return self._count((np.insert(text, offsets[1:], 0xFF), offsets + np.arange(len(offsets))))
 
-    def strings(self, rows: np.ndarray) -> list[str]:
-        text, offsets = select(self.text, self.offsets, rows)
+    def names(self, features: np.ndarray) -> list[Any]:
+        text, offsets = select(self.text, self.offsets, features)
         data = text.tobytes()
         return [data[start:end].decode() for start, end in pairwise(offsets.tolist())]
 
     def words(self) -> dict[int, str] | None:
-        """The mapping that ``model.id2word`` offers."""
-        return dict(enumerate(self.strings(self.word_rows)))
+        return dict(enumerate(self.names(self.word_rows)))
 
     def named_vectors(self, table: np.ndarray) -> tuple[list[Any], np.ndarray]:
         """The words that have a row of `table`, and for each the vector of it and its n-grams."""
         words = self.word_rows[self.word_rows < len(table)]
         pieces = self.pieces(words)
         weigh(pieces, self.idf)
-        return self.strings(words), project(pieces, table)
+        return self.names(words), project(pieces, table)
 
-    def dump(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        meta = {
+    def word_features(self) -> dict[str, int]:
+        return dict(zip(self.names(self.word_rows), self.word_rows.tolist(), strict=True))
+
+    def lexicon(self, kept: np.ndarray) -> tuple[list[Word], np.ndarray, Rows]:
+        features = self.word_rows[kept[self.word_rows]]
+        words, table = self.names(features), self.analyzer.table
+        if table and (forms := _natural_forms(table.pairs())):  # older files have no table
+            features = features[np.array([stem in forms for stem in words], bool)]
+            words = [forms[stem] for stem in words if stem in forms]
+        return words, features, self.pieces(features)
+
+    def token_claims(self, batch: Batch, encoded: Encoded) -> Claims:
+        """Each occurrence has an equal claim, which the two tokens of a pair split."""
+        assert encoded.tokens is not None
+        features, firsts, lasts = self._index.occurrences(*encoded.tokens, self.pairs, self.ngram)
+        places = np.concatenate([firsts, lasts])
+        return Claims(np.tile(features, 2), places, np.ones(len(places)))
+
+    def vector_claims(self, batch: Batch, encoded: Encoded) -> tuple[list[Word], Claims]:
+        _, ids, counts = checked_entries(batch.map(as_row), batch)
+        pieces = self.pieces(self.word_rows[ids])
+        places = np.repeat(np.arange(len(ids)), np.diff(pieces.indptr))
+        weights = pieces.values * counts[places].astype(np.float64)
+        return self.names(self.word_rows[ids]), Claims(pieces.ids, places, weights)
+
+    def header(self) -> dict[str, Any]:
+        return {
             "language": self.analyzer.language,
             "whole_tokens": self.analyzer.whole_tokens,
             "pairs": self.pairs,
             "ngram": self.ngram,
         }
-        arrays: dict[str, np.ndarray] = {
-            "text": self.text,
-            "offsets": self.offsets,
-            "kinds": self.kinds,
-        }
-        if self.analyzer.table:
-            arrays["stems"] = self.analyzer.table.dump()
-        return meta, arrays | ({} if self.idf is None else {"idf": self.idf})
 
     @classmethod
-    def restore(cls, meta: dict[str, Any], arrays: dict[str, np.ndarray]) -> "TextEncoder":
-        analyzer = Analyzer(meta["language"], meta["whole_tokens"])
+    def restore(cls, header: dict[str, Any], arrays: dict[str, Any]) -> "TextEncoder":
+        analyzer, stems = (
+            Analyzer(header["language"], header["whole_tokens"]),
+            arrays.pop("stems", None),
+        )
         if analyzer.table:
-            analyzer.table.restore(arrays.get("stems"))
-        encoder = cls(analyzer, pairs=meta["pairs"], ngram=meta["ngram"])
-        encoder.text, encoder.offsets = arrays["text"], arrays["offsets"]
-        encoder.kinds, encoder.idf = arrays["kinds"], arrays.get("idf")
+            analyzer.table.restore(stems)
+        encoder = cls(analyzer, pairs=header["pairs"], ngram=header["ngram"])
+        vars(encoder).update(arrays)
         encoder._index = Index(encoder.text, encoder.offsets, encoder.kinds)
         return encoder
+
+    def check(self, *, thoroughly: bool = False) -> None:
+        text, offsets = self.text, self.offsets
+        if offsets[0] or offsets[-1] != len(text) or (text[offsets[:-1]] & 0xC0 == 0x80).any():
+            raise ValueError("the vocabulary's offsets do not fit its text")
+        try:
+            codecs.decode(text.data, "utf-8")
+        except UnicodeDecodeError:
+            raise ValueError("the vocabulary is not UTF-8") from None
+        for kind in Kind if thoroughly else ():
+            seen = set()
+            for feature in self.names(np.flatnonzero(self.kinds == kind)):
+                if feature in seen:
+                    raise ValueError(f"the vocabulary lists {feature!r:.60} twice")
+                seen.add(feature)
+
+    def samples(self, most: int) -> list[Any]:
+        return self.names(np.arange(min(self.size, most)))
+
+
+def _natural_forms(pairs: Iterable[tuple[bytes, bytes]]) -> dict[str, str]:
+    """A word for each stem: short, as a plain form is, and met early, as a misspelling is not."""
+    best: dict[bytes, tuple[float, bytes]] = {}
+    for place, (word, stem) in enumerate(pairs):
+        candidate = len(word) + 1.5 * log(place + 100), word
+        best[stem] = min(candidate, best.get(stem, candidate))
+    return {stem.decode(): word.decode() for stem, (_, word) in best.items()}
 
 
 def _documents_needed(kinds: np.ndarray, min_count: int) -> np.ndarray:

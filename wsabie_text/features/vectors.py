@@ -10,10 +10,12 @@ import numpy as np
 
 from wsabie_text._kernels.rows import weigh
 from wsabie_text._kernels.tables import Rows
+from wsabie_text._runtime.checks import DocumentTypeError, DocumentValueError
+from wsabie_text._runtime.forking import lazy
 from wsabie_text.features.analyzer import Analyzer
+from wsabie_text.features.encoder import Claims, Encoded, Word
 from wsabie_text.features.inputs import Batch, MatrixRow, as_array, is_sparse, is_text
 from wsabie_text.features.weighting import Survey, frequencies, inverse_frequencies
-from wsabie_text.forking import lazy
 
 logger = logging.getLogger(__name__)
 
@@ -33,12 +35,14 @@ def as_row(item: Any) -> MatrixRow:
         item = as_array(item)
     if is_sparse(item):
         if item.ndim == 2 and item.shape[0] != 1:
-            raise ValueError(f"this matrix has {item.shape[0]} rows; use predict_many for several")
+            raise DocumentValueError(
+                f"this matrix has {item.shape[0]} rows; use predict_many for several"
+            )
         row = item.reshape(1, -1).tocsr()
         return MatrixRow(row.indices, row.data, row.shape[1])
     if isinstance(item, np.ndarray):
         if item.ndim != 1 or item.dtype.kind not in "biuf":
-            raise TypeError(
+            raise DocumentTypeError(
                 f"an array must be one row of numbers, not {item.dtype} of shape {item.shape}; "
                 "flatten it, or convert it with astype(float)"
             )
@@ -53,7 +57,7 @@ def as_row(item: Any) -> MatrixRow:
             pairs = np.empty(0)
         if pairs.ndim == 2 and pairs.shape[1] == 2 and pairs.dtype.kind in "iuf":
             return MatrixRow(pairs[:, 0], pairs[:, 1], 0)
-    raise TypeError(
+    raise DocumentTypeError(
         "expected text, a list of tokens, a list of (id, weight) pairs or a one-dimensional "
         f"NumPy array, not {item!r:.60}"
     )
@@ -127,6 +131,9 @@ def _commonest(
 class VectorEncoder:
     """Keeps the user's feature ids, and has a row only for those that training saw."""
 
+    kind = input = "vectors"
+    dense = None
+
     def __init__(self, id2word: Mapping[int, str] | None, language: str | None) -> None:
         # A copy, because filtering a Dictionary renumbers its words.
         self.id2word = None if id2word is None else {int(i): str(w) for i, w in id2word.items()}
@@ -144,6 +151,10 @@ class VectorEncoder:
     @property
     def reads_text(self) -> bool:
         return self.id2word is not None and self.counted
+
+    @property
+    def sparse(self) -> "VectorEncoder":
+        return self
 
     def parse(self, batch: Batch) -> Entries:
         indptr, ids, _ = entries = checked_entries(batch.map(self._row), batch)
@@ -180,12 +191,14 @@ class VectorEncoder:
         ):
             self.width = row.width
         if row.width and self.width and row.width != self.width:
-            raise ValueError(f"it has {row.width} features, where the model has {self.width}")
+            raise DocumentValueError(
+                f"it has {row.width} features, where the model has {self.width}"
+            )
         return row
 
     def _bag_of_words(self, item: Any) -> list[tuple[int, int]]:
         if not self.reads_text:
-            raise TypeError(
+            raise DocumentTypeError(
                 "this is text, but the model works on vectors; transform it as the training "
                 "corpus was (only a model trained on word counts with id2word= reads text itself)"
             )
@@ -214,8 +227,8 @@ class VectorEncoder:
         if weighting == "tfidf" or (weighting == "auto" and self.counted):
             self.idf = inverse_frequencies(counts[counts >= min_count], documents)
 
-    def extend_words(self, id2word: Mapping[int, str] | None) -> None:
-        """Take in a dictionary that has grown, before anything is parsed for `grow`."""
+    def reopen(self, id2word: Mapping[int, str] | None) -> None:
+        """Take in a dictionary that has grown."""
         self._growing = True
         if id2word is None:
             return
@@ -231,7 +244,6 @@ class VectorEncoder:
         self.id2word = words
 
     def grow(self, survey: Survey, min_count: int, counted: int) -> None:
-        """Append the features of more documents, after the `counted` ones, and weigh all again."""
         old = self.document_counts(counted)
         (tally,) = survey(partial(_count_shard, weighting="none" if old is None else "tfidf"))
         new = ~np.isin(tally.ids, self.ids) & (tally.counts >= min_count)
@@ -243,32 +255,29 @@ class VectorEncoder:
             self.idf = inverse_frequencies(counts, counted + tally.documents)
 
     def document_counts(self, documents: int) -> np.ndarray | None:
-        """In how many of the counted `documents` each feature occurs, if its weight can tell."""
         return None if self.idf is None else frequencies(self.idf, documents)
 
     def documents_needed(self, min_count: int) -> np.ndarray:
-        """In how many documents each feature had to occur to be kept."""
         return np.full(self.size, min_count)
 
     @lazy
     def _order(self) -> np.ndarray:
         return np.argsort(self.ids)
 
-    def transform(self, entries: Entries) -> Rows:
-        indptr, ids, values = entries
+    def transform(self, parsed: Entries) -> Encoded:
+        indptr, ids, values = parsed
         places = np.searchsorted(self.ids, ids, sorter=self._order)
         columns = self._order[np.minimum(places, self.size - 1)]
         known = self.ids[columns] == ids
         indptr = np.concatenate([[0], np.cumsum(known)])[indptr]
         rows = Rows(indptr, columns[known].astype(np.int32), values[known], self.size)
         weigh(rows, self.idf)
-        return rows
+        return Encoded(rows)
 
-    def encode(self, batch: Batch) -> Rows:
+    def encode(self, batch: Batch) -> Encoded:
         return self.transform(self.parse(batch))
 
     def words(self) -> dict[int, str] | None:
-        """The mapping that ``model.id2word`` offers."""
         return self.id2word
 
     def named_vectors(self, table: np.ndarray) -> tuple[list[Any], np.ndarray]:
@@ -277,18 +286,62 @@ class VectorEncoder:
         names = ids if self.id2word is None else [self.id2word[i] for i in ids]
         return names if len(set(names)) == len(ids) else ids, table
 
-    def dump(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        meta = {
+    def include(self, texts: list[str]) -> None:
+        """The features are the user's, so there is nothing to add."""
+
+    def word_features(self) -> dict[str, int]:
+        if self.id2word is None:
+            raise ValueError("word_vectors needs to know the features' words; pass id2word too")
+        return {self.id2word[i]: row for row, i in enumerate(self.ids.tolist())}
+
+    def names(self, features: np.ndarray) -> list[Word]:
+        words = self.id2word or {}
+        return [words.get(i, i) for i in self.ids[features].tolist()]
+
+    def lexicon(self, kept: np.ndarray) -> tuple[list[Word], np.ndarray, Rows]:
+        features = np.flatnonzero(kept)
+        indptr, ones = np.arange(len(features) + 1), np.ones(len(features), np.float32)
+        counts = Rows(indptr, features.astype(np.int32), ones, self.size)
+        return self.names(features), features, counts
+
+    def token_claims(self, batch: Batch, encoded: Encoded) -> Claims:
+        (item,), own = batch.items, encoded.rows.ids
+        if isinstance(item, str):
+            ids = [self._word_ids.get(token) for token in self.analyzer.tokens(item)]
+        else:
+            indptr, found, _ = self.parse(Batch.of([token] for token in item if token))
+            ids = np.where(np.diff(indptr), np.append(found, -1)[indptr[:-1]], -1).tolist()
+        feature_of = dict(zip(self.ids[own].tolist(), own.tolist(), strict=True))
+        features = np.array([feature_of.get(i, -1) for i in ids])
+        tokens = np.flatnonzero(features >= 0)
+        return Claims(features[tokens], tokens, np.ones(len(tokens)))
+
+    def vector_claims(self, batch: Batch, encoded: Encoded) -> tuple[list[Word], Claims]:
+        features = encoded.rows.ids
+        claims = Claims(features, np.arange(len(features)), np.ones(len(features)))
+        return self.names(features), claims
+
+    def header(self) -> dict[str, Any]:
+        return {
             "language": self.analyzer.language,
             "width": self.width,
             "counted": self.counted,
             "id2word": None if self.id2word is None else list(self.id2word.items()),
         }
-        return meta, {"ids": self.ids} | ({} if self.idf is None else {"idf": self.idf})
 
     @classmethod
-    def restore(cls, meta: dict[str, Any], arrays: dict[str, np.ndarray]) -> "VectorEncoder":
-        encoder = cls(None if meta["id2word"] is None else dict(meta["id2word"]), meta["language"])
-        encoder.width, encoder.counted = meta["width"], meta["counted"]
-        encoder.ids, encoder.idf = arrays["ids"], arrays.get("idf")
+    def restore(cls, header: dict[str, Any], arrays: dict[str, Any]) -> "VectorEncoder":
+        words = None if header["id2word"] is None else dict(header["id2word"])
+        encoder = cls(words, header["language"])
+        vars(encoder).update(arrays, width=header["width"], counted=header["counted"])
         return encoder
+
+    def check(self, *, thoroughly: bool = False) -> None:
+        ids = np.sort(self.ids)
+        if ids[0] < 0 or (ids[1:] == ids[:-1]).any():
+            raise ValueError("a feature's id is negative, or is listed twice")
+        if self.id2word is not None and not self.id2word.keys() >= set(ids.tolist()):
+            raise ValueError("a feature is missing from id2word")
+
+    def samples(self, most: int) -> list[Any]:
+        return [[(i, 1)] for i in self.ids[:most].tolist()]

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 
-from wsabie_text import streams
+from wsabie_text._runtime import streams
 from wsabie_text.formats.document import LONGEST_ROW, Document, FileError, Format, RowError
 from wsabie_text.formats.tags import clean_label, is_token, uris
 from wsabie_text.formats.text import Text

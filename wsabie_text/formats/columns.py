@@ -5,8 +5,8 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from wsabie_text._runtime.spelling import spelt
 from wsabie_text.formats.document import Options
-from wsabie_text.spelling import spelt
 
 _TEXT_PARTS = (
     *("title", "headline", "question", "abstract", "summary"),

@@ -7,7 +7,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from copy import copy
 from typing import Any
 
-from wsabie_text import streams
+from wsabie_text._runtime import streams
+from wsabie_text._runtime.spelling import spelt
 from wsabie_text.formats.annif import folder_files
 from wsabie_text.formats.detection import FORMATS, open_parser
 from wsabie_text.formats.document import (
@@ -22,7 +23,6 @@ from wsabie_text.formats.document import (
 )
 from wsabie_text.formats.report import Report
 from wsabie_text.formats.text import Text
-from wsabie_text.spelling import spelt
 
 
 def read_corpus(
@@ -143,12 +143,6 @@ class Corpus:
         part._names, part._unlabelled = [self._names[position] for position in positions], {}
         return part
 
-    def _for(self, **purpose: Any) -> "Corpus":
-        """The same files, with `Options.needs_labels` or `Options.for_tagging`."""
-        other = copy(self)
-        other._options = self._options._replace(**purpose)
-        return other
-
     def __iter__(self) -> Iterator[Document]:
         for location, name in zip(self._locations, self._names, strict=True):
             with reading(name):
@@ -211,3 +205,10 @@ def _resolve(source: streams.Location) -> str:
             "name the corpus files in it"
         )
     return path
+
+
+def with_options(corpus: Corpus, **purpose: Any) -> Corpus:
+    """The same files, with `Options.needs_labels` or `Options.for_tagging`."""
+    other = copy(corpus)
+    other._options = corpus._options._replace(**purpose)
+    return other

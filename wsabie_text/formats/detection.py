@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-from wsabie_text import streams
+from wsabie_text._runtime import streams
+from wsabie_text._runtime.spelling import spelt
 from wsabie_text.formats import annif, archives, fasttext, json_file, jsonl, xc
 from wsabie_text.formats.decoding import encoding_of
 from wsabie_text.formats.delimited import Delimited, Layout, find_layout
@@ -14,7 +15,6 @@ from wsabie_text.formats.header import Evidence
 from wsabie_text.formats.plain import PlainLines
 from wsabie_text.formats.text import Text
 from wsabie_text.formats.workbook import Workbook
-from wsabie_text.spelling import spelt
 
 _PARSERS: dict[str, type[Format]] = {
     "jsonl": jsonl.JsonLines,

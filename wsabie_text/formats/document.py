@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from operator import itemgetter
 from typing import Any, NamedTuple
 
-from wsabie_text.streams import DamagedStreamError
+from wsabie_text._runtime.streams import DamagedStreamError
 
 Warn = Callable[[str], None]
 

@@ -2,10 +2,10 @@
 
 import re
 
+from wsabie_text._runtime.spelling import spelt
 from wsabie_text.formats.document import Document, FileError, Format, Options, RowError, Warn
 from wsabie_text.formats.tags import clean_label
 from wsabie_text.formats.text import Text
-from wsabie_text.spelling import spelt
 
 # What hides a label from fastText, and would lose it silently: the quote that DataFrame.to_csv
 # puts around a line with a comma, a terminal's colour code, and a space of no width.

@@ -5,9 +5,9 @@ from collections import Counter
 from enum import IntEnum
 from typing import NamedTuple
 
+from wsabie_text._runtime.spelling import spelt
 from wsabie_text.formats.columns import Columns, Names
 from wsabie_text.formats.document import FileError, Options
-from wsabie_text.spelling import spelt
 
 _MOST_ABOVE = 50  # rows of titles and notes
 _WIDEST = 20_000  # columns, which is more than a spreadsheet has

@@ -6,8 +6,8 @@ import re
 import warnings
 from contextlib import suppress
 
+from wsabie_text._runtime.spelling import spelt
 from wsabie_text.formats.document import RowError
-from wsabie_text.spelling import spelt
 
 _ANGLED = re.compile(r"(?:<[^<>]+>[\s,;|]*)+")
 # A list, a set or PostgreSQL's array, a tuple, and R's vector.

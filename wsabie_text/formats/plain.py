@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
+from wsabie_text._runtime.spelling import spelt
 from wsabie_text.formats.delimited import find_layout
 from wsabie_text.formats.document import Document, Format
-from wsabie_text.spelling import spelt
 
 
 class PlainLines(Format):

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
+from wsabie_text._runtime.spelling import spelt
 from wsabie_text.formats.columns import Columns, Names
 from wsabie_text.formats.document import Document, Format, Options, RowError, Warn
 from wsabie_text.formats.tags import TagReader, is_missing
-from wsabie_text.spelling import spelt
 
 _MOST_LAYOUTS = 1024
 

@@ -2,8 +2,8 @@
 
 import logging
 
+from wsabie_text._runtime.spelling import spelt
 from wsabie_text.formats.document import CorpusError, Format
-from wsabie_text.spelling import spelt
 
 logger = logging.getLogger(__name__)
 

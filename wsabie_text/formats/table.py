@@ -5,11 +5,11 @@ from functools import partial
 from itertools import takewhile
 from typing import Any
 
+from wsabie_text._runtime.spelling import spelt
 from wsabie_text.formats.columns import Columns, Names
 from wsabie_text.formats.document import Document, FileError, Format, Options, RowError, Warn
 from wsabie_text.formats.header import Evidence, Header, by_number, no_header
 from wsabie_text.formats.tags import TagReader, clean_label
-from wsabie_text.spelling import spelt
 
 Row = tuple[int, list[str] | RowError]  # the number of its first line, and its cells
 

@@ -6,10 +6,10 @@ import unicodedata
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from wsabie_text._runtime.spelling import spelt
 from wsabie_text.formats.columns import folded
 from wsabie_text.formats.document import FileError, Options, RowError, Warn
 from wsabie_text.formats.notations import listed
-from wsabie_text.spelling import spelt
 
 # A label may well hold a later one of these where an earlier one separates: "Cookery, French; Tea".
 _SEPARATORS = ("|", "\n", "\t", ";", ",")

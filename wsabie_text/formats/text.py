@@ -5,10 +5,10 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
+from wsabie_text._runtime.spelling import spelt
+from wsabie_text._runtime.streams import DamagedStreamError, Reader
 from wsabie_text.formats.decoding import UNDECODED, decoded, encoding_of, or_windows_1252
 from wsabie_text.formats.document import LONGEST_ROW, SAMPLE_ROWS, FileError, RowError, Warn
-from wsabie_text.spelling import spelt
-from wsabie_text.streams import DamagedStreamError, Reader
 
 _LOOK_AHEAD = 1 << 20  # characters, for a sample and in search of an LF
 

@@ -5,10 +5,12 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
 from itertools import chain, islice
 
-from wsabie_text import streams
+from wsabie_text._runtime import streams
+from wsabie_text._runtime.languages import checked_language
 from wsabie_text.formats import archives
 from wsabie_text.formats.cells import split_rows
 from wsabie_text.formats.columns import folded
+from wsabie_text.formats.concept import Concept, Vocabulary
 from wsabie_text.formats.detection import refuse_binary
 from wsabie_text.formats.document import FileError, RowError, reading
 from wsabie_text.formats.report import Report
@@ -16,7 +18,6 @@ from wsabie_text.formats.table import Row
 from wsabie_text.formats.tags import clean_label
 from wsabie_text.formats.text import Text
 from wsabie_text.formats.workbook import first_sheet
-from wsabie_text.languages import checked_language
 
 _ID_COLUMNS = ("uri", "id", "label_id", "tag_id", "label", "tag")
 _TEXT_COLUMNS = ("label", "tag", "name", "label_name", "tag_name", "description")  # if not the id
@@ -29,8 +30,8 @@ _LAYOUTS = "write an id, a tab and a name on each line, or start with a header s
 Entry = tuple[int, str, list[str], bool]  # line number, id, texts, whether it is retired
 
 
-def read_vocabulary(source: streams.Location, language: str | None = None) -> dict[str, str]:
-    """The text of each label that has one, and "" for each that Annif has retired.
+def read_vocabulary(source: streams.Location, language: str | None = None) -> Vocabulary:
+    """Each label that has a name, or that Annif has retired.
 
     `language` is the name of a Snowball stemmer.
     """
@@ -48,7 +49,10 @@ def read_vocabulary(source: streams.Location, language: str | None = None) -> di
                 found.setdefault(label, []).extend(texts)
         if not any(found.values()):
             raise FileError(f"no label has a name; {_LAYOUTS}")
-    return {label: "\n".join(dict.fromkeys(texts)) for label, texts in found.items()}
+    return {
+        label: Concept(label, tuple(dict.fromkeys(names)), retired=not names)
+        for label, names in found.items()
+    }
 
 
 def _read(source: streams.Location, language: str | None) -> Iterator[Entry]:

@@ -7,10 +7,10 @@ from datetime import date, datetime, time, timedelta
 from itertools import islice
 from typing import IO, Any
 
+from wsabie_text._runtime.spelling import spelt
 from wsabie_text.formats.document import SAMPLE_ROWS, Document, FileError, RowError
 from wsabie_text.formats.header import Evidence, find_header
 from wsabie_text.formats.table import Row, Table, filled
-from wsabie_text.spelling import spelt
 
 _LAST_ROW = 1 << 20
 

@@ -12,12 +12,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from wsabie_text._runtime.progress import report_progress
+from wsabie_text.neural.documents import BLOCK, Documents
 from wsabie_text.neural.loss import WarpLoss
 from wsabie_text.neural.network import GAIN, Network
-from wsabie_text.neural.spool import BLOCK, Spool
-from wsabie_text.progress import report_progress
-from wsabie_text.tagging.similarity import unit
-from wsabie_text.training.settings import Settings
+from wsabie_text.scoring.settings import Settings
+from wsabie_text.scoring.similarity import centroid_directions
 
 logger = logging.getLogger(__name__)
 
@@ -42,7 +42,7 @@ def seeded(device: torch.device, seed: int) -> Iterator[None]:
 
 
 @dataclass(frozen=True)
-class Stage:
+class Phase:
     """Some epochs, over which the rates rise briefly and then fall evenly to 0."""
 
     name: str
@@ -52,13 +52,13 @@ class Stage:
     network_rate: float = 0.0
 
 
-class Loop:
+class NetworkLoop:
     """Holds the label vectors, and the sum of each label's documents in each last epoch."""
 
     def __init__(
-        self, network: Network, spool: Spool, start: np.ndarray, settings: Settings
+        self, network: Network, corpus: Documents, start: np.ndarray, settings: Settings
     ) -> None:
-        self._network, self._spool, self._max_norm = network, spool, settings.max_norm
+        self._network, self._corpus, self._max_norm = network, corpus, settings.max_norm
         self._loss = WarpLoss(settings.rank_weights, negatives=_MOST_SCORED)
         self._random = np.random.default_rng(settings.seed)
         self.vectors = torch.tensor(start, device=network.device, requires_grad=True)
@@ -66,7 +66,7 @@ class Loop:
         self.sums, self.total = np.zeros(start.shape), np.zeros(start.shape[1])
         self.counts, self.documents = np.zeros(len(start)), 0
 
-    def run(self, stage: Stage, numbers: np.ndarray, fixed: np.ndarray | None = None) -> None:
+    def run(self, phase: Phase, numbers: np.ndarray, fixed: np.ndarray | None = None) -> None:
         """Train on these documents. With `fixed`, their vectors, the network is left alone."""
         weights = self._network.trainable if fixed is None else []
         groups: list[dict[str, Any]] = [
@@ -74,29 +74,29 @@ class Loop:
             {"params": weights},
         ]
         optimizer = torch.optim.Adam(groups, fused=self._network.device.type in ("cpu", "cuda"))
-        rates = stage.label_rate * self._max_norm, stage.network_rate
+        rates = phase.label_rate * self._max_norm, phase.network_rate
         is_final = fixed is None or not self._network.trainable  # as opposed to a warm-up
-        done, total = 0, stage.epochs * len(numbers)
+        done, total = 0, phase.epochs * len(numbers)
         self._network.module.train(fixed is None)
         try:
-            for epoch in range(1, stage.epochs + 1):
+            for epoch in range(1, phase.epochs + 1):
                 started, loss = time.perf_counter(), 0.0
-                for chosen in self._shuffled(numbers, stage.batch_size, by_size=fixed is None):
+                for chosen in self._shuffled(numbers, phase.batch_size, by_size=fixed is None):
                     way = (done + len(chosen) / 2) / total
                     for group, rate in zip(optimizer.param_groups, rates, strict=True):
                         group["lr"] = rate * min(way / _WARMING, (1 - way) / (1 - _WARMING))
                     if fixed is None:
-                        found = self._network.forward(self._spool.items(chosen))
+                        found = self._network.forward(self._corpus.items(chosen))
                     else:
                         found = torch.from_numpy(fixed[chosen]).to(self._network.device)
                     loss += len(chosen) * self._step(found, chosen, optimizer, weights)
-                    if epoch == stage.epochs and is_final:
+                    if epoch == phase.epochs and is_final:
                         self._count(found, chosen)
-                    report_progress(stage.name, done := done + len(chosen), total)
+                    report_progress(phase.name, done := done + len(chosen), total)
                 # A small corpus may take a hundred short epochs.
-                is_due = (stage.epochs - epoch) % math.ceil(stage.epochs / _MOST_LINES) == 0
-                level = logging.INFO if is_due and stage.name == "training" else logging.DEBUG
-                figures = epoch, stage.epochs, loss / len(numbers), time.perf_counter() - started
+                is_due = (phase.epochs - epoch) % math.ceil(phase.epochs / _MOST_LINES) == 0
+                level = logging.INFO if is_due and phase.name == "training" else logging.DEBUG
+                figures = epoch, phase.epochs, loss / len(numbers), time.perf_counter() - started
                 logger.log(level, "epoch %d of %d: loss %.4f, %.2f s", *figures)
         finally:
             optimizer.zero_grad()
@@ -106,7 +106,7 @@ class Loop:
         order = self._random.permutation(numbers)
         for block in np.array_split(order, max(len(order) // max(BLOCK, size), 1)):
             if by_size:
-                block = block[np.argsort(self._spool.sizes[block], kind="stable")]
+                block = block[np.argsort(self._corpus.sizes[block], kind="stable")]
             # Of even sizes, and none of one document, which batch normalisation would refuse.
             count = math.ceil(len(block) / size) if size != 2 else max(len(block) // 2, 1)
             batches = np.array_split(block, count)
@@ -120,7 +120,7 @@ class Loop:
                 "training diverged: the encoder's vectors are no longer finite; "
                 "start with a new encoder and a lower alpha"
             )
-        loss = self._loss(GAIN * found, self._spool.tag_ids(chosen), self.vectors, self.biases)
+        loss = self._loss(GAIN * found, self._corpus.tag_ids(chosen), self.vectors, self.biases)
         optimizer.zero_grad()
         loss.backward()
         for parameter in weights:
@@ -134,16 +134,12 @@ class Loop:
         return loss.item()
 
     def _count(self, found: Tensor, chosen: np.ndarray) -> None:
-        vectors, tags = found.detach().cpu().numpy(), self._spool.tags.take(chosen)
+        vectors, tags = found.detach().cpu().numpy(), self._corpus.tags.take(chosen)
         np.add.at(self.sums, tags.ids, np.repeat(vectors, np.diff(tags.indptr), axis=0))
         np.add.at(self.counts, tags.ids, 1)
         self.total += vectors.sum(axis=0)
         self.documents += len(chosen)
 
-    def descriptions(self) -> np.ndarray:
-        """The direction from the mean document to the mean of each label's own."""
-        offsets = self.sums - np.outer(self.counts, self.total / self.documents)
-        # A label that every document has, or none, is left with nothing but rounding.
-        vague = np.linalg.norm(offsets, axis=1) <= 1e-4 * self.counts
-        offsets[vague] = self.vectors.detach().cpu().numpy()[vague]
-        return unit(offsets).astype(np.float32)
+    def centroids(self) -> np.ndarray:
+        centre, vectors = self.total / self.documents, self.vectors.detach().cpu().numpy()
+        return centroid_directions(self.sums, self.counts, centre, vectors).astype(np.float32)

@@ -11,8 +11,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from wsabie_text.training.recipe import rank_loss
-from wsabie_text.training.settings import checked_integer, checked_number, checked_rank_weights
+from wsabie_text._runtime.checks import checked_integer, checked_number
+from wsabie_text.scoring.hyperparameters import rank_loss
+from wsabie_text.scoring.settings import checked_rank_weights
 
 _TARGETS = "a 0/1 matrix, a vector of class ids, or a list of ids for each object"
 

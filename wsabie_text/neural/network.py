@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from wsabie_text._kernels.stopping import give_way
+from wsabie_text._runtime.checks import DocumentTypeError, DocumentValueError
 from wsabie_text.features.inputs import Batch, is_text
 from wsabie_text.neural.sentences import SentenceEncoder, as_text
 
@@ -87,18 +88,20 @@ class Network:
             item = (item.float() if item.dtype == torch.bfloat16 else item).numpy()
         array = np.asarray(item if not is_text(item) else None)
         if array.dtype.kind not in "biuf":
-            raise TypeError(
+            raise DocumentTypeError(
                 f"expected an array or tensor of numbers, not {item!r:.60}; "
                 "other objects need a model with collate="
             )
         self.shape = array.shape if self.shape is None else self.shape
         if array.shape != self.shape:
-            raise ValueError(f"it has the shape {array.shape}, where the model has {self.shape}")
+            raise DocumentValueError(
+                f"it has the shape {array.shape}, where the model has {self.shape}"
+            )
         self.reads_ids = array.dtype.kind == "i" if self.reads_ids is None else self.reads_ids
         if self.reads_ids and array.dtype.kind == "f":
-            raise TypeError("it holds floats, where the model was trained on integer ids")
+            raise DocumentTypeError("it holds floats, where the model was trained on integer ids")
         if not np.isfinite(array).all():
-            raise ValueError("it holds a number that is not finite")
+            raise DocumentValueError("it holds a number that is not finite")
         return array
 
     def sizes(self, items: list[Any]) -> np.ndarray:

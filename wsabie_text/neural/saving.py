@@ -7,19 +7,28 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from wsabie_text.features.encoder import kind_of
 from wsabie_text.features.inputs import Batch
-from wsabie_text.features.labels import Labels
+from wsabie_text.labels.index import Labels
 from wsabie_text.model import Wsabie
-from wsabie_text.neural.learned import Learned
+from wsabie_text.neural.model import NeuralModel
 from wsabie_text.neural.network import Network
 from wsabie_text.neural.pretrained import POOLINGS
 from wsabie_text.neural.sentences import SentenceEncoder
-from wsabie_text.storage import group
-from wsabie_text.tagging.calibration import Calibration
-from wsabie_text.training import schema, soundness
-from wsabie_text.training.compression import Forms
-from wsabie_text.training.rules import (
+from wsabie_text.persistence.arrays import (
+    COUNT,
+    FACTOR,
+    TERM,
+    Array,
+    Arrays,
+    arrays_of,
+    attributes,
+    check_ranges,
+    expected_forms,
+)
+from wsabie_text.persistence.container import group
+from wsabie_text.persistence.header import OF_CORPUS, check_calibration
+from wsabie_text.persistence.model_file import Saved, dump_names, restore_names
+from wsabie_text.persistence.rules import (
     FLAG,
     INT32,
     INT53,
@@ -35,15 +44,19 @@ from wsabie_text.training.rules import (
     optional,
     whole,
 )
-from wsabie_text.training.settings import MOST_EPOCHS, Settings
-from wsabie_text.training.weights import check_ranges
+from wsabie_text.scoring.calibration import Calibration
+from wsabie_text.scoring.settings import MOST_EPOCHS, Settings
 
-Arrays = dict[str, np.ndarray]
-
+_ARRAYS = (
+    Array("label_counts", "label_counts", "int64", "labels", COUNT),
+    Array("label_vectors", "label_vectors", "float32", "labels width", FACTOR),
+    Array("biases", "biases", "float32", "labels", TERM),
+    Array("descriptions.vectors", "centroids", "float32", "labels width", FACTOR),
+)
 _NEURAL = {
     **dict.fromkeys(("settings", "calibration"), OBJECT),
     **dict.fromkeys(("sentences", "words"), optional(OBJECT)),
-    **schema.OF_CORPUS,
+    **OF_CORPUS,
     "batch_size": optional(whole(1, INT32)),
     "width": whole(1, INT32),
     "shape": optional(list_of(whole(0, INT53))),
@@ -79,36 +92,31 @@ def _stored_as(value: Tensor) -> torch.dtype:
     return torch.uint8 if value.dtype in (torch.uint8, torch.bool) else torch.int64
 
 
-def dump(learned: Learned, settings: Settings, batch_size: int | None) -> tuple[dict, Arrays]:
-    network, sentences, words = learned.network, None, None
-    arrays = {
-        "label_counts": learned.label_counts,
-        "label_vectors": learned.label_vectors,
-        "biases": learned.biases,
-        "descriptions.vectors": learned.descriptions,
-    }
+def dump(model: NeuralModel, settings: Settings, batch_size: int | None) -> tuple[dict, Arrays]:
+    network, sentences, words = model.network, None, None
+    arrays = arrays_of(model, _ARRAYS)
     arrays |= {f"network.{name}": array for name, array in weights_of(network.module).items()}
     if isinstance(network.module, SentenceEncoder):
         sentences, tokenizer = network.module._dump()
         arrays["tokenizer"] = np.frombuffer(tokenizer.encode(), np.uint8)
-    if learned.words is not None:
-        words, own = learned.words._dump()
+    if model.words is not None:
+        words, own = model.words._saved.dump()
         words["lifecycle_events"] = None  # their dates would make equal models differ
         arrays |= {f"words.{name}": array for name, array in own.items()}
     meta = {
         "settings": asdict(settings),
         "batch_size": batch_size,
-        "labels": learned.labels.names,
-        "corpus_count": learned.corpus_count,
-        "label_texts": learned.label_texts,
+        "labels": model.labels.keys,
+        "corpus_count": model.corpus_count,
+        "label_texts": dump_names(model.labels.vocabulary),
         "width": network.width,
         "shape": network.shape,
         "reads_ids": network.reads_ids,
         "collate": network.collate is not None,
-        "epochs": learned.epochs,
-        "alpha": learned.alpha,
-        "share": learned.share,
-        "calibration": asdict(learned.calibration),
+        "epochs": model.epochs,
+        "alpha": model.alpha,
+        "share": model.share,
+        "calibration": asdict(model.calibration),
         "sentences": sentences,
         "words": words,
     }
@@ -121,17 +129,16 @@ def check(header: dict[str, Any], arrays: Arrays) -> None:
     check_fields("", meta := header["neural"], _NEURAL)
     Settings(**meta["settings"])
     labels, width = len(meta["labels"]), meta["width"]
-    schema.check_calibration(meta["calibration"], labels)
+    check_calibration(meta["calibration"], labels)
     apart = ("network.",) if meta["words"] is None else ("network.", "words.")
     own = {name: array for name, array in arrays.items() if not name.startswith(apart)}
     found = forms_of(own)
-    expected: Forms = {"label_counts": ("int64", (labels,)), "biases": ("float32", (labels,))}
-    expected["label_vectors"] = expected["descriptions.vectors"] = "float32", (labels, width)
+    expected = expected_forms({"labels": labels, "width": width}, (), found, _ARRAYS)
     if meta["sentences"] is not None:
         check_fields("sentences.", meta["sentences"], _SENTENCES)
         expected["tokenizer"] = "uint8", (length_of(found, "tokenizer", 1),)
     check_forms(found, expected)
-    check_ranges(own)
+    check_ranges(own, _ARRAYS)
     if not own["label_counts"].any() or np.abs(own["biases"]).max() * meta["share"] > 1e12:
         raise ValueError("no label has a document, or a bias is far too large")
     for name, array in group(arrays, "network.").items():
@@ -162,24 +169,21 @@ def misfit(module: torch.nn.Module, arrays: Arrays) -> str | None:
     return None
 
 
-def restore(meta: dict[str, Any], arrays: Arrays, network: Network) -> Learned:
+def restore(meta: dict[str, Any], arrays: Arrays, network: Network) -> NeuralModel:
     """Put the weights into `network`, which must fit them, once all else has been checked."""
     words = None if meta["words"] is None else _words(meta, group(arrays, "words."))
     saved = group(arrays, "network.")
     for name, _ in network.module.named_parameters():
         if name in saved and not np.isfinite(saved[name]).all():
             raise ValueError(f"the array network.{name} is not finite")
-    learned = Learned(
+    model = NeuralModel(
         network=network,
-        labels=Labels(meta["labels"]),
-        label_counts=arrays["label_counts"],
+        labels=Labels(meta["labels"], None, restore_names(meta["label_texts"])),
+        **attributes("", arrays, _ARRAYS),
         corpus_count=meta["corpus_count"],
-        label_texts=meta["label_texts"],
-        label_vectors=arrays["label_vectors"],
-        biases=arrays["biases"],
-        descriptions=arrays["descriptions.vectors"],
         epochs=meta["epochs"],
         alpha=meta["alpha"],
+        max_norm=Settings(**meta["settings"]).max_norm,
         words=words,
         share=meta["share"],
         calibration=Calibration(**meta["calibration"]),
@@ -194,17 +198,14 @@ def restore(meta: dict[str, Any], arrays: Arrays, network: Network) -> Learned:
             network.vectors(Batch.of(["a trial"]))
         except (RuntimeError, IndexError, AttributeError, AssertionError) as error:
             raise ValueError(f"its encoder fails on a trial text ({error})") from error
-    return learned
+    return model
 
 
 def _words(meta: dict[str, Any], arrays: Arrays) -> Wsabie:
-    schema.check_model(meta["words"], arrays)
-    model = Wsabie.__new__(Wsabie)
-    model._restore(meta["words"], arrays)
-    learned = model._learned
-    if learned is None or not learned.finished or kind_of(learned.encoder) != "text":
+    saved = Saved.checked(meta["words"], arrays)
+    model = saved.model
+    if model is None or not model.finished or model.encoder.kind != "text":
         raise ValueError("the word model is not a trained model of text")
-    soundness.check_contents(learned)
-    if learned.labels.names != meta["labels"] or learned.labels.former or learned.pending:
+    if model.labels.keys != meta["labels"] or model.labels.former or model.pending:
         raise ValueError("the word model and the network differ in their labels")
-    return model
+    return Wsabie._of(saved)

@@ -9,10 +9,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from wsabie_text._runtime.checks import DocumentTypeError, checked_integer
+from wsabie_text._runtime.spelling import spell_checked
+from wsabie_text._runtime.streams import source_name
 from wsabie_text.neural import pretrained
-from wsabie_text.spelling import spell_checked
-from wsabie_text.streams import source_name
-from wsabie_text.training.settings import checked_integer
 
 
 def as_text(item: Any) -> str:
@@ -20,7 +20,7 @@ def as_text(item: Any) -> str:
         return item
     if isinstance(item, list | tuple) and all(isinstance(token, str) for token in item):
         return " ".join(item)
-    raise TypeError(f"expected text or a list of tokens, not {item!r:.60}")
+    raise DocumentTypeError(f"expected text or a list of tokens, not {item!r:.60}")
 
 
 class SentenceEncoder(torch.nn.Module):

@@ -4,27 +4,27 @@ import logging
 from collections.abc import Iterable, Mapping
 from typing import IO, TYPE_CHECKING, Any, Literal, NoReturn
 
-import numpy as np
 import torch
 
-from wsabie_text import storage
+from wsabie_text._runtime.checks import checked_integer
+from wsabie_text._runtime.renamed import Renamed
+from wsabie_text._runtime.spelling import spell_checked
+from wsabie_text._runtime.streams import Location, source_name
 from wsabie_text.base import TaggingModel
-from wsabie_text.features import inputs, names
-from wsabie_text.features.labels import Label, Labels
-from wsabie_text.model import Wsabie
+from wsabie_text.features import inputs
+from wsabie_text.labels.keys import Label
+from wsabie_text.labels.names import aliases_of, given_vocabulary
 from wsabie_text.neural import saving
-from wsabie_text.neural.fit import Run
-from wsabie_text.neural.learned import Learned, says_nothing
+from wsabie_text.neural.documents import Documents
+from wsabie_text.neural.fit import NetworkRun
 from wsabie_text.neural.loop import seeded
-from wsabie_text.neural.network import GAIN, Collate, Network, chosen_device
+from wsabie_text.neural.model import NeuralModel
+from wsabie_text.neural.network import Collate, Network, chosen_device
 from wsabie_text.neural.sentences import SentenceEncoder
-from wsabie_text.neural.spool import Spool
-from wsabie_text.sources import Source
-from wsabie_text.spelling import spell_checked
-from wsabie_text.streams import Location, source_name
-from wsabie_text.tagging.explanation import Explanation, Word
-from wsabie_text.training.reading import check_tagged
-from wsabie_text.training.settings import Settings, checked_integer
+from wsabie_text.persistence import container
+from wsabie_text.persistence.model_file import restore_names
+from wsabie_text.scoring.settings import Settings
+from wsabie_text.training.data.reading import check_tagged
 
 logger = logging.getLogger(__name__)
 
@@ -35,7 +35,7 @@ _ONLY_WITHOUT_NETWORK = {
 }  # fmt: skip
 
 
-class NeuralTagger(TaggingModel):
+class NeuralTagger(TaggingModel[NeuralModel], Renamed):
     """A tagger that trains a network together with the label vectors, through the WARP loss.
 
     Given documents, the constructor trains. It tags, evaluates and compares labels as `Wsabie`
@@ -109,11 +109,11 @@ class NeuralTagger(TaggingModel):
             batch_size = checked_integer("batch_size", batch_size, 1, 2**31 - 1)
         self._batch_size, self._network = batch_size, Network(encoder, collate, device)
         self._with_words = self._network.reads_text if words is None else words
-        self._given_texts = names.read_label_texts(label_texts, self._settings.language)
-        if self._given_texts and not self._reads_text:
+        self._given_vocabulary = given_vocabulary(label_texts, self._settings.language)
+        if self._given_vocabulary and not self._reads_text:
             logger.warning("the labels' texts are ignored: the documents are not words")
-        self._learned: Learned | None = None
-        self._views = {}
+        self._model: NeuralModel | None = None
+        self._cache = {}
         if documents is not None or tags is not None:
             self.train(documents, tags=tags, cache_dir=cache_dir)
         elif cache_dir is not None:
@@ -129,49 +129,24 @@ class NeuralTagger(TaggingModel):
             raise TypeError("pass the documents")
         old, settings = self._network, self._settings
         network = Network(old.module, old.collate, old.device)
-        batches = Source(documents, None, tags, None, None).batches(
-            names.aliases_of(self._given_texts)
-        )
+        batches = inputs.labelled_batches(documents, tags, aliases_of(self._given_vocabulary))
         with seeded(network.device, settings.seed):
-            spool = Spool(batches, network, settings.seed, cache_dir)
-            check_tagged(len(spool), spool.untagged)
-            if spool.untagged:
-                logger.warning("skipped %d documents without tags", spool.untagged)
-            logger.info("read %d documents: %d labels", len(spool), len(spool.labels))
+            corpus = Documents(batches, network, settings.seed, cache_dir)
+            check_tagged(len(corpus), corpus.untagged)
+            if corpus.untagged:
+                logger.warning("skipped %d documents without tags", corpus.untagged)
+            logger.info("read %d documents: %d labels", len(corpus), len(corpus.labels))
             if network.trainable:
-                self._learned, self._views = None, {}
-            run = Run(
-                network, spool, settings, self._batch_size, self._given_texts, self._with_words
+                self._model, self._cache = None, {}
+            run = NetworkRun(
+                network,
+                corpus,
+                settings,
+                self._batch_size,
+                self._given_vocabulary,
+                self._with_words,
             )
-            self._learned, self._network, self._views = run.fit(), network, {}
-
-    @spell_checked
-    def explain(self, doc: Any, label: Label) -> Explanation:
-        """As `Wsabie.explain`, for the word features. The list's `network` is the encoder's part.
-
-        With that and the `bias`, the contributions add up to the raw `score`.
-        """
-        learned, views = self._trained, self._views
-        row, (batch,) = learned.labels.id_of(label), inputs.plain_batches([doc])
-        # A text is usually explained for several labels in turn.
-        item, (last, vector) = batch.items[0], views.get("explained", (None, None))
-        if not isinstance(item, str) or item != last:
-            vector = learned.network.vectors(batch)[0]
-            views["explained"] = item if isinstance(item, str) else None, vector
-        why = (
-            Explanation([], 0, []) if learned.words is None else learned.words.explain(item, label)
-        )
-        is_silent = self._reads_text and says_nothing(item)  # as in `predict`
-        network = 0.0 if is_silent else GAIN * float((vector * learned.label_vectors[row]).sum())
-        bias = why.bias + learned.share * float(learned.biases[row])
-        return Explanation(why, bias, why.spans, learned.share * network)
-
-    @spell_checked
-    def typical_words(self, label: Label, topn: int | None = 10) -> list[tuple[Word, float]]:
-        """As `Wsabie.typical_words`, for a model that has word features."""
-        if (words := self._trained.words) is None:
-            raise ValueError("the model has no word features, and so no typical words")
-        return words.typical_words(label, topn)
+            self._model, self._network, self._cache = run.fit(), network, {}
 
     def save(self, fname_or_handle: Location | IO[bytes]) -> None:
         """Write the model as one file, without pickle, to a path, a URL or a binary handle.
@@ -179,7 +154,7 @@ class NeuralTagger(TaggingModel):
         It holds all of a `SentenceEncoder`, and of any other encoder the weights.
         """
         contents = saving.dump(self._trained, self._settings, self._batch_size)
-        storage.write_model(fname_or_handle, *contents)
+        container.write_model(fname_or_handle, *contents)
         logger.info("saved %s", source_name(fname_or_handle))
 
     @classmethod
@@ -198,7 +173,7 @@ class NeuralTagger(TaggingModel):
         like it, whose weights will be replaced, and the `collate` that it had.
         """
         device = chosen_device(device)
-        return cls._from_contents(fname, *storage.read_model(fname), encoder, collate, device)
+        return cls._from_contents(fname, *container.read_model(fname), encoder, collate, device)
 
     @classmethod
     def _from_contents(
@@ -211,17 +186,17 @@ class NeuralTagger(TaggingModel):
         device: torch.device | None = None,
     ) -> "NeuralTagger":
         def refuse(cause: str) -> NoReturn:
-            raise storage.ModelFileError(f"{source_name(fname)}: {cause}")
+            raise container.ModelFileError(f"{source_name(fname)}: {cause}")
 
         if "neural" not in whole:
             refuse("this model has no neural encoder; open it with Wsabie.load")
-        with storage.interpreting(fname):
+        with container.interpreting(fname):
             saving.check(whole, arrays)
         meta = whole["neural"]
         if meta["sentences"] is not None:
             if encoder is not None or collate is not None:
                 refuse("this model has its own sentence encoder; leave encoder and collate out")
-            with storage.interpreting(fname):
+            with container.interpreting(fname):
                 encoder = saving.sentence_encoder(meta, arrays)
                 if cause := saving.misfit(encoder, arrays):
                     raise ValueError(cause)
@@ -235,11 +210,14 @@ class NeuralTagger(TaggingModel):
         model._network = Network(encoder, collate, device)
         if cause := saving.misfit(encoder, arrays):
             refuse(f"{cause}; pass an encoder built like the one that was trained")
-        with storage.interpreting(fname):
-            model._learned = learned = saving.restore(meta, arrays, model._network)
+        with container.interpreting(fname):
+            model._model = trained = saving.restore(meta, arrays, model._network)
         model._settings, model._batch_size = Settings(**meta["settings"]), meta["batch_size"]
-        model._with_words, model._given_texts = learned.words is not None, learned.label_texts
-        model._views = {}
+        model._with_words, model._given_vocabulary = (
+            trained.words is not None,
+            trained.labels.vocabulary,
+        )
+        model._cache = {}
         logger.info("loaded %s", source_name(fname))
         return model
 
@@ -252,7 +230,14 @@ class NeuralTagger(TaggingModel):
             raise AttributeError(message)
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_views": {}}
+        return vars(self) | {"_cache": {}}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_given_texts" in state:  # an older pickle
+            state["_given_vocabulary"] = restore_names(state.pop("_given_texts"))
+        super().__setstate__(state)
+        if self._model is not None:
+            self._model.max_norm = self._settings.max_norm
 
     @property
     def encoder(self) -> torch.nn.Module:
@@ -260,31 +245,14 @@ class NeuralTagger(TaggingModel):
         return self._network.module
 
     @property
-    def _trained(self) -> Learned:
-        if self._learned is None:
+    def _trained(self) -> NeuralModel:
+        if self._model is None:
             raise RuntimeError("the model is not trained yet; call train")
-        return self._learned
-
-    _built = _trained
-
-    @property
-    def _labels(self) -> Labels:
-        return self._trained.labels
-
-    @property
-    def _words(self) -> Wsabie | None:
-        return self._trained.words
+        return self._model
 
     @property
     def _reads_text(self) -> bool:
         return self._network.reads_text or self._with_words
-
-    @property
-    def _similarity_vectors(self) -> np.ndarray:
-        views = self._views
-        if "similarity" not in views:
-            views["similarity"] = self._trained.similarity_vectors(self._settings.max_norm)
-        return views["similarity"]
 
     def _is_corpus(self, value: Any) -> bool:
         if self._reads_text:
@@ -293,17 +261,14 @@ class NeuralTagger(TaggingModel):
             return len(value.shape) > len(self._network.shape)
         raise TypeError("model[x] cannot tell one such document from many; call predict")
 
-    def _tag_files(self, *_args: Any, **_options: Any) -> NoReturn:
-        raise ValueError("a model with a neural encoder cannot tag on a cluster; tag it here")
-
-    def _summary(self) -> dict[str, Any]:
-        """What `wsabie info` shows."""
-        learned, module, settings = self._trained, self.encoder, self._settings
+    def info(self) -> dict[str, Any]:
+        """The model's size and settings, as ``wsabie info`` shows them."""
+        trained, module, settings = self._trained, self.encoder, self._settings
         own = ("max_norm", "rank_weights", "language", "workers", "seed")
         return {
-            "documents": learned.corpus_count,
-            "labels": len(learned.labels),
-            "features": 0 if learned.words is None else learned.words._built.n_features,
+            "documents": trained.corpus_count,
+            "labels": len(trained.labels),
+            "features": 0 if trained.words is None else trained.words.info()["features"],
             "input": "text" if self._reads_text else "objects",
             "algorithm": "neural",
             "encoder": module._name
@@ -312,12 +277,12 @@ class NeuralTagger(TaggingModel):
             "frozen": not self._network.trainable,
             "parameters": sum(weights.numel() for weights in module.parameters()),
             "vector_size": self._similarity_vectors.shape[1],
-            "epochs": learned.epochs,
-            "alpha": learned.alpha,
+            "epochs": trained.epochs,
+            "alpha": trained.alpha,
             **{name: getattr(settings, name) for name in own},
-            "threshold": learned.calibration.threshold,
+            "threshold": trained.calibration.threshold,
         }
 
     def __repr__(self) -> str:
-        labels = "" if self._learned is None else f", {len(self._labels)} labels"
+        labels = "" if self._model is None else f", {len(self._model.labels)} labels"
         return f"NeuralTagger<{type(self.encoder).__name__}{labels}>"

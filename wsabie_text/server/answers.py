@@ -4,13 +4,12 @@ from typing import Any
 
 from fastapi import HTTPException
 
-from wsabie_text.features.labels import Label
-from wsabie_text.features.names import name_of
-from wsabie_text.languages import LANGUAGES
+from wsabie_text._runtime.languages import LANGUAGES
+from wsabie_text._runtime.streams import source_name
+from wsabie_text.base import trained_model
+from wsabie_text.labels.keys import Label
 from wsabie_text.loading import load_trained
-from wsabie_text.model import Wsabie
 from wsabie_text.server.schemas import MOST_RESULTS, Limits
-from wsabie_text.streams import source_name
 
 Json = dict[str, Any]
 
@@ -18,19 +17,21 @@ Json = dict[str, Any]
 class Answers:
     def __init__(self, source: str) -> None:
         model = self._model = load_trained(source)
-        learned = model._trained
-        if model._summary()["input"] != "text":
+        trained, info = trained_model(model), model.info()
+        if info["input"] != "text":
             raise ValueError(
                 f"{source_name(source)}: the model reads vectors, and requests hold only text; "
                 "serve a model that was trained on text alone"
             )
         model.workers = 1  # requests run side by side already
         self.threshold = model.threshold
-        codes = (code for code, name in LANGUAGES.items() if name == model._settings.language)
+        codes = (code for code, name in LANGUAGES.items() if name == info["language"])
         self.language = next(codes, "und")  # ISO 639's "undetermined"
-        self._labels, self._texts = learned.labels, learned.label_texts or {}
-        self._size = len(self._labels) - len(self._labels.retired)
-        self._has_words = isinstance(model, Wsabie) or model._words is not None
+        self._labels, self._size, self._has_words = (
+            trained.labels,
+            info["labels"],
+            trained.has_words,
+        )
         model.predict("text")  # builds the tables for ranking now, not during a request
 
     def suggest(self, texts: list[str], limits: Limits) -> list[list[Json]]:
@@ -68,7 +69,7 @@ class Answers:
         }
 
     def _named(self, label: Label) -> Json:
-        return {"uri": str(label), "label": name_of(label, self._texts) or str(label)}
+        return {"uri": str(label), "label": self._labels.concept(label).name or str(label)}
 
     def _label(self, uri: str) -> Label:
         label = self._labels.spelt(uri)

@@ -10,8 +10,8 @@ from contextlib import contextmanager
 from datetime import datetime, timezone
 from typing import NamedTuple
 
+from wsabie_text._runtime.streams import COMPRESSED_EXTENSIONS, local_path, source_name
 from wsabie_text.server.answers import Answers, Json
-from wsabie_text.streams import COMPRESSED_EXTENSIONS, local_path, source_name
 
 logger = logging.getLogger(__name__)
 

@@ -1,1 +1,23 @@
-"""All that makes a model: settings, the encoded corpus, the state, the loop and validation."""
+"""Making and changing a `Model`. `Wsabie` imports this only when it trains, by these names."""
+
+from wsabie_text.training.centroids import measure_centroids
+from wsabie_text.training.checkpoint import opened
+from wsabie_text.training.engine import Engine
+from wsabie_text.training.fit import Run, untrained_model
+from wsabie_text.training.pretrained import checked_vectors
+from wsabie_text.training.sources import Source
+from wsabie_text.training.updating.growth import widened
+from wsabie_text.training.updating.update import Update, update_schedule
+
+__all__ = [
+    "Engine",
+    "Run",
+    "Source",
+    "Update",
+    "checked_vectors",
+    "measure_centroids",
+    "opened",
+    "untrained_model",
+    "update_schedule",
+    "widened",
+]

@@ -5,72 +5,67 @@ unlearns others. Every part is linear in the features, so the corrected score is
 embedding, one bias and one sparse term, and costs nothing at tagging time.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from wsabie_text._kernels.rows import sparse_scores
-from wsabie_text.tagging.calibration import context_terms
-from wsabie_text.tagging.regression import regress
-from wsabie_text.training.state import State
-from wsabie_text.training.support import Support
-from wsabie_text.training.validation import Holdout, Ranking
+from wsabie_text.scoring.calibration import context_terms
+from wsabie_text.scoring.regression import regress
+from wsabie_text.scoring.weights import Blend, Weights
+from wsabie_text.training.cooccurrence import Cooccurrence
+from wsabie_text.training.holdout import Holdout, Ranking
 
 # The trained score and the three context terms move freely; a correction has to earn its weight.
 _RIDGE = np.array([0.1, 0.5, 0.5, 0.5, 0.5, 0.5, 0.5, 0.1, 0.1, 0.1])
-_FEWEST_HITS = 300  # among the held-out tags; fewer cannot support seven weights
+_FEWEST_HITS = 300  # among the held-out tags; fewer cannot determine seven weights
 # The fit sees only the trained score's best labels, on few documents, so it overshoots. Going
 # part of the way keeps nearly all of its gain and avoids its losses.
 _TRUST = 0.6
 _LEAST_EMBEDDING = 0.1  # of its trained strength, so that document vectors keep their meaning
 
 
-@dataclass(frozen=True)
-class Blend:
-    """What to multiply each part by. The defaults change nothing."""
-
-    sparse: float = 1
-    embedding: float = 1
-    bias: float = 1
-    frequency: float = 0
-    share: float = 0
-    centroid: float = 0
-    name: float = 0
-
-    def apply(self, state: State, support: Support) -> State:
-        """The blended state; it shares its vectors with `state`."""
-        assert state.sparse is not None
-        values = self.sparse * state.sparse.values
-        values += self.share * support.share
-        values += self.centroid * support.centroid
-        values += self.name * support.named
-        return replace(
-            state,
-            gain=self.embedding * state.gain,
-            biases=self.bias * state.biases + self.frequency * _frequencies(support),
-            sparse=state.sparse.with_values(values),
-        )
+def blended(blend: Blend, weights: Weights, counts: Cooccurrence) -> Weights:
+    """The result shares its vectors with `weights`."""
+    assert weights.sparse is not None
+    return replace(
+        weights,
+        gain=blend.embedding * weights.gain,
+        biases=blend.bias * weights.biases + blend.frequency * _frequencies(counts),
+        sparse=weights.sparse.with_values(blended_entries(blend, weights.sparse.values, counts)),
+    )
 
 
-def _frequencies(support: Support) -> np.ndarray:
-    return (np.log1p(support.label_counts) / 10).astype(np.float32)
+def blended_entries(
+    blend: Blend, trained: np.ndarray, counts: Cooccurrence, shares: np.ndarray | float = 1
+) -> np.ndarray:
+    """The sparse term's values. `shares` says how much of each label's documents were counted."""
+    values = blend.sparse * trained
+    values += blend.share * counts.share
+    values += blend.centroid * shares * counts.centroid
+    values += blend.name * counts.named
+    return values
 
 
-Trial = tuple[State, Support, Holdout]
+def _frequencies(counts: Cooccurrence) -> np.ndarray:
+    return (np.log1p(counts.label_counts) / 10).astype(np.float32)
+
+
+Trial = tuple[Weights, Cooccurrence, Holdout]
 
 
 def _terms(trial: Trial, ranking: Ranking) -> np.ndarray:
     """For the best labels of each document: the score and its parts."""
-    (state, support, held), (ids, scores, _) = trial, ranking
-    assert state.sparse is not None
+    (weights, counts, held), (ids, scores, _) = trial, ranking
+    assert weights.sparse is not None
 
     def part(values: np.ndarray) -> np.ndarray:
-        table = support.shared.with_values(values)
-        return np.concatenate([sparse_scores(rows, table, ids[at]) for at, rows in held.blocks()])
+        table = counts.shared.with_values(values)
+        return np.concatenate([sparse_scores(d.rows, table, ids[at]) for at, d in held.blocks()])
 
-    weights = state.sparse.values, support.share, support.centroid, support.named
-    sparse, share, centroid, name = map(part, weights)
-    bias, frequency = state.biases[ids], _frequencies(support)[ids]
+    columns = weights.sparse.values, counts.share, counts.centroid, counts.named
+    sparse, share, centroid, name = map(part, columns)
+    bias, frequency = weights.biases[ids], _frequencies(counts)[ids]
     parts = np.stack([scores, scores - sparse - bias, bias, frequency, share, centroid, name], -1)
     return np.concatenate([parts, context_terms(scores, held.context)], axis=-1)
 

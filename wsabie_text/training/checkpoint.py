@@ -14,15 +14,15 @@ from typing import Any
 
 import numpy as np
 
-from wsabie_text import storage, streams
-from wsabie_text.training.schema import check_checkpoint
-from wsabie_text.training.settings import checked_number
-from wsabie_text.training.state import State, check_array
-from wsabie_text.training.weights import check_ranges
+from wsabie_text._runtime import streams
+from wsabie_text._runtime.checks import checked_number
+from wsabie_text.persistence import container
+from wsabie_text.persistence.arrays import check_ranges
+from wsabie_text.persistence.header import check_checkpoint
+from wsabie_text.persistence.rules import check_forms, forms_of
+from wsabie_text.training.state import State
 
 logger = logging.getLogger(__name__)
-
-EVERY = 60.0  # seconds
 
 
 @dataclass
@@ -58,19 +58,19 @@ class Checkpoint:
     def _read(self) -> None:
         remedy = "delete it, or name another file for the checkpoint"
         try:
-            self._found, self._arrays = storage.read_model(self._path)
-        except storage.ModelFileError as error:
+            self._found, self._arrays = container.read_model(self._path)
+        except container.ModelFileError as error:
             if isinstance(error, MemoryError):
                 raise
-            cause = str(error).removeprefix(f"{self._path}: ").partition(";")[0]
-            raise storage.ModelFileError(
-                f"{self._name} is not a checkpoint, or is damaged; {remedy} ({cause})"
+            raise container.ModelFileError(
+                f"{self._name} is not a checkpoint, or is damaged; {remedy} ({error.cause})"
             ) from error
         if "checkpoint" not in self._found:
-            raise storage.ModelFileError(f"{self._name} is a model, not a checkpoint; {remedy}")
-        with storage.interpreting(self._name, "checkpoint"):
+            raise container.ModelFileError(f"{self._name} is a model, not a checkpoint; {remedy}")
+        with container.interpreting(self._name, "checkpoint"):
             check_checkpoint(self._found)
-            check_ranges(self._arrays)
+            for number in range(len(self._found["trainings"])):
+                check_ranges(container.group(self._arrays, f"{number}."))
 
     def begin(self, identity: str) -> None:
         """Start a run. It resumes only if the file came from a run of the same `identity`."""
@@ -87,12 +87,12 @@ class Checkpoint:
         """Follow the run's next training. If the file has it, move `state` to where it was."""
         number, saved = len(self._trainings), self._found.get("trainings", [])
         if number < len(saved):
-            with storage.interpreting(self._name, "checkpoint"):  # before any weight changes
-                for name, array in state.weights().items():
-                    check_array(name, self._arrays[f"{number}.{name}"], array.shape)
-            for name, array in state.weights().items():
+            with container.interpreting(self._name, "checkpoint"):  # before any weight changes
+                found = forms_of(container.group(self._arrays, f"{number}."))
+                check_forms(found, forms_of(state.stepped()))
+            for name, array in state.stepped().items():
                 array[...] = self._arrays.pop(f"{number}.{name}")
-            state.epochs_done = saved[number]["epochs_done"]
+            state.optimizer.epochs_done = saved[number]["epochs_done"]
             position = Position(**saved[number]["position"])
             if number + 1 == len(saved):
                 figures = self._name, position.epoch, len(position.steps) - 1
@@ -105,11 +105,13 @@ class Checkpoint:
             return
         trainings, arrays = [], dict[str, np.ndarray]()
         for number, (state, position) in enumerate(self._trainings):
-            trainings.append({"epochs_done": state.epochs_done, "position": asdict(position)})
-            arrays |= {f"{number}.{name}": a for name, a in state.weights().items()}
+            trainings.append(
+                {"epochs_done": state.optimizer.epochs_done, "position": asdict(position)}
+            )
+            arrays |= {f"{number}.{name}": a for name, a in state.stepped().items()}
         try:
             meta = {"checkpoint": self._identity, "trainings": trainings}
-            storage.write_model(self._path, meta, arrays)
+            container.write_model(self._path, meta, arrays)
             logger.info("wrote the checkpoint %s", self._name)
         except OSError as error:  # no reason to lose the run that it was meant to protect
             logger.warning("could not write the checkpoint %s: %s", self._name, error.strerror)

@@ -9,7 +9,7 @@ import numpy as np
 from wsabie_text._kernels.stepper import Stepper
 from wsabie_text._kernels.stopping import give_way
 from wsabie_text._kernels.topk import top_labels
-from wsabie_text.training.recipe import Recipe
+from wsabie_text.scoring.hyperparameters import Hyperparameters
 from wsabie_text.training.state import State
 
 _BLOCK = 128
@@ -19,17 +19,19 @@ _MOST_SCORED = 4096  # labels, in search of hard negatives; of more, a new sampl
 class DenseStepper:
     """Wraps a kernel's stepper, and runs as it does."""
 
-    def __init__(self, stepper: Stepper, state: State, recipe: Recipe, dense: np.ndarray) -> None:
-        self._stepper, self._state, self._recipe, self._dense = stepper, state, recipe, dense
+    def __init__(
+        self, stepper: Stepper, state: State, hyper: Hyperparameters, dense: np.ndarray
+    ) -> None:
+        self._stepper, self._hyper, self._dense = stepper, hyper, dense
+        self._weights, self._squares = state.weights, state.optimizer.dense_squares
         # A small corpus needs many steps in each epoch, more than it needs speed.
         self._block = min(max(len(dense) // 64, 4), _BLOCK)
-        self._labels = np.arange(len(state.biases), dtype=np.int32)
-        few = len(self._labels) <= recipe.negatives[0]
+        self._labels = np.arange(len(self._weights.biases), dtype=np.int32)
+        few = len(self._labels) <= hyper.negatives[0]
         self._all = np.tile(self._labels, (self._block, 1)) if few else None
 
     def run(self, documents: np.ndarray, first_alpha: float, last_alpha: float, seed: int) -> float:
-        state, loss = self._state, 0.0
-        table, gain = state.dense_vectors, np.float32(state.gain)
+        table, gain, loss = self._weights.dense_vectors, np.float32(self._weights.gain), 0.0
         assert table is not None
         random = np.random.default_rng([seed, *documents[:1]])
         slope = (last_alpha - first_alpha) / max(len(documents), 1)
@@ -48,29 +50,28 @@ class DenseStepper:
 
     def _hard(self, vectors: np.ndarray, random: np.random.Generator) -> np.ndarray | None:
         """For each document, the labels that its dense part scores highest."""
-        if self._recipe.algorithm != "pooled":
+        if self._hyper.algorithm != "pooled":
             return None
-        state, wanted = self._state, self._recipe.negatives[0]
+        weights, wanted = self._weights, self._hyper.negatives[0]
         if self._all is not None:
             return self._all[: len(vectors)]
         if len(ids := self._labels) > _MOST_SCORED:
             ids = random.choice(ids, _MOST_SCORED, replace=False)
-        table = np.ascontiguousarray(state.label_vectors[ids, : vectors.shape[1]])
+        table = np.ascontiguousarray(weights.label_vectors[ids, : vectors.shape[1]])
         best, _ = top_labels(
-            vectors @ table.T, vectors, table, state.biases[ids], None, None, wanted
+            vectors @ table.T, vectors, table, weights.biases[ids], None, None, wanted
         )
         return ids[best]
 
     def _descend(self, values: np.ndarray, pulls: np.ndarray, alpha: float) -> None:
-        state, recipe = self._state, self._recipe
-        table, squares = state.dense_vectors, state.dense_squares
+        table, squares, hyper = self._weights.dense_vectors, self._squares, self._hyper
         assert table is not None and squares is not None
         step = values.T @ pulls
-        if recipe.optimizer == "adagrad":
+        if hyper.optimizer == "adagrad":
             squares += np.einsum("ij,ij->i", pulls, pulls) @ values**2
             step /= np.sqrt(squares)[:, None]
-        step *= np.float32(alpha * recipe.dense_share)
+        step *= np.float32(alpha * hyper.dense_share)
         table += step
         lengths = np.sqrt(np.einsum("ij,ij->i", table, table))
-        if lengths.max() > recipe.max_norm:
-            table *= (recipe.max_norm / np.maximum(lengths, recipe.max_norm))[:, None]
+        if lengths.max() > hyper.max_norm:
+            table *= (hyper.max_norm / np.maximum(lengths, hyper.max_norm))[:, None]

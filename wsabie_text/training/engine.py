@@ -9,20 +9,22 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from wsabie_text._kernels.cooccurrence import feature_totals, list_documents, strongest_labels
 from wsabie_text._kernels.rows import add_to_labels, fingerprints
-from wsabie_text._kernels.support import feature_totals, list_documents, strongest_labels
-from wsabie_text._kernels.tables import Rows
+from wsabie_text._kernels.tables import Rows, stacked
+from wsabie_text._runtime.parallel import in_order
 from wsabie_text.features.encoder import Encoder
 from wsabie_text.features.inputs import Batch
-from wsabie_text.features.labels import Labels
-from wsabie_text.parallel import in_order
-from wsabie_text.tagging.similarity import unit
-from wsabie_text.training import reading
-from wsabie_text.training.cache import Folder, scratch_array
-from wsabie_text.training.corpus import Counts, EncodedCorpus, fewest_parts, stacked
+from wsabie_text.formats.concept import Vocabulary
+from wsabie_text.labels.index import Labels
+from wsabie_text.scoring.hyperparameters import Hyperparameters
+from wsabie_text.scoring.settings import Settings
+from wsabie_text.scoring.similarity import unit
+from wsabie_text.scoring.weights import Weights
+from wsabie_text.training.data import reading
+from wsabie_text.training.data.cache import Folder, scratch_array
+from wsabie_text.training.data.corpus import Counts, EncodedCorpus, fewest_parts
 from wsabie_text.training.loop import Alphas, Loop
-from wsabie_text.training.recipe import Recipe
-from wsabie_text.training.settings import Settings
 from wsabie_text.training.state import State
 
 _MOST_PAIRS = 1 << 27  # of a feature and a tag, that one document offers to the sparse term
@@ -71,14 +73,14 @@ class Engine(Protocol):
     def strongest_labels(self, bonus: Rows, room: np.ndarray) -> Rows:
         """As the kernel of this name."""
 
-    def trainer(self, state: State, recipe: Recipe, left_out: np.ndarray) -> Trainer:
+    def trainer(self, state: State, hyper: Hyperparameters, left_out: np.ndarray) -> Trainer:
         """It changes `state` in place. Nothing else may, while it is in use."""
 
-    def directions(self, state: State) -> tuple[np.ndarray, np.ndarray]:
+    def directions(self, weights: Weights) -> tuple[np.ndarray, np.ndarray]:
         """The sum of the documents' unit vectors: for each label, and of all."""
 
 
-Scanned = tuple[Encoder, Labels, dict[str, str] | None, Engine]
+Scanned = tuple[Encoder, Labels, Engine]
 
 
 @dataclass
@@ -132,8 +134,8 @@ class LocalEngine:
         parts = list(in_order(work, range(self.workers), self.workers))
         return parts[0] if len(parts) == 1 else stacked(parts)
 
-    def trainer(self, state: State, recipe: Recipe, left_out: np.ndarray) -> Trainer:
-        loop = Loop(state, recipe, self.corpus, self.workers)
+    def trainer(self, state: State, hyper: Hyperparameters, left_out: np.ndarray) -> Trainer:
+        loop = Loop(state, hyper, self.corpus, self.workers)
 
         def train(part: Part, on_progress: Callable[[int], None]) -> float:
             documents = self.corpus.shuffled(part.seed, part.number, part.of)
@@ -142,11 +144,11 @@ class LocalEngine:
 
         return train
 
-    def directions(self, state: State) -> tuple[np.ndarray, np.ndarray]:
-        sums, total = np.zeros_like(state.label_vectors), np.zeros(state.label_vectors.shape[1])
+    def directions(self, weights: Weights) -> tuple[np.ndarray, np.ndarray]:
+        sums, total = np.zeros_like(weights.label_vectors), np.zeros(weights.label_vectors.shape[1])
 
         def work(block: tuple[Rows, Rows]) -> tuple[np.ndarray, Rows]:
-            return unit(state.embed(block[0])), block[1]
+            return unit(weights.embed(block[0])), block[1]
 
         for directions, tags in in_order(work, self.corpus.blocks(len(total)), self.workers):
             add_to_labels(tags, directions, sums)
@@ -172,15 +174,15 @@ def scan(
     batches: Iterable[Batch],
     settings: Settings,
     id2word: Mapping[int, str] | None,
-    label_texts: Mapping[str, str] | None,
+    vocabulary: Vocabulary | None,
     folder: Folder,
 ) -> Scanned:
-    """Learn the features and labels of a corpus and the labels' texts, and encode it."""
+    """Learn the features and labels of a corpus and the labels' names, and encode it."""
     parsed = reading.Parsed(batches, settings, id2word, folder)
     reading.check_tagged(parsed.documents, parsed.untagged)
     encoder, labels = parsed.encoder, parsed.labels
-    described = reading.learn_vocabulary(
-        encoder, lambda count: [count(parsed.spool)], labels, settings, label_texts
+    reading.learn_features(
+        encoder, lambda count: [count(parsed.spool)], labels, settings, vocabulary
     )
     corpus = parsed.encoded(encoder, labels, settings.threads)
-    return encoder, labels, described, LocalEngine(corpus, settings.threads, folder)
+    return encoder, labels, LocalEngine(corpus, settings.threads, folder)

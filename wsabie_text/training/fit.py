@@ -1,8 +1,8 @@
 """A whole training run: epochs, early stopping, and the use of held-out documents.
 
 Blending and calibration need documents that the model has not seen, and the model should still
-learn from them in the end. A small corpus can afford rehearsals: throwaway models that each lack
-a slice. A large one trains once without its slice, and then catches up on it.
+learn from them in the end. A small corpus can afford cross-validation: throwaway models that each
+lack a fold. A large one trains once without its held-out documents, and then catches up on them.
 """
 
 import logging
@@ -12,26 +12,34 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
 from wsabie_text._kernels.tables import Rows
-from wsabie_text.progress import report_progress
-from wsabie_text.training.blend import Blend, fit_blend
+from wsabie_text._runtime.progress import report_progress
+from wsabie_text.scoring.model import Model
+from wsabie_text.scoring.settings import Settings
+from wsabie_text.scoring.weights import Blend, Weights
+from wsabie_text.training.blend import blended, fit_blend
+from wsabie_text.training.centroids import measure_centroids
 from wsabie_text.training.checkpoint import Checkpoint, Position
-from wsabie_text.training.engine import Engine, Part
-from wsabie_text.training.learned import Learned
-from wsabie_text.training.loop import Alphas, Loop
-from wsabie_text.training.state import State
-from wsabie_text.training.support import Support
-from wsabie_text.training.validation import (
+from wsabie_text.training.cooccurrence import Cooccurrence
+from wsabie_text.training.defaults import choose_hyperparameters
+from wsabie_text.training.engine import Engine, Part, Scanned
+from wsabie_text.training.holdout import (
     MOST_HELD_OUT,
     MOST_SCORES,
     Holdout,
+    Ranking,
     Slicer,
     calibrate,
+    catching_up,
     recalibrate,
 )
+from wsabie_text.training.loop import Alphas, Loop
+from wsabie_text.training.pretrained import first_vectors
+from wsabie_text.training.state import State
 
 logger = logging.getLogger(__name__)
 
@@ -40,19 +48,40 @@ _FEWEST_TO_STOP = 200  # held-out documents; with fewer, their score is mostly c
 _FOLDS = 5
 _PATIENCE = 3  # epochs without a new best
 
+Fold = tuple[Weights, Cooccurrence | None, Holdout]
 
-def _blocks(state: State) -> list[np.ndarray]:
-    dense = [] if state.dense_vectors is None else [state.dense_vectors]
-    return dense + np.array_split(
-        state.feature_vectors, 1 + state.feature_vectors.size // (1 << 24)
-    )
+
+def untrained_model(scanned: Scanned, settings: Settings, word_vectors: Any) -> Model:
+    encoder, labels, engine = scanned
+    counts, dense = engine.counts, encoder.dense.width if encoder.dense else 0
+    is_text = encoder.sparse is not None and encoder.sparse.kind == "text"
+    hyper = choose_hyperparameters(settings, counts.shape(is_text=is_text, dense=dense))
+    weights, optimizer = State.initial(hyper, encoder.size, len(labels), settings.seed)
+    total = counts.documents + counts.untagged
+    model = Model(encoder, labels, counts.labels, total, weights, hyper, optimizer)
+    logger.info("read %d documents: %d features, %d labels", total, model.n_features, len(labels))
+    if word_vectors is not None:
+        model.start = first_vectors(word_vectors, encoder, hyper, len(weights.feature_vectors))
+        weights.feature_vectors[:] = model.start
+    return model
+
+
+def initial_state(model: Model, seed: int) -> State:
+    sizes = model.encoder.size, len(model.labels)
+    return State.initial(model.hyperparameters, *sizes, seed, model.start)
+
+
+def _is_touched(weights: Weights) -> bool:
+    vectors = weights.feature_vectors
+    blocks = [weights.dense_vectors, *np.array_split(vectors, 1 + vectors.size // (1 << 24))]
+    return weights.sparse is not None or any(b is not None and b.any() for b in blocks)
 
 
 @dataclass
 class Run:
-    """One call of ``train``. It changes `learned` in place, and leaves it usable if it fails."""
+    """One call of ``train``. It changes `model` in place, and leaves it usable if it fails."""
 
-    learned: Learned
+    model: Model
     engine: Engine
     epochs: int
     may_stop_early: bool
@@ -62,40 +91,42 @@ class Run:
     notify: Callable[[str], None]
     checkpoint: Checkpoint | None = None
 
-    def fit(self) -> None:
-        learned, recipe = self.learned, self.learned.recipe
-        if learned.finished:
-            self._open_checkpoint([learned.state.label_vectors])
+    def run(self) -> None:
+        self._fit()
+        self.model.centroids = measure_centroids(self.model, self.engine)
+        self.model.start = None
+
+    def _fit(self) -> None:
+        model, hyper = self.model, self.model.hyperparameters
+        if model.finished:
+            self._open_checkpoint([model.weights.label_vectors])
             self._go_on()
             return
-        if learned.state.epochs_done:  # it has seen documents that would have to be held out
+        if model.optimizer.epochs_done:  # it has seen documents that would have to be held out
             logger.warning("the model's first training did not finish, so it starts again")
-            learned.state = self._new_state()
-        elif learned.state.sparse is not None or any(map(np.any, _blocks(learned.state))):
-            learned.state = self._new_state()  # it may have been stopped within its first epoch
-        support = None
-        if recipe.algorithm == "pooled":
-            support = Support.build(self.engine, self._names, recipe.labels_per_feature)
-        names = self._names
-        self._open_checkpoint(
-            [] if support is None else [support.shared.ids, names.ids, names.values]
-        )
-        if self._size < recipe.rehearse_below:
-            judged = self._rehearse(support)
-            if support is not None:
-                support.start(learned.state, recipe, self.engine.workers)
-            self._train(learned.state, None)
+        # It may also have been stopped within its first epoch.
+        if model.optimizer.epochs_done or _is_touched(model.weights):
+            model.weights, model.optimizer = initial_state(model, self.seed)
+        names, counts = self._names, None
+        if hyper.algorithm == "pooled":
+            counts = Cooccurrence.build(self.engine, names, hyper.labels_per_feature)
+        self._open_checkpoint([counts.shared.ids, names.ids, names.values] if counts else [])
+        if self._size < hyper.cross_validate_below:
+            judged = self._cross_validate(counts)
+            if counts is not None:
+                counts.start(model.weights, hyper, self.engine.workers)
+            self._train(State.of(model), None)
         else:
-            judged = self._train_and_catch_up(support)
-        if support is not None:
-            learned.state = learned.blend.apply(learned.state, support)
+            judged = self._train_and_catch_up(counts)
+        if counts is not None:
+            model.weights = blended(model.blend, model.weights, counts)
         if not judged:
             logger.warning(
                 "no held-out document could be tagged rightly, so the probabilities are fitted "
                 "to the training documents and will be too high for new ones"
             )
             seen = self._slicer.as_seen(MOST_HELD_OUT)
-            learned.calibration = calibrate([seen.ranking(learned.state)], [seen])
+            model.calibration = calibrate([seen.ranking(model.pipeline())], [seen])
 
     @property
     def _size(self) -> int:
@@ -103,116 +134,111 @@ class Run:
 
     @cached_property
     def _random(self) -> np.random.Generator:
-        return np.random.default_rng([self.seed, self.learned.state.epochs_done])
+        return np.random.default_rng([self.seed, self.model.optimizer.epochs_done])
 
     def _next_seed(self) -> int:
         return int(self._random.integers(2**63))
 
     @cached_property
     def _names(self) -> Rows:
-        return self.learned.name_rows()
+        return self.model.name_rows()
 
     @cached_property
     def _slicer(self) -> Slicer:
-        needed = self.learned.encoder.documents_needed(self.min_count)
+        needed = self.model.encoder.documents_needed(self.min_count)
         needed[self._names.ids] = 0
         return Slicer(self.engine, needed, self._next_seed())
 
-    def _new_state(self) -> State:
-        return self.learned.new_state(self.seed)
+    def _ranking(self, held: Holdout, weights: Weights) -> Ranking:
+        return held.ranking(replace(self.model, weights=weights).pipeline())
 
-    def _rehearse(self, support: Support | None) -> bool:
-        folds = max(_FOLDS, self._size // MOST_HELD_OUT)
-        trials: list[tuple[State, Support | None, Holdout]] = []
-        for fold in range(folds):
-            if sum(len(held) for _, _, held in trials) >= MOST_HELD_OUT // 2:
+    def _cross_validate(self, counts: Cooccurrence | None) -> bool:
+        n_folds, folds = max(_FOLDS, self._size // MOST_HELD_OUT), list[Fold]()
+        for fold in range(n_folds):
+            if sum(len(held) for _, _, held in folds) >= MOST_HELD_OUT // 2:
                 break
-            if sum(held.n_scores for _, _, held in trials) >= MOST_SCORES // 2:
+            if sum(held.n_scores for _, _, held in folds) >= MOST_SCORES // 2:
                 break
-            if len(held := self._slicer.slice(fold / folds, (fold + 1) / folds)):
-                logger.info("rehearsing without %d documents, to calibrate on them", len(held))
-                state = self._new_state()
-                trials.append((state, self._start_without(state, support, held), held))
-                self.epochs = len(self._train(state, held, rehearsal=True))
-        return self._judge(trials)
+            if len(held := self._slicer.slice(fold / n_folds, (fold + 1) / n_folds)):
+                logger.info("training without %d documents, to calibrate on them", len(held))
+                state = initial_state(self.model, self.seed)
+                folds.append((state.weights, self._start_without(state, counts, held), held))
+                self.epochs = len(self._train(state, held, is_fold=True))
+        return self._judge(folds)
 
-    def _train_and_catch_up(self, support: Support | None) -> bool:
-        state, recipe = self.learned.state, self.learned.recipe
+    def _train_and_catch_up(self, counts: Cooccurrence | None) -> bool:
+        state = State.of(self.model)
         held = self._slicer.slice(0, min(0.05, MOST_HELD_OUT / self._size))
-        partial = self._start_without(state, support, held)
+        partial = self._start_without(state, counts, held)
         alphas = self._train(state, held)
-        judged = self._judge([(state, partial, held)] if len(held) else [])
-        if support is not None and partial is not None:
-            support.widen(state, partial, recipe)
+        judged = self._judge([(state.weights, partial, held)] if len(held) else [])
+        if counts is not None and partial is not None:
+            counts.widen(state.weights, partial, self.model.hyperparameters)
         self._catch_up(held, alphas)
         return judged
 
     def _go_on(self) -> None:
         """Train a finished model further. Its scores drift, so its calibration must follow."""
-        learned = self.learned
+        model = self.model
         # The vocabulary came from elsewhere, so leaving documents out takes nothing from it.
-        slicer = Slicer(self.engine, np.zeros(learned.encoder.size, np.int64), self._next_seed())
+        slicer = Slicer(self.engine, np.zeros(model.encoder.size, np.int64), self._next_seed())
         held = slicer.slice(0, min(0.1, MOST_HELD_OUT / self._size))
-        held = replace(held, context=learned.calibration.context)
-        before = held.ranking(learned.state)
-        alphas = self._train(learned.state, held)
+        held = replace(held, context=model.calibration.context)
+        before = held.ranking(model.pipeline())
+        alphas = self._train(State.of(model), held)
         if len(held):
-            learned.calibration = recalibrate(learned.calibration, before, learned.state, held)
+            after = held.ranking(model.pipeline())
+            model.calibration = recalibrate(model.calibration, before, after, held)
         self._catch_up(held, alphas)
 
     def _catch_up(self, held: Holdout, alphas: list[Alphas]) -> None:
-        if not len(held.documents):
+        if not len(held.numbers):
             return
-        # As many other documents come along, so that the model does not drift their way.
-        others = self._random.integers(self._size, size=(len(alphas), len(held.documents)))
-        numbers = np.union1d(held.documents, others)
-        state, recipe = self.learned.state, self.learned.recipe
-        loop = Loop(state, recipe, self.engine.take(numbers), self.engine.workers)
-        for pair, company in zip(alphas, others, strict=True):
-            documents = np.searchsorted(numbers, np.concatenate([held.documents, company]))
+        epochs = catching_up(held.numbers, self._size, len(alphas), self._random)
+        numbers, hyper = np.unique(epochs), self.model.hyperparameters
+        loop = Loop(State.of(self.model), hyper, self.engine.take(numbers), self.engine.workers)
+        for pair, documents in zip(alphas, np.searchsorted(numbers, epochs), strict=True):
             loop.run(self._random.permutation(documents), pair, self._next_seed())
 
     def _start_without(
-        self, state: State, support: Support | None, held: Holdout
-    ) -> Support | None:
-        if support is not None:
-            taken = self.engine.take(held.documents)
-            support = support.without(taken.features, taken.tags)
-            support.start(state, self.learned.recipe, self.engine.workers)
-        return support
+        self, state: State, counts: Cooccurrence | None, held: Holdout
+    ) -> Cooccurrence | None:
+        if counts is not None:
+            taken = self.engine.take(held.numbers)
+            counts = counts.without(taken.features, taken.tags)
+            counts.start(state.weights, self.model.hyperparameters, self.engine.workers)
+        return counts
 
-    def _judge(self, trials: list[tuple[State, Support | None, Holdout]]) -> bool:
+    def _judge(self, folds: list[Fold]) -> bool:
         """Choose the blend and calibrate for it; or return False if there is nothing to go by."""
-        learned, holdouts = self.learned, [held for _, _, held in trials]
-        rankings = [held.ranking(state) for state, _, held in trials]
+        model, holdouts = self.model, [held for _, _, held in folds]
+        rankings = [self._ranking(held, weights) for weights, _, held in folds]
         if not any(ranking.hits[:, 0].any() for ranking in rankings):
             return False
-        sparse = [(state, support, held) for state, support, held in trials if support is not None]
-        learned.blend = Blend()
-        if sparse and learned.recipe.blend:
-            blend = fit_blend(sparse, rankings, biased=learned.recipe.bias_share > 0)
-            blended = [held.ranking(blend.apply(s, support)) for s, support, held in sparse]
-            if sum(r.quality for r in blended) > sum(r.quality for r in rankings):
-                learned.blend, rankings = blend, blended
-        learned.calibration = calibrate(rankings, holdouts)
+        sparse = [(weights, counts, held) for weights, counts, held in folds if counts is not None]
+        model.blend = Blend()
+        if sparse and model.hyperparameters.blend:
+            blend = fit_blend(sparse, rankings, biased=model.hyperparameters.bias_share > 0)
+            others = [self._ranking(held, blended(blend, w, counts)) for w, counts, held in sparse]
+            if sum(r.quality for r in others) > sum(r.quality for r in rankings):
+                model.blend, rankings = blend, others
+        model.calibration = calibrate(rankings, holdouts)
         return True
 
-    def _train(
-        self, state: State, held: Holdout | None, *, rehearsal: bool = False
-    ) -> list[Alphas]:
+    def _train(self, state: State, held: Holdout | None, *, is_fold: bool = False) -> list[Alphas]:
         """Run the epochs on all but `held`, and return the learning rates that each ran between.
 
         Once the held-out documents stop gaining, one last epoch takes the rate to its end.
         """
-        left_out = np.empty(0, np.int64) if held is None else held.documents
-        count, stage = self._size - len(left_out), "rehearsing" if rehearsal else "training"
+        left_out = np.empty(0, np.int64) if held is None else held.numbers
+        count, stage = self._size - len(left_out), "cross-validating" if is_fold else "training"
         first, last = (min(alpha, _LARGEST_ALPHA) for alpha in self.alphas)
         at = Position(np.linspace(first, last, self.epochs + 1).tolist())
         if self.checkpoint is not None:
             at = self.checkpoint.join(state, at)
         seed, steps, parts = self._next_seed(), at.steps, self.engine.parts
         watching = self.may_stop_early and self.epochs > _PATIENCE + 2
-        train = self.engine.trainer(state, self.learned.recipe, left_out)
+        train = self.engine.trainer(state, self.model.hyperparameters, left_out)
 
         def on_progress(done: int) -> None:
             before = (at.epoch * parts + at.part) * count // parts
@@ -220,7 +246,7 @@ class Run:
             report_progress(stage, min(before + done, total), total)
 
         while at.epoch + 1 < len(steps):
-            if not rehearsal:
+            if not is_fold:
                 self.notify("on_epoch_begin")
             started = time.perf_counter()
             rates = np.linspace(steps[at.epoch], steps[at.epoch + 1], parts + 1).tolist()
@@ -232,13 +258,13 @@ class Run:
                 if at.part < parts:
                     self._save_if_due()
             loss, at.epoch, at.part, at.loss = at.loss / count, at.epoch + 1, 0, 0.0
-            state.epochs_done += 1
-            if not rehearsal:
+            state.optimizer.epochs_done += 1
+            if not is_fold:
                 figures = at.epoch, len(steps) - 1, loss, time.perf_counter() - started
                 logger.info("epoch %d of %d: loss %.4f, %.2f s", *figures)
                 self.notify("on_epoch_end")
             if watching and at.epoch + 2 < len(steps) and held and len(held) >= _FEWEST_TO_STOP:
-                at.qualities.append(held.ranking(state).quality)
+                at.qualities.append(self._ranking(held, state.weights).quality)
                 if len(at.qualities) - 1 - int(np.argmax(at.qualities)) >= _PATIENCE:
                     logger.info(
                         "held-out documents stopped gaining: %d epochs will do", at.epoch + 1
@@ -256,4 +282,6 @@ class Run:
         if self.checkpoint is not None:
             sums = [self.engine.checksum, *(zlib.crc32(array.data) for array in start)]
             settings = self.epochs, self.may_stop_early, self.alphas, self.seed, self.min_count
-            self.checkpoint.begin(repr((sums, settings, self.engine.parts, self.learned.recipe)))
+            self.checkpoint.begin(
+                repr((sums, settings, self.engine.parts, self.model.hyperparameters))
+            )

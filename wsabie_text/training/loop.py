@@ -11,10 +11,10 @@ from wsabie_text._kernels.classic import ClassicStepper
 from wsabie_text._kernels.pooled import PooledStepper
 from wsabie_text._kernels.stepper import Stepper
 from wsabie_text._kernels.stopping import give_way
-from wsabie_text.parallel import thread_pool
-from wsabie_text.training.corpus import EncodedCorpus
+from wsabie_text._runtime.parallel import thread_pool
+from wsabie_text.scoring.hyperparameters import Hyperparameters
+from wsabie_text.training.data.corpus import EncodedCorpus
 from wsabie_text.training.dense import DenseStepper
-from wsabie_text.training.recipe import Recipe
 from wsabie_text.training.state import State
 
 # Floats touched in one call without the GIL: some milliseconds, so that Ctrl-C is heard.
@@ -27,16 +27,18 @@ Alphas = tuple[float, float]
 class Loop:
     """Steps on `state`, in place, with documents of `corpus`."""
 
-    def __init__(self, state: State, recipe: Recipe, corpus: EncodedCorpus, workers: int) -> None:
-        rank_loss = recipe.rank_loss(corpus.tags.width)
-        kernel = PooledStepper if recipe.algorithm == "pooled" else ClassicStepper
+    def __init__(
+        self, state: State, hyper: Hyperparameters, corpus: EncodedCorpus, workers: int
+    ) -> None:
+        rank_loss = hyper.rank_loss(corpus.tags.width)
+        kernel = PooledStepper if hyper.algorithm == "pooled" else ClassicStepper
         self._steppers: list[Any] = [
-            kernel(state, recipe, corpus.features, corpus.tags, rank_loss) for _ in range(workers)
+            kernel(state, hyper, corpus.features, corpus.tags, rank_loss) for _ in range(workers)
         ]
         if (dense := corpus.features.dense) is not None:
-            self._steppers = [DenseStepper(own, state, recipe, dense) for own in self._steppers]
-        rows = 3 * len(corpus.features.ids) + recipe.max_draws * len(corpus.tags.ids)
-        self._batch = max(1, _WORK_PER_CALL * len(corpus) // (1 + rows * recipe.vector_size))
+            self._steppers = [DenseStepper(own, state, hyper, dense) for own in self._steppers]
+        rows = 3 * len(corpus.features.ids) + hyper.max_draws * len(corpus.tags.ids)
+        self._batch = max(1, _WORK_PER_CALL * len(corpus) // (1 + rows * hyper.vector_size))
 
     def run(
         self,

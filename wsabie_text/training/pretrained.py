@@ -5,12 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from wsabie_text._runtime.streams import shown
 from wsabie_text.features.analyzer import Analyzer
-from wsabie_text.features.encoder import Encoder, of_words
-from wsabie_text.features.text import TextEncoder
-from wsabie_text.streams import shown
-from wsabie_text.tagging.similarity import unit
-from wsabie_text.training.recipe import Recipe
+from wsabie_text.features.encoder import Encoder, words_of
+from wsabie_text.scoring.hyperparameters import Hyperparameters
+from wsabie_text.scoring.similarity import unit
 
 logger = logging.getLogger(__name__)
 
@@ -30,16 +29,12 @@ def checked_vectors(given: Any) -> Any:
     return vectors
 
 
-def first_vectors(given: Any, given_encoder: Encoder, recipe: Recipe, height: int) -> np.ndarray:
+def first_vectors(
+    given: Any, given_encoder: Encoder, hyper: Hyperparameters, height: int
+) -> np.ndarray:
     """The first `height` rows of V. A feature that `given` lacks starts at zero, as usual."""
-    encoder = of_words(given_encoder)
-    if isinstance(encoder, TextEncoder):
-        rows = encoder.word_rows[encoder.word_rows < height]
-        words = dict(zip(encoder.strings(rows), rows.tolist(), strict=True))
-    elif encoder.id2word is not None:
-        words = {encoder.id2word[i]: row for row, i in enumerate(encoder.ids.tolist())}
-    else:
-        raise ValueError("word_vectors needs to know the features' words; pass id2word too")
+    encoder = words_of(given_encoder)
+    words = {word: row for word, row in encoder.word_features().items() if row < height}
     found = _matched(given.index_to_key, words, encoder.analyzer)
     if not found:
         raise ValueError("word_vectors has none of the corpus's words")
@@ -50,11 +45,11 @@ def first_vectors(given: Any, given_encoder: Encoder, recipe: Recipe, height: in
     vectors = unit(vectors)
     if len(vectors) > 1:  # what all words have in common tells no label from another
         vectors -= vectors.mean(axis=0)
-    if vectors.shape[1] > recipe.vector_size:
+    if vectors.shape[1] > hyper.vector_size:
         sample = vectors[:_MOST_FOR_AXES]
-        vectors = vectors @ np.linalg.eigh(sample.T @ sample)[1][:, -recipe.vector_size :]
-    table = np.zeros((height, recipe.vector_size), np.float32)
-    table[list(found), : vectors.shape[1]] = _LENGTH * recipe.max_norm * unit(vectors)
+        vectors = vectors @ np.linalg.eigh(sample.T @ sample)[1][:, -hyper.vector_size :]
+    table = np.zeros((height, hyper.vector_size), np.float32)
+    table[list(found), : vectors.shape[1]] = _LENGTH * hyper.max_norm * unit(vectors)
     return table
 
 

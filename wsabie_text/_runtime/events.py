@@ -1,0 +1,24 @@
+"""The entries of a model's `lifecycle_events`, as Gensim has them."""
+
+import platform
+import sys
+from datetime import datetime
+from functools import cache
+
+from wsabie_text import __version__
+
+
+def lifecycle_event(name: str) -> dict[str, str]:
+    return {"event": name, "datetime": datetime.now().isoformat(), **_versions()}
+
+
+@cache
+def _versions() -> dict[str, str]:
+    from importlib.metadata import version
+
+    return {
+        "gensim": version("gensim"),
+        "wsabie_text": __version__,
+        "python": sys.version,
+        "platform": platform.platform(),
+    }

@@ -1,0 +1,1 @@
+"""Measuring a model on tagged documents, and the report of that."""

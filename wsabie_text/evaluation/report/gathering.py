@@ -1,0 +1,107 @@
+"""What the page needs beyond the metrics, tallied as the documents go by."""
+
+import heapq
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from wsabie_text.features.inputs import Batch
+from wsabie_text.labels.keys import Label
+
+DEPTH = 20  # suggestions that a document is sure to have, however improbable
+TOP = 5  # suggestions that count for calibration, and are shown with a mistake
+BINS = 10
+MISTAKES = 20
+EXCERPT = 300  # characters
+MOST_TAGS = 12  # shown with a mistake
+_MOST_PAIRS = 200_000  # counted at once
+
+
+class Mistake(NamedTuple):
+    """A document whose first suggestion is wrong. Of two, the worse compares greater."""
+
+    probability: float
+    earliness: int
+    id: Any
+    excerpt: str
+    tags: list[Label]
+    more_tags: int
+    suggestions: list[tuple[Label, float, bool]]  # the last is whether it is right
+
+
+class Tally:
+    """Its size depends on the number of labels, and not on the number of documents."""
+
+    def __init__(self, labels: Sequence[Label], threshold: float) -> None:
+        self.labels, self.threshold = labels, threshold
+        self.thresholds = np.union1d(np.arange(1, 100) / 100, [threshold])
+        self.untagged = self.unanswered = 0
+        self.occurrences: Counter[Label] = Counter()
+        self.confusions: Counter[tuple[Label, Label]] = Counter()  # by (missed, given instead)
+        self.pruned = False  # if so, a count of `confusions` may be too low
+        self.mistakes: list[Mistake] = []  # a heap
+        # Suggestions and right ones, by how many of the thresholds they reach.
+        self._reaching = np.zeros((2, len(self.thresholds) + 1))
+        # For each bin of probability: suggestions, their summed probability, right ones.
+        self.bins = np.zeros((3, BINS))
+
+    def observe(self, batch: Batch, suggestions: Iterable[tuple[list[int], list[float]]]) -> None:
+        scores: list[float] = []
+        rights: list[bool] = []
+        ranks: list[int] = []
+        documents = zip(batch.items, batch.tags, batch.places, suggestions, strict=True)
+        for item, tags, (number, id), (ids, probabilities) in documents:
+            if not tags:  # the metrics leave these out too
+                self.untagged += 1
+                continue
+            self.occurrences.update(tags)
+            if not ids:
+                self.unanswered += 1
+                continue
+            true, labels = set(tags), [self.labels[i] for i in ids]
+            right = [label in true for label in labels]
+            scores += probabilities
+            rights += right
+            ranks += range(len(ids))
+            chosen = sum(p >= self.threshold for p in probabilities)
+            if False in right[:chosen]:
+                instead, found = labels[right.index(False)], set(labels[:chosen])
+                self.confusions.update((tag, instead) for tag in tags if tag not in found)
+            if not right[0]:
+                mistake = Mistake(
+                    probabilities[0],
+                    -number,
+                    number if id is None else id,
+                    _excerpt(item),
+                    tags[:MOST_TAGS],
+                    len(tags[MOST_TAGS:]),
+                    list(zip(labels[:TOP], probabilities, right, strict=False)),
+                )
+                keep = heapq.heappush if len(self.mistakes) < MISTAKES else heapq.heappushpop
+                keep(self.mistakes, mistake)
+        self._count(np.array(scores), np.array(rights, bool), np.array(ranks) < TOP)
+        if len(self.confusions) > _MOST_PAIRS:
+            self.confusions = Counter(dict(self.confusions.most_common(_MOST_PAIRS // 2)))
+            self.pruned = True
+
+    def _count(self, scores: np.ndarray, right: np.ndarray, top: np.ndarray) -> None:
+        reached = np.searchsorted(self.thresholds, scores, side="right")
+        self._reaching += [np.bincount(reached, w, self._reaching.shape[1]) for w in (None, right)]
+        bins = np.minimum((scores[top] * BINS).astype(np.int64), BINS - 1)
+        self.bins += [np.bincount(bins, w, BINS) for w in (None, scores[top], right[top])]
+
+    def sweep(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """At each threshold: tags given, precision (NaN if there are none), recall and F1."""
+        given, right = self._reaching[:, :0:-1].cumsum(axis=1)[:, ::-1]
+        true = self.occurrences.total()
+        precision = right / np.where(given > 0, given, np.nan)
+        return given, precision, right / true, 2 * right / (given + true)
+
+
+def _excerpt(item: Any) -> str:
+    if not isinstance(item, str):
+        return f"(a vector with {len(item):,} feature{'s' * (len(item) != 1)})"
+    # One character more than is shown, so that the page can tell that the text goes on.
+    return " ".join(item.lstrip()[: 20 * EXCERPT].split())[: EXCERPT + 1]

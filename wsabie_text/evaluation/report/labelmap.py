@@ -1,0 +1,96 @@
+"""The map of the labels: their names, with those that the model finds alike close together."""
+
+import unicodedata
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from wsabie_text._runtime.escaping import printable
+from wsabie_text.evaluation.report import layout
+from wsabie_text.evaluation.report.markup import Markup, Names, clipped, element
+from wsabie_text.labels.keys import Label
+from wsabie_text.scoring.similarity import unit
+
+MOST_LABELS = 300
+_LONGEST = 32  # characters
+_SMALLEST, _LARGEST = 12, 21  # font sizes
+_LINE = 1.3  # of the font size
+_GAP = 10  # between names in a row
+_FILL = 0.4  # of the map's area
+_WIDEST = 1040
+_COLOURS = 8  # the style sheet has as many
+_GROUP = 12  # labels, on average
+# Rough widths of the sans-serif letters, in font sizes.
+_LETTERS = (
+    dict.fromkeys("ijl'|", 0.23)
+    | dict.fromkeys(" ftI.,:;!/\\[]", 0.28)
+    | dict.fromkeys('r-()"', 0.33)
+    | dict.fromkeys("cksvxyz", 0.5)
+    | dict.fromkeys("mwMW%@…", 0.83)
+)
+
+
+def draw(labels: Sequence[Label], counts: np.ndarray, vectors: np.ndarray, names: Names) -> Markup:
+    """The labels come commonest first, which gives those the best places."""
+    texts = [clipped(printable(names.short(label)), _LONGEST) for label in labels]
+    weights = np.log1p(counts) - np.log1p(counts.min())
+    fonts = np.round(_SMALLEST + (_LARGEST - _SMALLEST) * weights / max(weights.max(), 1))
+    lengths = fonts * [max(sum(map(_width, text)), 0.3) for text in texts]
+    sizes = np.column_stack([lengths + _GAP, fonts * _LINE])
+    area = sizes.prod(axis=1).sum() / _FILL
+    width = int(min(max(np.sqrt(2 * area), sizes[:, 0].max() + _GAP, 320), _WIDEST))
+    height = int(max(area / width, 60))
+
+    vectors = unit(np.asarray(vectors, np.float64))
+    points = layout.embedded(vectors)
+    centres = layout.packed(points, sizes, width, height)
+    groups = layout.grouped(points * (width, height), round(len(labels) / _GROUP))
+    marks = [
+        element(
+            "text",
+            text,
+            element("title", f"{names.full(label)} ({count:,} in training)"),
+            x=x,
+            y=y + 0.35 * font,
+            font_size=int(font),
+            # The reader's font is unknown. This holds a name to its box whichever it is.
+            textLength=length,
+            lengthAdjust="spacingAndGlyphs",
+            class_=f"c{colour}",
+        )
+        for label, text, count, (x, y), font, length, colour in zip(
+            labels, texts, counts, centres, fonts, lengths, _colours(centres, groups), strict=True
+        )
+    ]
+    height = max(height, int((centres[:, 1] + sizes[:, 1]).max()))
+    is_wide = width > _WIDEST / 2  # too much so to be read if shrunk to fit a phone
+    picture = element(
+        "svg",
+        *marks,
+        viewBox=f"0 0 {width} {height}",
+        width=width,
+        id="labels",
+        class_="wide" if is_wide else None,
+        aria_label="Map of the labels",
+    )
+    hint = element("p", "Scroll the map sideways.", class_="note hint") if is_wide else ""
+    return element("div", hint, element("div", picture, class_="scroll map", tabindex=0))
+
+
+def _width(char: str) -> float:
+    if unicodedata.category(char) in ("Mn", "Me", "Cf"):
+        return 0
+    if unicodedata.east_asian_width(char) in "WF":
+        return 1
+    return _LETTERS.get(char, 0.69 if char.isupper() else 0.56)
+
+
+def _colours(centres: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Each group takes the colour whose nearest use so far is farthest away."""
+    distances, colours = cdist(centres, centres), np.full(len(groups), -1)
+    for group in np.unique(groups):
+        nearest = distances[groups == group].min(axis=0)
+        room = [nearest[colours == colour].min(initial=np.inf) for colour in range(_COLOURS)]
+        colours[groups == group] = np.argmax(room)
+    return colours

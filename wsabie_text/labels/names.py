@@ -1,0 +1,90 @@
+"""The names that the user gives labels, and the labels that names stand for."""
+
+import logging
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from wsabie_text.formats.concept import Concept, Vocabulary
+from wsabie_text.formats.vocabulary import read_vocabulary
+from wsabie_text.labels.keys import Aliases, Label, checked_label, spellings
+
+logger = logging.getLogger(__name__)
+
+
+def given_vocabulary(label_texts: Any, language: str | None) -> Vocabulary | None:
+    """The ``label_texts`` option. None means that not even the labels' own words count."""
+    if label_texts is False:
+        return None
+    if label_texts is None:
+        return {}
+    if isinstance(label_texts, (str, os.PathLike)):
+        return read_vocabulary(label_texts, language)
+    if not hasattr(label_texts, "items"):
+        raise TypeError("label_texts must be a mapping from labels to text, a path, or False")
+    if label_texts and all(isinstance(concept, Concept) for concept in label_texts.values()):
+        return label_texts  # it has been read already
+    for label, text in label_texts.items():
+        if not isinstance(text, str):
+            raise TypeError(f"label_texts: the text of {label!r} is {text!r:.60}, not a string")
+    return described({checked_label(label): text for label, text in label_texts.items() if text})
+
+
+def described(texts: Mapping[Any, str]) -> Vocabulary:
+    """The concepts of labels that have a name on each line of their texts. No text retires one."""
+    return {str(k): Concept(str(k), tuple(text.split("\n")), not text) for k, text in texts.items()}
+
+
+def aliases_of(vocabulary: Vocabulary | None, known: Iterable[Label] | None = None) -> Aliases:
+    """What else tags may call labels, and None for those that a vocabulary has retired.
+
+    As in Annif, a name stands for its URI. And a file may spell a model's `known` label otherwise.
+    """
+    vocabulary = vocabulary or {}
+    meanings: dict[Label, set[Label]] = {}
+    aliases: dict[Label, Label | None] = {}
+    for key, concept in vocabulary.items():
+        if concept.retired:
+            aliases[key] = None
+        elif "://" in key:
+            for name in concept.names:
+                meanings.setdefault(name, set()).add(key)
+    for label in known or ():
+        for spelling in spellings(label) - {label}:
+            meanings.setdefault(spelling, set()).add(label)
+    aliases |= {name: meant.pop() for name, meant in meanings.items() if len(meant) == 1}
+    if known is not None:
+        return aliases
+    in_use = {key for key, concept in vocabulary.items() if not concept.retired}
+    return {name: label for name, label in aliases.items() if name not in in_use}
+
+
+def warn_of_mixing(labels: list[Label], first_new: int) -> None:
+    """A name beside URIs is usually one of them, which would then be learned as two labels."""
+    are_uris = ["://" in str(label) for label in labels]
+    usual = are_uris[: first_new or None]
+    uris = 2 * sum(usual) > len(usual)
+    others = (labels[i] for i in range(first_new, len(labels)) if are_uris[i] != uris)
+    if odd := [label for label in others if any(map(str.isalnum, str(label)))]:
+        logger.warning(
+            "most labels are %s, and %d are not, such as %r; a name stands for a URI only if "
+            "this training's vocabulary gives it to exactly one",
+            "URIs" if uris else "names",
+            len(odd),
+            odd[0],
+        )
+
+
+def part_about(labels: list[Label], given: Vocabulary) -> Vocabulary:
+    """The concepts of these labels."""
+    part = {key: given[key] for key in map(str, labels) if key in given}
+    if given and not part:
+        raise ValueError(
+            f"the labels' texts describe none of the corpus's labels: they have "
+            f"{next(iter(given))!r}, where the corpus has {labels[0]!r}; spell the labels alike"
+        )
+    if any("://" in key for key in part):
+        warn_of_mixing(labels, 0)
+    if given:
+        logger.info("%d of the %d labels have a text", len(part), len(labels))
+    return part

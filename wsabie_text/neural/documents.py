@@ -1,0 +1,91 @@
+"""A corpus of any objects on disk, to be read once and shuffled in bounded memory."""
+
+import io
+import pickle
+from collections.abc import Iterable, Iterator
+from hashlib import blake2b
+from typing import Any
+
+import numpy as np
+from torch import Tensor
+
+from wsabie_text._runtime.checks import DocumentTypeError
+from wsabie_text.features.inputs import Batch
+from wsabie_text.labels.index import Labels
+from wsabie_text.neural.network import Network
+from wsabie_text.training.data.cache import ArrayFile, Folder, RowWriter, Spool
+from wsabie_text.training.data.reading import Tagged
+
+BLOCK = 2048  # documents that are sorted by size together, or encoded together
+
+
+class _Pickler(pickle.Pickler):
+    def reducer_override(self, value: Any) -> Any:
+        # A row of a tensor would take the whole tensor along.
+        if isinstance(value, Tensor) and value._base is not None:
+            return value.detach().clone().__reduce_ex__(pickle.DEFAULT_PROTOCOL)
+        return NotImplemented
+
+
+def _pickled(item: Any) -> bytes:
+    file = io.BytesIO()
+    try:
+        _Pickler(file).dump(item)
+    except (pickle.PicklingError, TypeError, AttributeError) as error:
+        raise DocumentTypeError(
+            f"it cannot be kept on disk ({error}); pass something plainer, such as a path, "
+            "and make the object in collate"
+        ) from None
+    return file.getvalue()
+
+
+class Documents:
+    """The documents that have tags, by number."""
+
+    def __init__(
+        self, batches: Iterable[Batch], network: Network, seed: int, folder: Folder
+    ) -> None:
+        self.labels, self.folder, source = Labels(), folder, Tagged(batches)
+        self._spool, facts = Spool(folder), ArrayFile(folder)
+        tags = RowWriter(folder, has_values=False)
+        salt = blake2b(str(seed).encode(), digest_size=16).digest()
+        for batch in source:
+            items = batch.map(network.checked)
+            records = Batch(items, batch.tags, batch.places).map(_pickled)
+            hashes = b"".join(blake2b(r, digest_size=4, salt=salt).digest() for r in records)
+            places, prints = [number for number, _ in batch.places], np.frombuffer(hashes, "<u4")
+            columns = list(map(len, records)), places, network.sizes(items), prints
+            facts.append(np.column_stack(columns).astype(np.int64))
+            self._spool.extend(records)
+            tags.append(*self.labels.add(batch.tags))
+        self.untagged, self.tags = source.untagged, tags.finish(len(self.labels))
+        self._bytes, self._places, self.sizes, self._prints = (
+            facts.mapped(np.int64).reshape(-1, 4).T
+        )
+
+    def __len__(self) -> int:
+        return len(self._spool)
+
+    def drawn(self, share: float) -> np.ndarray:
+        """A random share of the documents. Copies of one document are drawn together."""
+        return np.flatnonzero(self._prints < share * 2**32)
+
+    def items(self, numbers: np.ndarray) -> list[Any]:
+        return list(map(self._spool.__getitem__, numbers.tolist()))
+
+    def tag_ids(self, numbers: np.ndarray) -> list[list[int]]:
+        indptr, ids = self.tags.indptr, self.tags.ids
+        return [ids[indptr[n] : indptr[n + 1]].tolist() for n in numbers]
+
+    def batches(self, numbers: np.ndarray) -> Iterator[Batch]:
+        """These documents in order, a few megabytes at a time."""
+        start, names = 0, self.labels.keys
+        while start < len(numbers):
+            lengths = self._bytes[numbers[start : start + BLOCK]]
+            count = max(int(np.searchsorted(lengths.cumsum(), 1 << 24)), 1)
+            chosen = numbers[start : start + count]
+            tags = [[names[i] for i in ids] for ids in self.tag_ids(chosen)]
+            yield Batch(
+                self.items(chosen), tags, [(n, None) for n in self._places[chosen].tolist()]
+            )
+            start += count

@@ -1,0 +1,1 @@
+"""The model file: its container, what it may hold, and the checks of one that is read."""

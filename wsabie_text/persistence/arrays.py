@@ -1,0 +1,114 @@
+"""Every array of a saved model, declared once.
+
+Saving, loading, checking, compressing and checkpoints all follow this table.
+"""
+
+from collections.abc import Container, Mapping, Sequence
+from functools import reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from wsabie_text.persistence import container
+from wsabie_text.persistence.rules import Forms
+
+Arrays = dict[str, np.ndarray]
+
+
+class Array(NamedTuple):
+    name: str  # in a file
+    path: str  # the attributes that lead to it from a model
+    dtype: str
+    shape: str  # the names of its sizes, which `header` works out
+    range: tuple[float, float] | None = None
+    optional: bool = False
+    # In a compressed model:
+    rounding: float = 0  # the grid of a row, as a share of its root mean square
+    rising: bool = False  # kept as differences
+    dropped: bool = False  # because only training needs it
+
+    @property
+    def owner(self) -> str:
+        return self.path.rpartition(".")[0]
+
+
+# No score can be NaN or overflow: it multiplies two vectors and the gain, and adds the rest, all
+# in float32.
+FACTOR, TERM, COUNT, _SQUARES = (-1e9, 1e9), (-1e30, 1e30), (0, 2**53), (0, 3.4e38)
+_F, _I = "float32", "int64"
+
+# Errors of rounding in the many feature vectors of a document cancel out, which those in one label
+# vector cannot.
+# fmt: off
+ARRAYS = (
+    Array("encoder.text", "encoder.sparse.text", "uint8", "text"),
+    Array("encoder.offsets", "encoder.sparse.offsets", _I, "terms+1", rising=True),
+    Array("encoder.kinds", "encoder.sparse.kinds", "uint8", "terms"),
+    Array("encoder.stems", "encoder.sparse.stems", "uint8", "stems"),
+    Array("encoder.ids", "encoder.sparse.ids", _I, "ids"),
+    Array("encoder.idf", "encoder.sparse.idf", _F, "features", (1e-6, 1e6), optional=True),
+    Array("encoder.dense_origin", "encoder.dense.origin", "float64", "dense", TERM),
+    Array("encoder.dense_centre", "encoder.dense.centre", _F, "dense", (-3e30, 3e30)),
+    Array("encoder.dense_scales", "encoder.dense.scales", _F, "dense", (0, 2e30)),
+    Array("encoder.dense_mixing", "encoder.dense.mixing", _F, "dense dense", FACTOR, optional=True),
+
+    Array("label_counts", "label_counts", _I, "labels", COUNT),
+    Array("start.vectors", "start", _F, "vectors width", FACTOR, optional=True),
+    Array("state.feature_vectors", "weights.feature_vectors", _F, "vectors width", FACTOR,
+          rounding=0.7),
+    Array("state.label_vectors", "weights.label_vectors", _F, "labels width", FACTOR,
+          rounding=0.15),
+    Array("state.biases", "weights.biases", _F, "labels", TERM),
+    Array("state.feature_squares", "optimizer.feature_squares", _F, "vectors", _SQUARES,
+          dropped=True),
+    Array("state.label_squares", "optimizer.label_squares", _F, "labels", _SQUARES, dropped=True),
+    Array("state.bias_squares", "optimizer.bias_squares", _F, "labels", _SQUARES, dropped=True),
+    Array("state.dense_vectors", "weights.dense_vectors", _F, "dense rank", FACTOR),
+    Array("state.dense_squares", "optimizer.dense_squares", _F, "dense", _SQUARES),
+    Array("state.sparse.indptr", "weights.sparse.indptr", _I, "features+1", rising=True),
+    Array("state.sparse.ids", "weights.sparse.ids", "int32", "entries", rising=True),
+    Array("state.sparse.values", "weights.sparse.values", _F, "entries", TERM),
+
+    Array("descriptions.vectors", "centroids.vectors", _F, "labels width", FACTOR, rounding=0.2),
+    Array("descriptions.centre", "centroids.centre", _F, "width", FACTOR),
+)
+# fmt: on
+
+
+def arrays_of(model: Any, table: Sequence[Array] = ARRAYS) -> Arrays:
+    """Those that a model has, or anything with some of a model's attributes."""
+
+    def follow(path: str) -> Any:
+        return reduce(lambda owner, name: getattr(owner, name, None), path.split("."), model)
+
+    return {array.name: found for array in table if (found := follow(array.path)) is not None}
+
+
+def attributes(owner: str, arrays: Arrays, table: Sequence[Array] = ARRAYS) -> dict[str, Any]:
+    """The arrays that belong to one part of a model, by the names that it has for them."""
+    own = (array for array in table if array.owner == owner and array.name in arrays)
+    return {array.path.rpartition(".")[2]: arrays[array.name] for array in own}
+
+
+def expected_forms(
+    sizes: Mapping[str, int], lacking: Container[str], found: Forms, table: Sequence[Array] = ARRAYS
+) -> Forms:
+    """An array is called for if it has all its `sizes`, unless its owner is `lacking`."""
+    forms = {}
+    for array in table:
+        terms = [size.partition("+") for size in array.shape.split()]
+        is_wanted = array.owner not in lacking and (array.name in found or not array.optional)
+        if is_wanted and all(size in sizes for size, _, _ in terms):
+            shape = (sizes[size] + int(more or 0) for size, _, more in terms)
+            forms[array.name] = array.dtype, tuple(shape)
+    return forms
+
+
+def check_ranges(arrays: Arrays, table: Sequence[Array] = ARRAYS) -> None:
+    for name, (least, most) in ((a.name, a.range) for a in table if a.range and a.name in arrays):
+        for block in container.scan(arrays[name]):
+            for value in (block.min(), block.max()):  # both are NaN if any number is
+                if not least <= value <= most:
+                    raise ValueError(
+                        f"the array {name} holds {value:g}, not a number from {least:g} to {most:g}"
+                    )

@@ -1,0 +1,188 @@
+"""What the header of a model or checkpoint may say, checked before anything is built from it.
+
+A checksum shows that a file is as it was written, not that its writer was right. The limits are
+far wider than any training needs; they keep sizes in proportion and arithmetic from overflowing.
+"""
+
+import sys
+from typing import Any
+
+import numpy as np
+
+from wsabie_text._runtime.renamed import current_fields
+from wsabie_text.features.analyzer import MOST_STEM_BYTES
+from wsabie_text.persistence.arrays import expected_forms
+from wsabie_text.persistence.compression import unpacked_forms
+from wsabie_text.persistence.rules import (
+    FLAG,
+    INT32,
+    INT53,
+    OBJECT,
+    TEXT,
+    Forms,
+    Rule,
+    check_fields,
+    check_forms,
+    forms_of,
+    length_of,
+    list_of,
+    number,
+    of_type,
+    optional,
+    row,
+    whole,
+)
+from wsabie_text.scoring.hyperparameters import Hyperparameters
+from wsabie_text.scoring.settings import MOST_EPOCHS, Settings
+from wsabie_text.scoring.weights import dense_rank
+
+_SHARE, _FACTOR, _POSITIVE = number(0, 1), number(0, 1e6), number(1e-9, 1e9)
+_SLOPE, _TERM = number(1e-30, 1e30), number(-1e30, 1e30)
+_TEXTS = Rule(
+    "an object of texts",
+    lambda value: type(value) is dict and {*map(type, value.values())} <= {str},
+)
+_WORDS = Rule(
+    "a list of ids and words",
+    lambda value: (
+        type(value) is list
+        and all(type(pair) is list and [*map(type, pair)] == [int, str] for pair in value)
+    ),
+)
+_LABEL = Rule("a label", lambda value: type(value) in (str, int) and value != "")
+_LABELS = Rule(
+    "a list of different texts and whole numbers, none empty",
+    lambda value: (
+        type(value) is list
+        and {*map(type, value)} <= {str, int}
+        and 0 < len(value) == len({*value} - {""})
+    ),
+)
+
+OF_CORPUS = {"labels": _LABELS, "corpus_count": whole(1, INT53), "label_texts": optional(_TEXTS)}
+_MODEL = {
+    "settings": OBJECT,
+    "learned": optional(OBJECT),
+    "id2word": optional(_WORDS),
+    "label_texts": optional(_TEXTS),
+    "lifecycle_events": optional(of_type(list, "a list")),
+}
+_TRAINED = {
+    **dict.fromkeys(("encoder", "recipe", "state", "blend", "calibration", "packed"), OBJECT),
+    **OF_CORPUS,
+    "former_labels": list_of(row(_LABEL, optional(_LABEL))),
+    "pending": optional(row(whole(1, INT32), whole(1, INT32), *[whole(1, INT53)] * 2)),
+}
+_ENCODERS = {
+    "text": {"whole_tokens": FLAG, "pairs": FLAG, "ngram": whole(0, 100)},
+    "vectors": {"width": whole(0, sys.maxsize), "counted": FLAG, "id2word": optional(_WORDS)},
+}
+_ENCODERS = {kind: rules | {"language": optional(TEXT)} for kind, rules in _ENCODERS.items()}
+_ENCODERS["dense"] = {"width": whole(1, INT32), "text": optional(OBJECT)}
+_ENCODER = {"kind": Rule('"text", "vectors" or "dense"', lambda value: value in tuple(_ENCODERS))}
+# The other hyperparameters are the user's options, and `Settings` checks those.
+_OPTIONS = ("algorithm", "optimizer", "vector_size", "max_norm", "rank_weights")
+_HYPERPARAMETERS = {
+    **dict.fromkeys(("feature_share", "bias_share", "sparse_share", "margin"), _FACTOR),
+    **dict.fromkeys(("importance", "least_push", "prior_weight", "name_weight"), _FACTOR),
+    **dict.fromkeys(("thinning", "auxiliary_loss", "auxiliary_gain", "dense_share"), _FACTOR),
+    "dense": whole(0, INT32),
+    "epochs": whole(1, MOST_EPOCHS),
+    "alpha": number(sys.float_info.min, sys.float_info.max),
+    "dropout": number(0, 0.99),
+    "gain": _POSITIVE,
+    "first_length": _SHARE,
+    "first_squares": _POSITIVE,
+    "most_vectors": optional(whole(1, INT32)),
+    "cross_validate_below": whole(0, INT53),
+    "max_draws": whole(1, INT32),
+    "negatives": row(*[whole(0, 1 << 16)] * 3),
+    "shared_by": whole(1, 1 << 16),
+    "labels_per_feature": whole(1, 1 << 16),
+    "blend": FLAG,
+}
+_STATE = {"gain": _POSITIVE, "epochs_done": whole(0, INT53)}
+_CALIBRATION = {
+    "weights": row(_SLOPE, _TERM, _TERM, _TERM),
+    "bends": row(_SLOPE, _SLOPE, _SLOPE, _SLOPE, _TERM),
+    "threshold": _SHARE,
+    "documents": whole(1, INT53),
+    "precision": _SHARE,
+}
+_POSITION = {
+    "steps": list_of(_FACTOR),
+    "part": whole(0, INT32),
+    "loss": of_type(float, "a number"),
+    "qualities": list_of(number(0, INT53)),
+}
+# A version 1 file has none of these.
+_LATER = ("packed", "thinning", "shared_by", "former_labels", "pending", "dense", "dense_share")
+
+
+def check_model(meta: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
+    """Check every field of `meta`, and the types and shapes of `arrays`."""
+    check_fields("", meta, _MODEL)
+    settings = Settings(**meta["settings"])
+    if (model := meta["learned"]) is None:
+        check_forms(forms_of(arrays), {})
+        return
+    check_fields("", model, _TRAINED, _LATER)
+    encoder, hyper = model["encoder"], current_fields(Hyperparameters, model["recipe"])
+    check_fields("encoder.", encoder, _ENCODER)
+    check_fields("encoder.", encoder, _ENCODERS[encoder["kind"]])
+    if encoder["kind"] == "dense" and encoder["text"] is not None:
+        check_fields("encoder.text.", encoder["text"], _ENCODERS["text"])
+    check_fields("recipe.", hyper, _HYPERPARAMETERS, _LATER)
+    if hyper.get("dense", 0) != (encoder["width"] if encoder["kind"] == "dense" else 0):
+        raise ValueError("the encoder and the hyperparameters differ in their dense features")
+    if Settings(**{name: hyper[name] for name in _OPTIONS}).vector_size != settings.vector_size:
+        raise ValueError("the settings and the hyperparameters differ in vector_size")
+    check_fields("state.", model["state"], _STATE)
+    check_fields("blend.", model["blend"], dict.fromkeys(model["blend"], _TERM))
+    check_calibration(model["calibration"], len(model["labels"]))
+    forms = forms_of(arrays)
+    if "packed" in model:
+        form = row(TEXT, list_of(whole(0, INT53)))
+        check_fields("packed.", model["packed"], dict.fromkeys([*model["packed"], *arrays], form))
+        check_forms(forms, {n: ("uint8", (length_of(forms, n),)) for n in model["packed"]})
+        forms = unpacked_forms(model["packed"])
+    check_forms(forms, _expected_forms(model, forms))
+
+
+def check_calibration(found: dict[str, Any], labels: int) -> None:
+    check_fields("calibration.", found, _CALIBRATION | {"context": whole(1, 10 + 2 * labels)})
+
+
+def _expected_forms(model: dict[str, Any], found: Forms) -> Forms:
+    """The arrays that the header calls for. `found` settles only what the header leaves open."""
+    labels, hyper, encoder = len(model["labels"]), model["recipe"], model["encoder"]
+    sizes = {"labels": labels, "width": hyper["vector_size"], "features": 1, "vectors": 1}
+    if hyper.get("dense"):
+        sizes |= {"dense": hyper["dense"], "rank": dense_rank(hyper["vector_size"], labels)}
+        encoder = encoder["text"] and encoder["text"] | {"kind": "text"}
+    if encoder and encoder["kind"] == "text":
+        sizes["features"] = sizes["terms"] = terms = length_of(found, "encoder.kinds", 1, INT32)
+        sizes["vectors"] = min(terms, hyper["most_vectors"] or terms)
+        sizes["text"] = length_of(found, "encoder.text", terms)
+        if encoder["language"] and "encoder.stems" in found:
+            sizes["stems"] = length_of(found, "encoder.stems", 0, MOST_STEM_BYTES)
+    elif encoder:
+        ids = length_of(found, "encoder.ids", 1, INT32)
+        sizes |= dict.fromkeys(("features", "vectors", "ids"), ids)
+    lacking = set() if (finished := "descriptions.vectors" in found) else {"centroids"}
+    if hyper["algorithm"] == "pooled" and (finished or "state.sparse.ids" in found):
+        sizes["entries"] = length_of(found, "state.sparse.ids", 0, sizes["features"] * labels)
+    else:
+        lacking.add("weights.sparse")
+    return expected_forms(sizes, lacking, found)
+
+
+def check_checkpoint(meta: dict[str, Any]) -> None:
+    check_fields("", meta, {"checkpoint": TEXT, "trainings": list_of(OBJECT)})
+    for training in meta["trainings"]:
+        check_fields("", training, {"epochs_done": _STATE["epochs_done"], "position": OBJECT})
+        position = training["position"]
+        check_fields("position.", position, _POSITION)
+        check_fields("position.", position, {"epoch": whole(0, len(position["steps"]) - 1)})
+        if len(position["steps"]) < 2 or position.keys() != {*_POSITION, "epoch"}:
+            raise ValueError("a position has no epochs, or unknown fields")

@@ -1,0 +1,172 @@
+"""A model as the header and arrays of a file, and back. docs/model-file.md lists the fields."""
+
+import json
+import logging
+from collections.abc import Mapping
+from dataclasses import asdict
+from types import SimpleNamespace
+from typing import Any, NamedTuple
+
+from wsabie_text._kernels.tables import Rows
+from wsabie_text._runtime.renamed import current_fields
+from wsabie_text._runtime.streams import source_name
+from wsabie_text.features.dense import DenseEncoder
+from wsabie_text.features.encoder import Encoder
+from wsabie_text.features.text import TextEncoder
+from wsabie_text.features.vectors import VectorEncoder
+from wsabie_text.formats.concept import Vocabulary
+from wsabie_text.labels.index import Labels
+from wsabie_text.labels.names import described
+from wsabie_text.persistence import container, soundness
+from wsabie_text.persistence.arrays import Arrays, arrays_of, attributes
+from wsabie_text.persistence.compression import pack, unpack
+from wsabie_text.persistence.header import check_model
+from wsabie_text.scoring.calibration import Calibration
+from wsabie_text.scoring.hyperparameters import Hyperparameters
+from wsabie_text.scoring.model import Centroids, Model, Packed, Pending
+from wsabie_text.scoring.settings import Settings
+from wsabie_text.scoring.weights import Blend, OptimizerState, Weights
+
+logger = logging.getLogger(__name__)
+
+Dump = tuple[dict[str, Any], Arrays]
+
+
+class Saved(NamedTuple):
+    """What a `Wsabie` consists of."""
+
+    settings: Settings
+    model: Model | None  # None until a corpus has been read
+    id2word: Mapping[int, str] | None  # this and the next are the user's, for reading a corpus
+    vocabulary: Vocabulary | None
+    lifecycle_events: list[dict[str, Any]] | None
+
+    def dump(self) -> Dump:
+        model, arrays = (None, {}) if self.model is None else dump_model(self.model)
+        words = self.id2word if model is None else None
+        return {
+            "settings": asdict(self.settings),
+            "learned": model,
+            "id2word": None if words is None else [(int(i), str(w)) for i, w in words.items()],
+            # A whole vocabulary can be far larger than the part that the labels use.
+            "label_texts": dump_names(self.vocabulary and {} if model else self.vocabulary),
+            "lifecycle_events": json.loads(json.dumps(self.lifecycle_events, default=str)),
+        }, arrays
+
+    @classmethod
+    def restore(cls, header: dict[str, Any], arrays: Arrays) -> "Saved":
+        model = header["learned"] and restore_model(header["learned"], arrays)
+        words = None if header["id2word"] is None else dict(header["id2word"])
+        vocabulary = restore_names(header["label_texts"])
+        if model and model.encoder.kind == "vectors":
+            words = model.encoder.words()
+        if model and (own := model.labels.vocabulary):
+            # A label that was only added must not be asked of a new corpus.
+            counts = zip(map(str, model.labels.keys), model.label_counts.tolist(), strict=True)
+            vocabulary = {key: own[key] for key, n in counts if n and key in own} or vocabulary
+        settings, events = Settings(**header["settings"]), header["lifecycle_events"]
+        return cls(settings, model, words, vocabulary, events)
+
+    @classmethod
+    def checked(cls, header: dict[str, Any], arrays: Arrays) -> "Saved":
+        check_model(header, arrays)
+        saved = cls.restore(header, arrays)
+        if saved.model is not None:
+            soundness.check_contents(saved.model)
+        return saved
+
+    @classmethod
+    def from_file(cls, source: Any, header: dict[str, Any], arrays: Arrays) -> "Saved":
+        """`checked`, with errors that name the `source`."""
+        if "neural" in header:
+            raise container.ModelFileError(
+                f"{source_name(source)}: this model has a neural encoder; "
+                "open it with wsabie_text.neural.NeuralTagger.load"
+            )
+        if "checkpoint" in header:
+            raise container.ModelFileError(
+                f"{source_name(source)}: this is the checkpoint of an unfinished training, "
+                "not a model; run that training again to finish it"
+            )
+        with container.interpreting(source):
+            saved = cls.checked(header, arrays)
+        logger.info("loaded %s", source_name(source))
+        return saved
+
+
+def dump_model(model: Model) -> Dump:
+    header = {
+        "encoder": _header_of(model.encoder),
+        "labels": model.labels.keys,
+        "former_labels": list(map(list, model.labels.former.items())),
+        "pending": model.pending and list(model.pending),
+        "corpus_count": model.corpus_count,
+        "recipe": current_fields(Hyperparameters, asdict(model.hyperparameters), back=True),
+        "state": {"gain": model.weights.gain, "epochs_done": model.optimizer.epochs_done},
+        "label_texts": dump_names(model.labels.vocabulary),
+        "blend": asdict(model.blend),
+        "calibration": asdict(model.calibration),
+    }
+    if model.packed is not None:
+        return header | {"packed": model.packed.layout}, model.packed.arrays
+    return header, arrays_of(model)
+
+
+def restore_model(header: dict[str, Any], arrays: Arrays) -> Model:
+    packed = Packed(header["packed"], arrays) if "packed" in header else None
+    arrays, state = arrays if packed is None else unpack(packed), header["state"]
+    former, vocabulary = dict(header.get("former_labels", ())), restore_names(header["label_texts"])
+    entries, centroids = attributes("weights.sparse", arrays), attributes("centroids", arrays)
+    sparse = Rows(**entries, width=len(header["labels"])) if entries else None
+    return Model(
+        encoder=restore_encoder(header["encoder"], arrays),
+        labels=Labels(header["labels"], former, vocabulary),
+        corpus_count=header["corpus_count"],
+        weights=Weights(**attributes("weights", arrays), gain=state["gain"], sparse=sparse),
+        hyperparameters=Hyperparameters(**current_fields(Hyperparameters, header["recipe"])),
+        optimizer=OptimizerState(
+            **attributes("optimizer", arrays), epochs_done=state["epochs_done"]
+        ),
+        blend=Blend(**header["blend"]),
+        pending=Pending(*header["pending"]) if header.get("pending") else None,
+        calibration=Calibration(**header["calibration"]),
+        centroids=Centroids(**centroids) if centroids else None,
+        packed=packed,
+        **attributes("", arrays),
+    )
+
+
+def compressed(model: Model) -> Model:
+    header, arrays = dump_model(model)
+    packed = model.packed or pack(arrays)
+    return restore_model(header | {"packed": packed.layout}, packed.arrays)
+
+
+def _header_of(encoder: Encoder) -> dict[str, Any]:
+    return {"kind": encoder.kind, **encoder.header()}
+
+
+def dump_encoder(encoder: Encoder) -> Dump:
+    return _header_of(encoder), arrays_of(SimpleNamespace(encoder=encoder))
+
+
+def restore_encoder(header: dict[str, Any], arrays: Arrays) -> Encoder:
+    own = attributes("encoder.sparse", arrays)
+    if header["kind"] != "dense":
+        return (TextEncoder if header["kind"] == "text" else VectorEncoder).restore(header, own)
+    encoder = DenseEncoder(
+        header["width"], header["text"] and TextEncoder.restore(header["text"], own)
+    )
+    vars(encoder).update(attributes("encoder.dense", arrays))
+    return encoder
+
+
+def dump_names(vocabulary: Vocabulary | None) -> dict[str, str] | None:
+    """Each concept's names as the lines of a text. A retired one has none."""
+    if vocabulary is None:
+        return None
+    return {key: "" if c.retired else "\n".join(c.names) for key, c in vocabulary.items()}
+
+
+def restore_names(texts: dict[str, str] | None) -> Vocabulary | None:
+    return None if texts is None else described(texts)

@@ -1,0 +1,60 @@
+"""Checks of a loaded model's contents. `header` has seen to their types and shapes.
+
+Offsets and the ids of the sparse term are checked by the kernels' own `Index` and `Rows`.
+"""
+
+import numpy as np
+
+from wsabie_text._kernels.tables import Rows
+from wsabie_text.features.inputs import Batch
+from wsabie_text.persistence.arrays import arrays_of, check_ranges
+from wsabie_text.scoring.model import Model
+from wsabie_text.scoring.pipeline import Selection
+from wsabie_text.scoring.ranking import RETIRED
+
+_FEATURES_IN_BLOCK = 1 << 14
+_TRIALS = 100
+
+
+def check_contents(model: Model) -> None:
+    """What every load checks: all that takes one quick pass."""
+    check_ranges(arrays_of(model))
+    model.encoder.check()
+    _check_labels(model)
+    if model.labels.vocabulary is not None and not model.encoder.reads_text:
+        raise ValueError("the labels have texts, but the model cannot read text")
+
+
+def _check_labels(model: Model) -> None:
+    labels, pending = model.labels, model.pending
+    retired = set(np.flatnonzero(model.weights.biases <= RETIRED).tolist())
+    if retired != labels.retired or len(retired) == len(labels):
+        raise ValueError("the retired labels are not those with the bias of one, or are all")
+    if any(now is not None and now not in labels for now in labels.former.values()):
+        raise ValueError("a former label has a successor that the model lacks")
+    if not (model.label_counts.any() or retired):
+        raise ValueError("label_counts says that no label has a document")
+    if pending and not (
+        model.finished and pending.features <= model.encoder.size and pending.labels <= len(labels)
+    ):
+        raise ValueError("the pending update does not fit the model")
+
+
+def verify(model: Model) -> None:
+    """What is too slow for every load. Such faults give wrong scores, but do no other harm."""
+    model.encoder.check(thoroughly=True)
+    if model.weights.sparse is not None:
+        _check_no_repeated_entries(model.weights.sparse)
+    trials = Batch.of(model.encoder.samples(_TRIALS))
+    for _, probabilities in model.pipeline().suggest(trials, Selection(5)):
+        if not all(0 <= probability <= 1 for probability in probabilities):
+            raise ValueError(f"a trial document gets the probabilities {probabilities}")
+
+
+def _check_no_repeated_entries(sparse: Rows) -> None:
+    for start in range(0, len(sparse), _FEATURES_IN_BLOCK):
+        block = sparse.part(start, min(start + _FEATURES_IN_BLOCK, len(sparse)))
+        rows = np.repeat(np.arange(len(block), dtype=np.int64), np.diff(block.indptr))
+        pairs = np.sort(rows << 32 | block.ids)
+        if (pairs[1:] == pairs[:-1]).any():
+            raise ValueError("the sparse term lists a label twice for one feature")

@@ -1,0 +1,82 @@
+"""From raw scores to probabilities.
+
+A ranking loss fixes only the differences between one document's scores. So a label's log-odds
+start as a linear function of its score and of the level of that document's best scores. A monotone
+piecewise-linear function then bends them, because a tag that is far ahead is less sure than that.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from wsabie_text.scoring.regression import regress, sigmoid
+
+_PRIOR = (2.0, 0.0, -2.0, -2.5)
+_LEAST_SLOPE = 0.05  # any slope above 0 keeps the order of the scores
+_KNOTS = np.array([-3.0, -1.0, 1.0])  # saved `bends` refer to these
+_STRAIGHT = (1.0, 1.0, 1.0, 1.0, 0.0)
+
+
+@dataclass(frozen=True)
+class Calibration:
+    weights: Sequence[float] = _PRIOR  # of the score and the `context_terms`
+    bends: Sequence[float] = _STRAIGHT  # the slopes around the knots, and a constant
+    context: int = 10  # the number of best scores that describe a document
+    threshold: float = 0.25
+    documents: int = 1  # that it was fitted to
+    precision: float = 0.0  # at 1, on those
+
+    def probabilities(self, scores: np.ndarray, best: np.ndarray | None = None) -> np.ndarray:
+        """`best` has a row for each document: its best scores in order, `context` or all of them.
+
+        Without it, `scores` are those.
+        """
+        if best is not None:
+            context = min(self.context, best.shape[1])
+            together = np.concatenate([best, scores], axis=1)
+            return replace(self, context=context).probabilities(together)[:, best.shape[1] :]
+        logits = _weighted(_terms(scores, self.context), self.weights)
+        return sigmoid(_weighted(_segments(logits), self.bends))
+
+    @classmethod
+    def fit(cls, scores: np.ndarray, hits: np.ndarray, context: int) -> "Calibration":
+        """Fit to documents' best scores, and whether or how probably each is right."""
+        terms = _terms(scores, context)
+        weights = regress(terms, hits, np.array(_PRIOR), np.full(len(_PRIOR), 0.1))
+        if weights[0] < _LEAST_SLOPE:  # the scores are noise
+            rate = (hits.sum() + 1) / (hits.size + 2)
+            weights = np.array([_LEAST_SLOPE, 0, -_LEAST_SLOPE, np.log(rate / (1 - rate))])
+        segments = _segments(_weighted(terms, weights.tolist()))
+        bends = regress(segments, hits, np.array(_STRAIGHT), np.full(len(_STRAIGHT), 10.0))
+        bends[:-1] = np.maximum(bends[:-1], _LEAST_SLOPE)
+        return cls(weights.tolist(), bends.tolist(), context)
+
+    def standard_error(self, documents: int) -> float:
+        """Of the gap between `precision` and the precision on so many other documents."""
+        variance = self.precision * (1 - self.precision) * (1 / documents + 1 / self.documents)
+        return float(np.sqrt(variance))
+
+
+def context_terms(scores: np.ndarray, context: int) -> np.ndarray:
+    """Beside each score: its document's best score, the mean of its best few, and 1."""
+    terms = np.ones((*scores.shape, 3))
+    terms[..., 0] = scores[:, :1]
+    terms[..., 1] = scores[:, :context].mean(axis=1, keepdims=True, dtype=np.float64)
+    return terms
+
+
+def _terms(scores: np.ndarray, context: int) -> np.ndarray:
+    return np.concatenate([scores[..., None], context_terms(scores, context)], axis=-1)
+
+
+def _segments(logits: np.ndarray) -> np.ndarray:
+    """How much of the way from 0 to each logit lies between each two knots; and 1."""
+    lows, highs = np.array([-np.inf, *_KNOTS]), np.array([*_KNOTS, np.inf])
+    segments = np.ones((*logits.shape, len(_STRAIGHT)))
+    segments[..., :-1] = np.clip(logits[..., None], lows, highs) - np.clip(0, lows, highs)
+    return segments
+
+
+def _weighted(terms: np.ndarray, weights: Sequence[float]) -> np.ndarray:
+    return np.einsum("dlt,t->dl", terms, np.array(weights))

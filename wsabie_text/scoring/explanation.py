@@ -1,0 +1,149 @@
+"""Sharing a label's score out among a document's words, and finding a label's typical words."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from wsabie_text._kernels.rows import project, weigh
+from wsabie_text._kernels.tables import Rows
+from wsabie_text.features.encoder import Encoded, Encoder, SparseEncoder, Word
+from wsabie_text.features.inputs import Batch, is_text
+from wsabie_text.features.spans import word_spans
+from wsabie_text.scoring.weights import Weights
+
+_DOUBT = 3  # a word that is in this many documents gets half its weight as a typical one
+
+
+class Explanation(list[tuple[Word, float]]):
+    """``(word, contribution)`` pairs, from the word that raised a label most to the opposite.
+
+    Attributes
+    ----------
+    bias : float
+        The label's score before any word.
+    network : float
+        What a neural encoder adds, which cannot be shared out among the words; 0 without one.
+    score : float
+        The raw score: the bias, the network's part and all contributions.
+    spans : list of (int, int, float)
+        Start, end and contribution of each occurrence in a raw text, in reading order.
+        Empty for any other kind of document.
+    """
+
+    def __init__(
+        self,
+        words: Iterable[tuple[Word, float]],
+        bias: float,
+        spans: Iterable[tuple[int, int, float]],
+        network: float = 0.0,
+    ) -> None:
+        super().__init__(words)
+        self.bias, self.spans, self.network = bias, list(spans), network
+        self.score = bias + network + sum(contribution for _, contribution in self)
+
+
+class _LabelScore:
+    """One label's score, ``direction . (V x) + bias + S x``, which is linear in the features."""
+
+    def __init__(self, weights: Weights, label: int) -> None:
+        self._weights, self._label = weights, label
+        self._direction = weights.gain * weights.label_vectors[label]
+
+    def of(self, features: np.ndarray) -> np.ndarray:
+        """What a unit of each of these features adds."""
+        vectors, sparse = self._weights.feature_vectors, self._weights.sparse
+        added, embedded = np.zeros(len(features)), features < len(vectors)
+        added[embedded] = self._along(vectors[features[embedded]])
+        if sparse is not None:
+            added += self._column(sparse.take(features.astype(np.int64)))
+        return added
+
+    def of_all(self, features: int) -> np.ndarray:
+        """`of` every feature, without copying the tables."""
+        vectors, sparse = self._weights.feature_vectors, self._weights.sparse
+        added = np.zeros(features) if sparse is None else self._column(sparse)
+        added[: len(vectors)] += self._along(vectors)
+        return added
+
+    def of_dense(self) -> np.ndarray:
+        assert self._weights.dense_vectors is not None
+        return self._along(self._weights.dense_vectors)
+
+    def _along(self, vectors: np.ndarray) -> np.ndarray:
+        # Not BLAS, which a fork can hang.
+        return np.einsum("ij,j->i", vectors, self._direction[: vectors.shape[1]])
+
+    def _column(self, rows: Rows) -> np.ndarray:
+        entries = np.flatnonzero(rows.ids == self._label)
+        owners = np.searchsorted(rows.indptr, entries, "right") - 1
+        return np.bincount(owners, rows.values[entries], len(rows)).astype(np.float64)
+
+
+def explain(
+    encoder: Encoder, weights: Weights, batch: Batch, encoded: Encoded, label: int
+) -> Explanation:
+    """Explain the score of the batch's one document."""
+    score = _LabelScore(weights, label)
+    parts, spans = list[tuple[Word, float]](), list[tuple[int, int, float]]()
+    if encoder.sparse is not None and len(encoded.rows.ids):
+        text = batch if encoder.dense is None else Batch.of([batch.items[0][0]])
+        parts, spans = _word_parts(encoder.sparse, text, encoded, score)
+    if encoder.dense is not None:
+        parts += enumerate(encoder.dense.contributions(batch, score.of_dense()).tolist())
+    parts = sorted((part for part in parts if part[1]), key=lambda part: -part[1])
+    return Explanation(parts, float(weights.biases[label]), spans)
+
+
+def _word_parts(
+    encoder: SparseEncoder, batch: Batch, encoded: Encoded, score: _LabelScore
+) -> tuple[list[tuple[Word, float]], list[tuple[int, int, float]]]:
+    rows, (item,) = encoded.rows, batch.items
+    spans: list[tuple[int, int]] = []
+    if is_text(item):
+        if isinstance(item, str) or not encoder.analyzer.whole_tokens:
+            text = item if isinstance(item, str) else " ".join(item)
+            spans, owners = word_spans(text)
+            words: list[Any] = [text[start:end] for start, end in spans]
+        else:
+            words = [str(token) for token in item if token]
+            owners = list(range(len(words)))
+        features, tokens, claims = encoder.token_claims(batch, encoded)
+        places = np.array(owners)[tokens]
+    else:
+        words, (features, places, claims) = encoder.vector_claims(batch, encoded)
+
+    order = np.argsort(rows.ids)
+    entries = order[np.searchsorted(rows.ids, features, sorter=order)]
+    per_claim = rows.values * score.of(rows.ids) / np.bincount(entries, claims)
+    shares = np.bincount(places, claims * per_claim[entries], len(words)).tolist()
+    totals: dict[Word, float] = {}
+    for word, share in zip(words, shares, strict=True):
+        totals[word] = totals.get(word, 0) + share
+    located = zip(spans, shares, strict=True) if isinstance(item, str) else ()
+    return list(totals.items()), [(*span, share) for span, share in located if share]
+
+
+class Lexicon:
+    """The words that may be called typical of a label, each as a document of its own."""
+
+    def __init__(self, encoder: Encoder, weights: Weights, documents: int) -> None:
+        self._encoder, self._weights = encoder, weights
+        if encoder.sparse is not None:
+            counts = encoder.document_counts(documents)
+            kept = np.ones(encoder.size, bool) if counts is None else counts > 1.5
+            self._words, features, self._rows = encoder.sparse.lexicon(kept)
+            weigh(self._rows, encoder.idf)
+            self._trust = 1 if counts is None else counts[features] / (counts[features] + _DOUBT)
+
+    def typical(self, label: int, topn: int | None) -> list[tuple[Word, float]]:
+        encoder, score = self._encoder, _LabelScore(self._weights, label)
+        if encoder.dense is not None and encoder.sparse is None:
+            added = encoder.dense.mixed(score.of_dense())
+            words: Any = range(len(added))
+        else:
+            column = score.of_all(encoder.size).astype(np.float32)[:, None]
+            words, added = self._words, project(self._rows, column)[:, 0] * self._trust
+        raising = np.flatnonzero(added > 0)
+        best = raising[np.argsort(-added[raising], kind="stable")[:topn]]
+        return [(words[i], float(added[i])) for i in best.tolist()]

@@ -1,0 +1,154 @@
+"""The one route from documents to tags: encode, shortlist, calibrate.
+
+Tagging, evaluation, explanation and held-out validation all take it, with or without a network.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from wsabie_text._runtime.checks import checked_integer, checked_number
+from wsabie_text._runtime.parallel import in_order
+from wsabie_text.features.encoder import Encoded
+from wsabie_text.features.inputs import Batch
+from wsabie_text.labels.index import Labels
+from wsabie_text.labels.keys import Label
+from wsabie_text.scoring.calibration import Calibration
+from wsabie_text.scoring.ranking import Ranker
+
+_FIRST_DEPTH = 20
+_MOST_PASSED_OVER = 32  # barred labels; with more, it is quicker to score only the allowed ones
+_FEWEST_FOR_THREAD = 48  # documents
+_LONGEST_THREADED = 100  # threads keep whole batches of results, so one makes longer lists
+_MOST_SUGGESTIONS = 1 << 21  # in memory at once, if every label passes
+
+Threshold = float | Literal["auto"] | None
+Suggestions = tuple[list[int], list[float]]  # label ids and probabilities, best first
+
+
+class Selection(NamedTuple):
+    """Which of a document's labels are wanted. It never changes their probabilities."""
+
+    topn: int | None = None
+    threshold: float | None = None
+    allowed: np.ndarray | None = None  # the sorted ids of the labels to choose from; None for all
+    at_least: int = 0  # so many of the best are exempt from the threshold
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    encode: Callable[[Batch], Encoded]
+    ranker: Ranker
+    calibration: Calibration
+    labels: Labels
+    _last: dict[str, Encoded] = field(default_factory=dict, init=False)
+
+    def selection(
+        self, topn: int | None, threshold: Threshold, only: Any = None, exclude: Any = None
+    ) -> Selection:
+        """The user's options of these names, checked."""
+        if threshold == "auto":
+            threshold = self.calibration.threshold
+        return Selection(
+            None if topn is None else checked_integer("topn", topn, 0),
+            None if threshold is None else checked_number("threshold", threshold, 0, 1),
+            self.labels.allowed(only, exclude),
+        )
+
+    def encode_again(self, batch: Batch) -> Encoded:
+        """`encode` for one document. A text is usually explained for several labels in turn."""
+        (item,) = batch.items
+        if not isinstance(item, str):
+            return self.encode(batch)
+        if (encoded := self._last.get(item)) is None:
+            self._last.clear()
+            self._last[item] = encoded = self.encode(batch)
+        return encoded
+
+    def rank(self, documents: Encoded, depth: int) -> tuple[np.ndarray, np.ndarray]:
+        """The ids and raw scores of each document's best labels: all but the calibration."""
+        return self.ranker.top(documents.rows, depth)
+
+    def named(
+        self, ids: Iterable[int], probabilities: Iterable[float]
+    ) -> list[tuple[Label, float]]:
+        return list(zip(map(self.labels.keys.__getitem__, ids), probabilities, strict=True))
+
+    def suggest(self, batch: Batch, wanted: Selection) -> Iterator[Suggestions]:
+        """Each document's best labels. An empty document gets none."""
+        documents, depth = self.encode(batch), max(_FIRST_DEPTH, wanted.at_least + 1)
+        step = max(_MOST_SUGGESTIONS // max(self._most(wanted), 1), 32)
+        for start in range(0, len(documents), step):
+            part = documents.part(start, min(start + step, len(documents)))
+            yield from self._suggest(part, wanted, depth)
+
+    def suggest_all(
+        self, batches: Iterable[Batch], wanted: Selection, workers: int, *, ahead: bool
+    ) -> Iterator[Suggestions]:
+        """`suggest` for each batch in turn, on several threads.
+
+        They take whole batches if they may read `ahead`, which is quicker, and else share each.
+        """
+
+        def listed(batch: Batch) -> list[Suggestions]:
+            return list(self.suggest(batch, wanted))
+
+        def shared(batch: Batch) -> Iterable[Suggestions]:
+            size = len(batch.items)
+            if (threads := min(workers, size // _FEWEST_FOR_THREAD)) < 2:
+                return self.suggest(batch, wanted)
+            pieces = (batch.select(part.tolist()) for part in np.array_split(range(size), threads))
+            return chain.from_iterable(list(in_order(listed, pieces, threads)))
+
+        is_open = (wanted.threshold or 0) < 1 / _LONGEST_THREADED
+        if is_open and self._most(wanted) > _LONGEST_THREADED:
+            workers = 1
+        if ahead and workers > 1:
+            return chain.from_iterable(in_order(listed, batches, workers))
+        return chain.from_iterable(map(shared, batches))
+
+    def _most(self, wanted: Selection) -> int:
+        choices = self.ranker.size if wanted.allowed is None else len(wanted.allowed)
+        return choices if wanted.topn is None else min(wanted.topn, choices)
+
+    def _best(
+        self, documents: Encoded, allowed: np.ndarray | None, depth: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """A label's probability depends on the best scores of all labels, allowed or not."""
+        context = self.calibration.context
+        barred = 0 if allowed is None else self.ranker.size - len(allowed)
+        if allowed is None or barred <= _MOST_PASSED_OVER:
+            ids, scores = self.rank(documents, max(depth + barred, context))
+            probabilities = self.calibration.probabilities(scores)
+            if allowed is None:
+                return ids[:, :depth], probabilities[:, :depth]
+            first = np.argsort(~np.isin(ids, allowed), axis=1, kind="stable")[:, :depth]
+            return np.take_along_axis(ids, first, 1), np.take_along_axis(probabilities, first, 1)
+        best = self.rank(documents, context)[1]
+        ids, scores = self.ranker.top_among(allowed, documents.rows, depth)
+        return ids, self.calibration.probabilities(scores, best)
+
+    def _suggest(self, documents: Encoded, wanted: Selection, depth: int) -> list[Suggestions]:
+        # How many labels will pass a threshold is unknown, so look a little way down first.
+        most, threshold = self._most(wanted), wanted.threshold
+        depth = most if threshold is None else min(most, depth)
+        ids, probabilities = self._best(documents, wanted.allowed, depth)
+        counts = np.full(len(documents), depth)
+        if threshold is not None:
+            passing = (probabilities >= threshold).sum(axis=1)
+            counts = np.maximum(passing, min(wanted.at_least, depth))
+        counts[documents.rows.empty] = 0
+        results = [
+            (labels[:count], values[:count])
+            for labels, values, count in zip(
+                ids.tolist(), probabilities.tolist(), counts.tolist(), strict=True
+            )
+        ]
+        if depth < most and len(unfinished := np.flatnonzero(counts == depth)):
+            deeper = self._suggest(documents.take(unfinished), wanted, 8 * depth)
+            for document, result in zip(unfinished, deeper, strict=True):
+                results[document] = result
+        return results

@@ -1,0 +1,83 @@
+"""Scoring labels against document vectors, whatever made those vectors."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from wsabie_text._kernels.rows import sparse_scores
+from wsabie_text._kernels.screen import Screen, can_screen
+from wsabie_text._kernels.stopping import give_way
+from wsabie_text._kernels.tables import Rows
+from wsabie_text._kernels.topk import top_labels
+from wsabie_text._runtime.forking import lazy, without_fork
+
+RETIRED = np.float32(-1e14)  # as a bias: the label keeps its id, but nothing ranks or trains it
+
+_SCORES_IN_BLOCK = 1 << 22
+_PRODUCTS_IN_BLOCK = 1 << 32  # a tenth of a second's work, so that Ctrl-C is heard
+_FEWEST_IN_BLOCK = 64  # documents; with fewer, the product waits for the label vectors
+
+
+@dataclass(frozen=True)
+class Ranker:
+    """Make a new one when the weights have changed: it keeps a rounded copy of them."""
+
+    embed: Callable[[Rows], np.ndarray]
+    label_vectors: np.ndarray
+    biases: np.ndarray
+    sparse: Rows | None = None  # for each feature, its weights on a few labels
+
+    @lazy
+    def size(self) -> int:
+        """The number of labels that are not retired."""
+        return int(np.count_nonzero(self.biases > RETIRED))
+
+    @lazy
+    def _screen(self) -> Screen | None:
+        fits = can_screen(self.label_vectors, self.biases)
+        return Screen(self.label_vectors, self.biases) if fits else None
+
+    def top(self, rows: Rows, k: int) -> tuple[np.ndarray, np.ndarray]:
+        """The ids and raw scores of each document's best `k` labels, or all if there are fewer."""
+        vectors, k = self.embed(rows), min(k, self.size)
+        step = _PRODUCTS_IN_BLOCK // self.label_vectors.size
+        if self._screen is None:
+            step = min(step, _SCORES_IN_BLOCK // len(self.biases))
+        if len(vectors) <= (step := max(step, _FEWEST_IN_BLOCK)):
+            return self._block(vectors, rows, k)
+        ids = np.empty((len(vectors), k), np.int32)
+        scores = np.empty((len(vectors), k), np.float32)
+        for start in range(0, len(vectors), step):
+            give_way()
+            end = min(start + step, len(vectors))
+            part = rows.part(start, end)
+            ids[start:end], scores[start:end] = self._block(vectors[start:end], part, k)
+        return ids, scores
+
+    def top_among(self, labels: np.ndarray, rows: Rows, k: int) -> tuple[np.ndarray, np.ndarray]:
+        """As `top`, of some labels, whose ids are sorted."""
+        ids, scores = np.empty((len(rows), k), np.int32), np.empty((len(rows), k), np.float32)
+        vectors = self.embed(rows)
+        table, biases = self.label_vectors[labels], self.biases[labels]
+        step = max(_SCORES_IN_BLOCK // max(len(labels), 1), 1)
+        for start in range(0, len(rows) if k else 0, step):
+            give_way()
+            end = min(start + step, len(rows))
+            with without_fork():
+                block = vectors[start:end] @ table.T + biases
+            if self.sparse is not None:
+                wanted = np.tile(labels.astype(np.int32), (end - start, 1))
+                block += sparse_scores(rows.part(start, end), self.sparse, wanted)
+            best = np.sort(np.argpartition(-block, k - 1, axis=1)[:, :k], axis=1)
+            order = np.argsort(-np.take_along_axis(block, best, 1), axis=1, kind="stable")
+            best = np.take_along_axis(best, order, 1)
+            ids[start:end], scores[start:end] = labels[best], np.take_along_axis(block, best, 1)
+        return ids, scores
+
+    def _block(self, vectors: np.ndarray, rows: Rows, k: int) -> tuple[np.ndarray, np.ndarray]:
+        if self._screen is not None:
+            return self._screen.top(vectors, rows, self.sparse, k)
+        with without_fork():  # OpenBLAS ends its threads at a fork, even in mid-product
+            products = vectors @ self.label_vectors.T
+        return top_labels(products, vectors, self.label_vectors, self.biases, rows, self.sparse, k)

@@ -1,0 +1,83 @@
+"""The user's options, checked."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+from wsabie_text._runtime.checks import checked_integer, checked_number
+from wsabie_text._runtime.languages import checked_language
+from wsabie_text._runtime.spelling import spelt
+
+CHECKPOINT_EVERY = 60.0  # seconds
+MOST_EPOCHS = 10_000_000  # training keeps a learning rate for each
+
+
+def checked_epochs(value: Any) -> int:
+    # In two steps, so that 0 is not answered with a limit that nobody comes near.
+    return checked_integer("epochs", checked_integer("epochs", value, 1), 1, MOST_EPOCHS)
+
+
+def _choice(name: str, value: Any, *choices: str) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{spelt(name)} must be {' or '.join(map(repr, choices))}, not {value!r}")
+    return value
+
+
+def checked_rank_weights(value: Any) -> str | tuple[float, ...]:
+    if isinstance(value, str):
+        return _choice("rank_weights", value, "harmonic", "constant")
+    if not isinstance(value, Iterable):
+        raise TypeError(f"rank_weights must be a name or a sequence of numbers, not {value!r}")
+    weights = tuple(checked_number("a rank weight", weight, 0) for weight in value)
+    if not weights or not weights[0] or any(a < b for a, b in pairwise(weights)):
+        raise ValueError(f"{spelt('rank_weights')} must start above 0 and never increase")
+    return weights
+
+
+@dataclass
+class Settings:
+    """What the user asked for. None leaves the choice to the corpus (see `training.defaults`)."""
+
+    algorithm: str = "pooled"
+    vector_size: int = 128
+    epochs: int | None = None
+    alpha: float | None = None
+    max_norm: float = 1.0
+    rank_weights: Any = "harmonic"
+    optimizer: str = "adagrad"
+    label_bias: bool = True
+    language: str | None = None
+    min_count: int = 1
+    weighting: str = "auto"
+    workers: int | None = None
+    seed: int = 1
+
+    def __post_init__(self) -> None:
+        _choice("algorithm", self.algorithm, "pooled", "classic")
+        _choice("optimizer", self.optimizer, "adagrad", "sgd")
+        _choice("weighting", self.weighting, "auto", "tfidf", "none")
+        self.vector_size = checked_integer("vector_size", self.vector_size, 1, 65536)
+        self.max_norm = checked_number("max_norm", self.max_norm, 1e-4, 1e4)
+        self.rank_weights = checked_rank_weights(self.rank_weights)
+        self.min_count = checked_integer("min_count", self.min_count, 1, 2**31 - 1)
+        self.seed = checked_integer("seed", self.seed, 0)
+        if not isinstance(self.label_bias, bool):
+            raise TypeError(f"label_bias must be True or False, not {self.label_bias!r}")
+        if self.epochs is not None:
+            self.epochs = checked_epochs(self.epochs)
+        if self.alpha is not None:
+            self.alpha = checked_number("alpha", self.alpha, 1e-12)
+        if self.language is not None:
+            self.language = checked_language(self.language)
+        if self.workers is not None:
+            self.workers = checked_integer("workers", self.workers, 1, 1024)
+
+    @property
+    def threads(self) -> int:
+        """`workers`, or the usable cores up to 8: more would mostly contend for the same rows."""
+        if self.workers is not None:
+            return self.workers
+        usable = getattr(os, "sched_getaffinity", None)
+        return min(8, len(usable(0)) if usable else os.cpu_count() or 1)

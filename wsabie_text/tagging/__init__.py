@@ -1,1 +1,0 @@
-"""All that using a trained model needs. Nothing here imports Gensim until asked to."""

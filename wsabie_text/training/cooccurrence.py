@@ -1,0 +1,117 @@
+"""Which feature may point at which label, and what plain counting says about each such pair."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from wsabie_text._kernels.cooccurrence import feature_totals, shared_weights
+from wsabie_text._kernels.rows import add_to_labels, project, unit_columns
+from wsabie_text._kernels.tables import Rows
+from wsabie_text._runtime.parallel import in_order
+from wsabie_text.scoring.hyperparameters import Hyperparameters
+from wsabie_text.scoring.similarity import unit
+from wsabie_text.scoring.weights import Weights
+from wsabie_text.training.engine import Engine
+
+_MOST_ENTRIES = 48_000_000
+# In choosing the entries, a word that is a label's whole name counts like this many documents.
+_NAME_BONUS = 20
+_FLOATS_IN_BLOCK = 1 << 19  # of the features' vectors
+
+
+@dataclass(frozen=True)
+class Cooccurrence:
+    """The entries of the sparse term. A label's name counts as one more of its documents."""
+
+    shared: Rows  # for each feature, its summed weight in the documents of each kept label
+    named: np.ndarray  # for each entry, the feature's weight in the label's name
+    totals: np.ndarray  # for each feature, its summed weight in all documents
+    label_counts: np.ndarray
+    kept: np.ndarray | None = None  # after `without`: which entries of the whole these are
+
+    @classmethod
+    def build(cls, engine: Engine, names: Rows, labels_per_feature: int) -> "Cooccurrence":
+        """`names` has the features of each label's name."""
+        each_label = Rows(
+            np.arange(len(names) + 1), np.arange(len(names), dtype=np.int32), None, len(names)
+        )
+        totals, mentions = engine.feature_totals()
+        name_totals, name_mentions = feature_totals(names, each_label)
+        room = np.minimum(mentions + name_mentions, labels_per_feature)
+        while room.sum() > _MOST_ENTRIES and room.max() > 1:
+            room = np.minimum(room, room.max() * 3 // 4)
+        bonus = names.with_values(_NAME_BONUS * names.values**2)
+        shared = engine.strongest_labels(bonus, room)
+        named = shared_weights(shared, names, each_label)
+        shared = shared.with_values(np.maximum(shared.values - _NAME_BONUS * named**2, 0) + named)
+        return cls(shared, named, totals + name_totals, engine.counts.labels)
+
+    def without(self, features: Rows, tags: Rows) -> "Cooccurrence":
+        """The counts as if the corpus lacked these documents.
+
+        Entries that only they have must go: training could only push those down, which would
+        count against the very labels that the documents have.
+        """
+        values = self.shared.values - shared_weights(self.shared, features, tags)
+        values[values < 1e-5 * self.shared.values + 1e-6] = 0  # all that is left is rounding
+        # A label that only these documents have would be unknown, and so would its name.
+        label_counts = self.label_counts - np.bincount(tags.ids, minlength=tags.width)
+        kept = (values > 0) & (label_counts > 0)[self.shared.ids]
+        return Cooccurrence(
+            shared=self.shared.with_values(values).where(kept),
+            named=self.named[kept],
+            totals=np.maximum(self.totals - feature_totals(features, tags)[0], 0),
+            label_counts=label_counts,
+            kept=kept,
+        )
+
+    def widen(self, weights: Weights, partial: "Cooccurrence", hyper: Hyperparameters) -> None:
+        """Move weights that started from `partial`, a result of `without`, to these entries."""
+        assert weights.sparse is not None
+        values = self.first_weights(hyper)
+        values[partial.kept] += weights.sparse.values - partial.first_weights(hyper)
+        weights.sparse = self.shared.with_values(values)
+
+    def _for_entries(self, by_feature: np.ndarray) -> np.ndarray:
+        return np.repeat(by_feature.astype(np.float32), np.diff(self.shared.indptr))
+
+    def _unit_columns(self, values: np.ndarray) -> np.ndarray:
+        return unit_columns(self.shared.with_values(values))
+
+    @cached_property
+    def share(self) -> np.ndarray:
+        """For each entry, about the chance of the label given the feature."""
+        return self.shared.values / self._for_entries(self.totals + 1)
+
+    @cached_property
+    def centroid(self) -> np.ndarray:
+        """For each entry, the feature's weight in the label's mean document, at unit length."""
+        return self._unit_columns(self.shared.values)
+
+    def first_weights(self, hyper: Hyperparameters) -> np.ndarray:
+        return hyper.prior_weight * self.share + hyper.name_weight * self.named
+
+    def start(self, weights: Weights, hyper: Hyperparameters, workers: int) -> None:
+        """Give new weights their sparse term, and bring labels that share features together.
+
+        Each random label vector becomes a mean of those of the labels it shares features with.
+        A rare label then borrows from its neighbours, where a random vector would only add noise.
+        """
+        weights.sparse = self.shared.with_values(self.first_weights(hyper))
+        values = self._unit_columns(
+            self.shared.values / self._for_entries((self.totals + 1) ** 0.5)
+        )
+        links, sums = self.shared.with_values(values), np.zeros_like(weights.label_vectors)
+        step = _FLOATS_IN_BLOCK // max(hyper.vector_size, 128)
+
+        def work(start: int) -> tuple[Rows, np.ndarray]:
+            block = links.part(start, min(start + step, len(links)))
+            return block, project(block, weights.label_vectors)
+
+        for block, vectors in in_order(work, range(0, len(links), step), workers):
+            add_to_labels(block, vectors, sums)
+        linked = sums.any(axis=1)
+        if linked.sum() > hyper.vector_size:  # fewer are better off at right angles
+            centred = unit(sums[linked] - sums[linked].mean(axis=0))
+            weights.label_vectors[linked] = hyper.first_length * hyper.max_norm * centred

@@ -1,0 +1,1 @@
+"""The corpus as training reads it: encoded once, and kept on disk."""

@@ -1,0 +1,129 @@
+"""Corpora on disk. The files have no name, so they vanish however the process ends."""
+
+import mmap
+import os
+import pickle
+import tempfile
+import weakref
+from array import array
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import accumulate
+from typing import IO, Any
+
+import numpy as np
+
+from wsabie_text._kernels.tables import Rows
+from wsabie_text._runtime.spelling import spelt
+from wsabie_text._runtime.streams import source_name
+
+Folder = str | os.PathLike[str] | None  # None for the system's temporary folder
+
+_ZEROS_AT_ONCE = 1 << 20
+
+
+def _discard(file: IO[bytes]) -> None:
+    with suppress(OSError):  # on a full disk, closing fails as the last write did
+        file.close()
+
+
+def _explained(error: OSError, folder: Folder) -> OSError:
+    cause = f"{error.strerror}; choose another folder for the cache with {spelt('cache_dir')}"
+    return OSError(error.errno, cause, os.fspath(folder or tempfile.gettempdir()))
+
+
+def _temporary_file(folder: Folder) -> IO[bytes]:
+    if not isinstance(folder, str | os.PathLike | None):
+        raise TypeError(f"cache_dir must be the path of a folder, not {folder!r:.60}")
+    if folder and source_name(folder) != os.fspath(folder) != "-":
+        raise ValueError(f"{source_name(folder)}: the cache must be a local folder")
+    try:
+        return tempfile.TemporaryFile(prefix="wsabie-", dir=folder and os.path.expanduser(folder))
+    except OSError as error:
+        raise _explained(error, folder) from None
+
+
+class ArrayFile:
+    """One growing file of arrays."""
+
+    def __init__(self, folder: Folder) -> None:
+        self.handle, self._folder = _temporary_file(folder), folder
+        weakref.finalize(self, _discard, self.handle)
+
+    def append(self, numbers: np.ndarray) -> None:
+        try:
+            self.handle.write(np.ascontiguousarray(numbers).data)
+            self.handle.flush()
+        except OSError as error:
+            raise _explained(error, self._folder) from None
+
+    def mapped(self, dtype: type, access: int = mmap.ACCESS_READ) -> np.ndarray:
+        if not self.handle.tell():
+            return np.empty(0, dtype)
+        return np.frombuffer(mmap.mmap(self.handle.fileno(), 0, access=access), dtype)
+
+
+def scratch_array(size: int, dtype: type, folder: Folder) -> np.ndarray:
+    """Zeros that are as long as the corpus, and so may be paged out to a file."""
+    file = ArrayFile(folder)
+    # Written rather than left as a hole, so that a full disk is an error and not a SIGBUS.
+    for start in range(0, size, _ZEROS_AT_ONCE):
+        file.append(np.zeros(min(_ZEROS_AT_ONCE, size - start), dtype))
+    return file.mapped(dtype, mmap.ACCESS_WRITE)
+
+
+class Spool:
+    """Objects that are written once, and then read as often as needed, by one thread at a time.
+
+    They are pickled. Only this process can reach the file.
+    """
+
+    def __init__(self, folder: Folder) -> None:
+        self._file, self._offsets = ArrayFile(folder), array("q", [0])
+
+    def __len__(self) -> int:
+        return len(self._offsets) - 1
+
+    def append(self, item: Any) -> None:
+        self.extend([pickle.dumps(item, pickle.HIGHEST_PROTOCOL)])
+
+    def extend(self, pickles: list[bytes]) -> None:
+        self._file.append(np.frombuffer(b"".join(pickles), np.uint8))
+        self._offsets.extend(accumulate(map(len, pickles), initial=self._offsets.pop()))
+
+    def __getitem__(self, number: int) -> Any:
+        self._file.handle.seek(start := self._offsets[number])
+        return pickle.loads(self._file.handle.read(self._offsets[number + 1] - start))
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self.__getitem__, range(len(self)))
+
+
+class RowWriter:
+    """Gathers batches of sparse rows into one mapped `Rows`."""
+
+    def __init__(self, folder: Folder, *, has_values: bool) -> None:
+        self._indptr, self._ids = ArrayFile(folder), ArrayFile(folder)
+        self._values = ArrayFile(folder) if has_values else None
+        self._indptr.append(np.zeros(1, np.int64))
+        self._size, self._folder = 0, folder
+        self._dense: ArrayFile | None = None
+
+    def append(
+        self, indptr: np.ndarray, ids: np.ndarray, values: Any = None, dense: Any = None
+    ) -> None:
+        if dense is not None:
+            self._dense = self._dense or ArrayFile(self._folder)
+            self._dense.append(dense)
+        self._indptr.append(indptr[1:].astype(np.int64) + self._size)
+        self._ids.append(np.asarray(ids, np.int32))
+        if self._values is not None:
+            self._values.append(np.asarray(values, np.float32))
+        self._size += len(ids)
+
+    def finish(self, width: int) -> Rows:
+        values = None if self._values is None else self._values.mapped(np.float32)
+        rows = Rows(self._indptr.mapped(np.int64), self._ids.mapped(np.int32), values, width)
+        if self._dense is None:
+            return rows
+        return rows.with_dense(self._dense.mapped(np.float32).reshape(len(rows), -1))

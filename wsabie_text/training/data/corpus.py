@@ -1,0 +1,96 @@
+"""The encoded corpus that every epoch reads, and what is counted of it."""
+
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from wsabie_text._kernels.tables import Rows
+from wsabie_text._runtime.parallel import runs
+from wsabie_text.training.defaults import Shape
+
+# An epoch reads runs of neighbouring documents, which a disk serves quickly, from many places
+# at once, which mixes a file that is sorted by label.
+_RUN = 64
+_RUNS_IN_PART = 4096
+_DOCUMENTS_IN_BLOCK = 4096
+_FLOATS_IN_BLOCK = 1 << 28  # a tenth of a second's work, so that Ctrl-C is heard
+
+
+def count_ids(rows: Rows) -> np.ndarray:
+    """The number of rows that have each id. In pieces, because bincount copies its input."""
+    counts = np.zeros(rows.width, np.int64)
+    for start in range(0, len(rows.ids), 1 << 22):
+        counts += np.bincount(rows.ids[start : start + (1 << 22)], minlength=rows.width)
+    return counts
+
+
+def fewest_parts(documents: int) -> int:
+    """Into how many parts an epoch must be cut, for the order of each to fit in memory."""
+    return -(-documents // (_RUN * _RUNS_IN_PART))
+
+
+@dataclass(frozen=True)
+class Counts:
+    """What is known of a corpus without looking at its documents. Those of shards add up."""
+
+    documents: int  # that have tags
+    untagged: int
+    featureless: int
+    unknown_tags: int
+    features: np.ndarray  # the number of documents that have each
+    labels: np.ndarray
+
+    def __add__(self, other: "Counts") -> "Counts":
+        return Counts(**{name: own + getattr(other, name) for name, own in vars(self).items()})
+
+    def shape(self, *, is_text: bool, dense: int = 0) -> Shape:
+        entries, tags = int(self.features.sum()), int(self.labels.sum())
+        return Shape(len(self.labels), entries, is_text, self.documents, tags, dense)
+
+
+@dataclass
+class EncodedCorpus:
+    """The documents that have tags."""
+
+    features: Rows
+    tags: Rows
+    untagged: int = 0
+    unknown_tags: int = 0
+
+    def __len__(self) -> int:
+        return len(self.features)
+
+    @cached_property
+    def counts(self) -> Counts:
+        featureless = int(np.count_nonzero(self.features.empty))
+        tallies = count_ids(self.features), count_ids(self.tags)
+        return Counts(len(self), self.untagged, featureless, self.unknown_tags, *tallies)
+
+    @property
+    def checksum(self) -> int:
+        crc, features, tags = 0, self.features, self.tags
+        for array in (features.indptr, features.ids, features.values, tags.indptr, tags.ids):
+            crc = zlib.crc32(array.data, crc)
+        return crc if features.dense is None else zlib.crc32(features.dense.data, crc)
+
+    def shuffled(self, seed: int, part: int, parts: int) -> np.ndarray:
+        """The documents of one part of an epoch. The parts of a seed have every document once."""
+        starts = np.random.default_rng(seed).permutation(np.arange(0, len(self), _RUN))
+        documents = (np.array_split(starts, parts)[part][:, None] + np.arange(_RUN)).ravel()
+        return np.random.default_rng([seed, part, 1]).permutation(documents[documents < len(self)])
+
+    def take(self, documents: np.ndarray) -> "EncodedCorpus":
+        return EncodedCorpus(self.features.take(documents), self.tags.take(documents))
+
+    def blocks(self, width: int = 64) -> Iterator[tuple[Rows, Rows]]:
+        """The features and tags of all documents, in order, for work of `width` floats on each."""
+        for first in range(0, len(self), _DOCUMENTS_IN_BLOCK):
+            span = slice(first, first + _DOCUMENTS_IN_BLOCK + 1)
+            entries = self.features.indptr[span] + self.tags.indptr[span]
+            entries += 16 * np.arange(len(entries))  # a document's own vector is new memory
+            for start, end in runs(entries, _FLOATS_IN_BLOCK // width):
+                bounds = first + start, first + end
+                yield self.features.part(*bounds), self.tags.part(*bounds)

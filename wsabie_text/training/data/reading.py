@@ -1,0 +1,179 @@
+"""Reading a corpus, once: learning its vocabulary and labels, and encoding it."""
+
+import logging
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from wsabie_text._runtime.parallel import in_order
+from wsabie_text._runtime.progress import report_progress
+from wsabie_text.features.analyzer import Analyzer
+from wsabie_text.features.dense import DenseEncoder, is_dense
+from wsabie_text.features.encoder import Encoder, words_of
+from wsabie_text.features.inputs import Batch, as_array, is_blank, is_mixed, is_text
+from wsabie_text.features.text import CHOOSE, TextEncoder
+from wsabie_text.features.vectors import VectorEncoder
+from wsabie_text.features.weighting import Survey
+from wsabie_text.formats.concept import Vocabulary
+from wsabie_text.labels.index import Labels
+from wsabie_text.labels.names import part_about
+from wsabie_text.scoring.settings import Settings
+from wsabie_text.training.data.cache import Folder, RowWriter, Spool
+from wsabie_text.training.data.corpus import Counts, EncodedCorpus
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass
+class Tagged:
+    """The documents of a corpus that have tags, and a count of all."""
+
+    batches: Iterable[Batch]
+    kept: int = 0
+    untagged: int = 0
+
+    def __iter__(self) -> Iterator[Batch]:
+        for batch in self.batches:
+            total = self.kept + self.untagged + len(batch.items)
+            report_progress("reading", total, None)
+            if not all(batch.tags):
+                batch = batch.select([i for i, tags in enumerate(batch.tags) if tags])
+            self.kept += len(batch.items)
+            self.untagged = total - self.kept
+            if batch.items:
+                yield batch
+
+
+def _encoder_for(
+    batches: Iterator[Batch], settings: Settings, id2word: Mapping[int, str] | None
+) -> tuple[Encoder, Iterator[Batch]]:
+    """An unfitted encoder that suits the first document that is not empty."""
+    seen = []
+    for batch in batches:
+        seen.append(batch)
+        for item in batch.items:
+            if is_blank(item):
+                continue
+            return _suited(item, batch, settings, id2word), chain(seen, batches)
+    if seen:
+        raise ValueError("every document that has tags is empty")
+    return VectorEncoder(id2word, settings.language), batches
+
+
+def _suited(
+    item: Any, batch: Batch, settings: Settings, id2word: Mapping[int, str] | None
+) -> Encoder:
+    def for_text(text: Any) -> TextEncoder:
+        analyzer = Analyzer(settings.language, whole_tokens=not isinstance(text, str))
+        rich = settings.algorithm == "pooled"
+        return TextEncoder(analyzer, pairs=rich, ngram=CHOOSE if rich else 0)
+
+    if id2word is None:
+        if is_mixed(item):
+            return DenseEncoder(item[1].size, for_text(item[0]))
+        if is_text(item):
+            return for_text(item)
+        if settings.weighting != "tfidf" and settings.min_count == 1 and is_dense(batch.items):
+            return DenseEncoder(as_array(item).size, None)
+    return VectorEncoder(id2word, settings.language)
+
+
+class Parsed:
+    """Documents that wait on disk, because their weights need counts from the whole corpus."""
+
+    def __init__(
+        self,
+        batches: Iterable[Batch],
+        settings: Settings,
+        id2word: Mapping[int, str] | None,
+        folder: Folder,
+        encoder: Encoder | None = None,
+    ) -> None:
+        self.spool, self._tags, self._folder = Spool(folder), Spool(folder), folder
+        self.labels, source = Labels(), Tagged(batches)
+        tagged = iter(source)
+        if encoder is None:
+            encoder, tagged = _encoder_for(tagged, settings, id2word)
+        self.encoder = encoder
+        for batch in tagged:
+            self.spool.append(self.encoder.parse(batch))
+            self._tags.append(self.labels.add(batch.tags))
+        self.documents, self.untagged = source.kept, source.untagged
+
+    def encoded(self, encoder: Encoder, labels: Labels, workers: int) -> EncodedCorpus:
+        """`labels` includes these documents' own, perhaps in another order."""
+        features = RowWriter(self._folder, has_values=True)
+        tags, done = RowWriter(self._folder, has_values=False), 0
+        for documents in in_order(encoder.transform, self.spool, workers):
+            rows = documents.rows
+            features.append(rows.indptr, rows.ids, rows.values, rows.dense)
+            done += len(rows)
+            report_progress("encoding", done, self.documents)
+        new_ids = np.array([labels.ids[name] for name in self.labels.keys], np.int32)
+        for indptr, ids in self._tags:
+            tags.append(indptr, new_ids[ids])
+        return EncodedCorpus(features.finish(encoder.size), tags.finish(len(labels)), self.untagged)
+
+
+def learn_features(
+    encoder: Encoder,
+    survey: Survey,
+    labels: Labels,
+    settings: Settings,
+    vocabulary: Vocabulary | None,
+) -> None:
+    """Fit `encoder`, and give `labels` their part of the `vocabulary` if names will be evidence."""
+    encoder.fit(survey, min_count=settings.min_count, weighting=settings.weighting)
+    if not encoder.size:
+        raise ValueError(
+            f"no word or feature occurs in {settings.min_count} or more documents (min_count)"
+        )
+    if vocabulary and settings.algorithm != "pooled":
+        logger.warning("the labels' texts are ignored: only the pooled algorithm uses them")
+    elif vocabulary and not encoder.reads_text:
+        logger.warning("the labels' texts are ignored: the documents are not words")
+    elif vocabulary is not None and encoder.reads_text and settings.algorithm == "pooled":
+        labels.vocabulary = part_about(labels.keys, vocabulary)
+        words_of(encoder).include(labels.texts())
+
+
+def encode(
+    batches: Iterable[Batch], encoder: Encoder, labels: Labels, folder: Folder
+) -> EncodedCorpus:
+    """Encode a corpus with features and labels that are already fixed."""
+    source, unknown = Tagged(batches), 0
+    features, tags = RowWriter(folder, has_values=True), RowWriter(folder, has_values=False)
+    for batch in source:
+        rows = encoder.encode(batch).rows
+        features.append(rows.indptr, rows.ids, rows.values, rows.dense)
+        indptr, ids = labels.encode(batch.tags)
+        tags.append(indptr, ids)
+        unknown += sum(map(len, batch.tags)) - len(ids)
+    finished = features.finish(encoder.size), tags.finish(len(labels))
+    return EncodedCorpus(*finished, source.untagged, unknown)
+
+
+def check_tagged(documents: int, untagged: int) -> None:
+    if not documents + untagged:
+        raise ValueError("the corpus is empty, or is an iterator that was used up earlier")
+    if not documents:
+        raise ValueError(f"none of the {untagged} documents has a tag to learn from")
+
+
+def check_counts(counts: Counts) -> None:
+    """Refuse a corpus that can teach nothing, and report what training will skip."""
+    check_tagged(counts.documents, counts.untagged)
+    if not counts.labels.any():
+        raise ValueError("none of the corpus's labels is one that build_vocab saw")
+    if counts.featureless == counts.documents:
+        raise ValueError("no document has a word or feature that the model knows")
+    for number, what in (
+        (counts.untagged, "documents without tags"),
+        (counts.unknown_tags, "tags whose labels build_vocab did not see"),
+        (counts.featureless, "documents without a known word or feature"),
+    ):
+        if number:
+            logger.warning("skipped %d %s", number, what)

@@ -1,0 +1,160 @@
+"""Documents held out of training, and what they say about a model."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from wsabie_text._kernels.rows import weigh
+from wsabie_text._kernels.tables import Rows
+from wsabie_text._runtime.parallel import runs
+from wsabie_text.evaluation import metrics
+from wsabie_text.features.encoder import Encoded
+from wsabie_text.scoring.calibration import Calibration
+from wsabie_text.scoring.pipeline import Pipeline
+from wsabie_text.training.data.corpus import count_ids
+from wsabie_text.training.engine import Engine
+
+logger = logging.getLogger(__name__)
+
+_FEWEST_TO_REFIT = 100
+_ENTRIES_IN_BLOCK = 1 << 18
+MOST_HELD_OUT = 2000  # documents
+MOST_SCORES = 1 << 20  # to calibrate on; reached only where documents have hundreds of tags each
+
+
+class Ranking(NamedTuple):
+    """For each document its best labels, their scores, and which are right."""
+
+    ids: np.ndarray
+    scores: np.ndarray
+    hits: np.ndarray
+
+    @property
+    def quality(self) -> float:
+        """The sum of the true labels' reciprocal ranks, which is steadier than precision at 1."""
+        return float((self.hits / np.arange(1, self.hits.shape[1] + 1)).sum())
+
+
+@dataclass(frozen=True)
+class Holdout:
+    numbers: np.ndarray  # of all documents that are left out of training, sorted
+    documents: Encoded  # those that can be tagged
+    tags: Rows
+    context: int  # how many best labels describe a document: more than it is likely to have
+
+    def __len__(self) -> int:
+        return len(self.documents)
+
+    @property
+    def n_scores(self) -> int:
+        """The size of a `ranking`."""
+        return len(self) * min(2 * self.context, self.tags.width)
+
+    def blocks(self) -> Iterator[tuple[slice, Encoded]]:
+        """The documents in parts, one at least, between which Ctrl-C is heard."""
+        for start, end in list(runs(self.documents.rows.indptr, _ENTRIES_IN_BLOCK)) or [(0, 0)]:
+            yield slice(start, end), self.documents.part(start, end)
+
+    def ranking(self, pipeline: Pipeline) -> Ranking:
+        parts = [pipeline.rank(documents, 2 * self.context) for _, documents in self.blocks()]
+        ids, scores = map(np.concatenate, zip(*parts, strict=True))
+        return Ranking(ids, scores, metrics.hits(ids, (self.tags.indptr, self.tags.ids)))
+
+
+def context_for(tags: int, documents: int) -> int:
+    """The `Holdout.context` of a corpus."""
+    return 10 * (1 + tags // (8 * documents))
+
+
+def affordable(documents: np.ndarray, context: int, labels: int) -> np.ndarray:
+    """As many of the documents as can be ranked within `MOST_SCORES`."""
+    return documents[:: 1 + len(documents) * min(2 * context, labels) // MOST_SCORES].copy()
+
+
+def dispensable(documents: np.ndarray, total: int) -> np.ndarray:
+    """The documents, or none if too little would be left to train on."""
+    is_most = len(documents) > max(total / 2, 1) or len(documents) == total
+    return documents[:0] if is_most else documents
+
+
+def catching_up(
+    held: np.ndarray, total: int, epochs: int, random: np.random.Generator
+) -> np.ndarray:
+    """The documents of each epoch in which a model learns the `held` ones at last.
+
+    As many others come along, so that the model does not drift their way.
+    """
+    others = random.integers(total, size=(epochs, len(held)))
+    return np.hstack([np.tile(held, (epochs, 1)), others])
+
+
+class Slicer:
+    """Cuts random slices from a corpus. Copies of one text always fall in the same slice."""
+
+    def __init__(self, engine: Engine, needed: np.ndarray, seed: int) -> None:
+        """`needed` says in how many documents each feature must occur to be in the vocabulary."""
+        self._engine, self._seed, counts = engine, seed, engine.counts
+        self._spare = counts.features - needed
+        self._context = context_for(int(counts.labels.sum()), counts.documents)
+
+    def slice(self, low: float, high: float, *, warn: bool = True) -> Holdout:
+        """The share of the corpus between two fractions, as if the vocabulary had not seen it."""
+        documents, prints = self._engine.between(self._seed, low, high)
+        repeats, total = len(documents) - len(np.unique(prints)), self._engine.counts.documents
+        is_dense = self._engine.counts.features.sum() == 0
+        if warn and not is_dense and low == 0 and repeats >= max(20, 0.3 * len(documents)):
+            logger.warning(
+                "about %.0f%% of the documents repeat another's words; if there is a row for each "
+                "tag, give each text one row with all its tags, or they count against each other",
+                100 * repeats / len(documents),
+            )
+        documents = dispensable(documents, total)
+        taken = self._engine.take(documents)
+        rows = taken.features.where((count_ids(taken.features) <= self._spare)[taken.features.ids])
+        weigh(rows, None)
+        return self._taggable(documents, rows, taken.tags)
+
+    def as_seen(self, most: int) -> Holdout:
+        """The first documents that can be tagged, just as training has them."""
+        documents = self._engine.with_features(most)
+        taken = self._engine.take(documents)
+        return self._taggable(documents, taken.features, taken.tags)
+
+    def _taggable(self, documents: np.ndarray, rows: Rows, tags: Rows) -> Holdout:
+        kept = np.flatnonzero(~rows.empty & (np.diff(tags.indptr) > 0))
+        kept = affordable(kept, self._context, tags.width)
+        return Holdout(documents, Encoded(rows.take(kept)), tags.take(kept), self._context)
+
+
+def calibrate(rankings: list[Ranking], holdouts: list[Holdout]) -> Calibration:
+    """Fit probabilities to the scores of documents that training has not seen."""
+    scores, hits = (np.concatenate([r[part] for r in rankings]) for part in (1, 2))
+    n_true = sum(len(held.tags.ids) for held in holdouts)
+    return with_threshold(Calibration.fit(scores, hits, holdouts[0].context), scores, hits, n_true)
+
+
+def with_threshold(
+    calibration: Calibration, scores: np.ndarray, hits: np.ndarray, n_true: int
+) -> Calibration:
+    """With the threshold that gives these documents, which have `n_true` tags, the best F1."""
+    threshold, _ = metrics.best_threshold(calibration.probabilities(scores), hits, n_true)
+    # For true probabilities the best threshold is half the best F1, so a higher one is chance.
+    threshold, precision = min(threshold, 0.5), float(hits[:, 0].mean())
+    return replace(calibration, threshold=threshold, documents=len(hits), precision=precision)
+
+
+def recalibrate(old: Calibration, before: Ranking, after: Ranking, held: Holdout) -> Calibration:
+    """Follow a model through more training, which left `held` out.
+
+    An earlier run may have trained on those documents. It shows: the model tagged them better
+    than it tags new ones. Their tags would then flatter it, so they only serve to find the
+    calibration that gives the new scores the probabilities that the old ones had.
+    """
+    chance = old.standard_error(len(held))
+    if len(held) >= _FEWEST_TO_REFIT and before.hits[:, 0].mean() <= old.precision + 3 * chance:
+        return calibrate([after], [held])
+    carried = Calibration.fit(after.scores, old.probabilities(before.scores), held.context)
+    return replace(old, weights=carried.weights, bends=carried.bends)

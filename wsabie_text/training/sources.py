@@ -1,0 +1,108 @@
+"""From the documents that a user passes to an engine: in this process, or on a cluster."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from wsabie_text.features import inputs
+from wsabie_text.formats.concept import Vocabulary
+from wsabie_text.labels.keys import Aliases
+from wsabie_text.labels.names import aliases_of
+from wsabie_text.scoring.model import Model
+from wsabie_text.scoring.settings import Settings
+from wsabie_text.training import engine as local
+from wsabie_text.training.data import reading
+from wsabie_text.training.data.cache import Folder
+from wsabie_text.training.engine import Engine, LocalEngine, Scanned
+from wsabie_text.training.updating import growth
+
+
+@dataclass(frozen=True)
+class Source:
+    """The arguments of ``build_vocab`` and ``train`` that say what to read, and where."""
+
+    documents: Any
+    corpus_file: Any
+    tags: Any
+    folder: Folder
+    client: Any
+
+    def batches(self, aliases: Aliases) -> Iterable[inputs.Batch]:
+        documents = inputs.training_source(self.documents, self.corpus_file)
+        return inputs.labelled_batches(documents, self.tags, aliases)
+
+    def _files(self) -> Any:
+        if self.tags is not None:
+            raise TypeError("on a cluster the tags must be in the files; leave tags= out")
+        return inputs.training_source(self.documents, self.corpus_file)
+
+    def scan(
+        self,
+        settings: Settings,
+        id2word: Mapping[int, str] | None,
+        vocabulary: Vocabulary | None,
+    ) -> Scanned:
+        """Learn the features, the labels and their names, and encode the documents."""
+        if self.client is None:
+            batches = self.batches(aliases_of(vocabulary))
+            scanned = local.scan(batches, settings, id2word, vocabulary, self.folder)
+        else:
+            from wsabie_text.distributed.engine import scan
+
+            scanned = scan(self.client, self._files(), settings, id2word, vocabulary, self.folder)
+        reading.check_counts(scanned[-1].counts)
+        return scanned
+
+    def grow(
+        self,
+        settings: Settings,
+        model: Model,
+        id2word: Mapping[int, str] | None,
+        vocabulary: Vocabulary | None,
+    ) -> tuple[Model, Engine]:
+        """A model with room for the documents' new features and labels, and the documents."""
+        if self.client is not None:
+            raise TypeError("an update runs in this process; leave client out")
+        batches = self.batches(model.labels.aliases(vocabulary))
+        return growth.scan(model, batches, settings, id2word, vocabulary, self.folder)
+
+    def engine_for(
+        self, model: Model, settings: Settings, waiting: "tuple[Source, Engine] | None"
+    ) -> Engine:
+        """The documents for ``train``, which may be those that ``build_vocab`` left `waiting`."""
+        is_repeated = waiting is not None and self._repeats(waiting[0])
+        engine = waiting[1] if waiting and is_repeated else self._encode(settings, model)
+        if model.pending and engine.counts.documents != model.pending.new_documents:
+            raise ValueError(
+                f"build_vocab(update=True) read {model.pending.new_documents} tagged documents, "
+                f"and these are {engine.counts.documents}; give train just those new documents"
+            )
+        engine.workers = settings.threads
+        return engine
+
+    def _encode(self, settings: Settings, model: Model) -> Engine:
+        """Encode the documents with the features and labels that a model has."""
+        engine: Engine
+        known = model.encoder, model.labels, self.folder
+        aliases = model.labels.aliases()
+        if self.client is None:
+            engine = LocalEngine(reading.encode(self.batches(aliases), *known), folder=self.folder)
+        else:
+            from wsabie_text.distributed.engine import encode
+
+            engine = encode(self.client, self._files(), settings, aliases, *known)
+        reading.check_counts(engine.counts)
+        return engine
+
+    def _repeats(self, scanned: "Source") -> bool:
+        """Whether this asks for the documents that were encoded from `scanned`, as they were."""
+        used_up = isinstance(scanned.documents, Iterator) or isinstance(scanned.tags, Iterator)
+        # What can be read again is, for it may have changed since.
+        same = self.documents is scanned.documents and (
+            used_up if self.tags is scanned.tags else self.tags is None
+        )
+        if self.corpus_file is not None or not (same or self.documents is self.tags is None):
+            return False
+        if self.client not in (None, scanned.client) or self.folder not in (None, scanned.folder):
+            raise TypeError("build_vocab has read the corpus already; give it client and cache_dir")
+        return True

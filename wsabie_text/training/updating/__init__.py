@@ -1,0 +1,1 @@
+"""Changing a trained model: new documents, and edits of its labels."""

@@ -1,0 +1,101 @@
+"""Making room in a trained model for new features and labels. Old ids stay."""
+
+import logging
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from wsabie_text._kernels.tables import Rows
+from wsabie_text.features.encoder import Encoder, words_of
+from wsabie_text.features.inputs import Batch
+from wsabie_text.formats.concept import Vocabulary
+from wsabie_text.labels.index import Labels
+from wsabie_text.labels.names import warn_of_mixing
+from wsabie_text.persistence.model_file import dump_encoder, restore_encoder
+from wsabie_text.scoring.model import Model, Pending
+from wsabie_text.scoring.settings import Settings
+from wsabie_text.training.data import reading
+from wsabie_text.training.data.cache import Folder
+from wsabie_text.training.engine import LocalEngine
+from wsabie_text.training.state import State
+
+logger = logging.getLogger(__name__)
+
+
+def copied(encoder: Encoder) -> Encoder:
+    return restore_encoder(*dump_encoder(encoder))
+
+
+def scan(
+    model: Model,
+    batches: Iterable[Batch],
+    settings: Settings,
+    id2word: Mapping[int, str] | None,
+    vocabulary: Vocabulary | None,
+    folder: Folder,
+) -> tuple[Model, LocalEngine]:
+    """A model with room for these documents, and the documents. `model` stays as it is."""
+    encoder, labels, known = copied(model.encoder), model.labels.copy(), len(model.labels)
+    encoder.reopen(id2word)
+    parsed = reading.Parsed(batches, settings, None, folder, encoder)
+    reading.check_tagged(parsed.documents, parsed.untagged)
+    encoder.grow(lambda count: [count(parsed.spool)], settings.min_count, model.counted)
+    labels.add([parsed.labels.keys])
+    warn_of_mixing(labels.keys, known)
+    if labels.vocabulary is not None:
+        given = {key: c for key, c in (vocabulary or {}).items() if not c.retired}
+        own = {key: given[key] for key in map(str, labels.keys) if key in given}
+        labels.vocabulary = own | labels.vocabulary
+        if len(labels) > known:
+            words_of(encoder).include(labels.texts(known))
+    engine = LocalEngine(parsed.encoded(encoder, labels, settings.threads), folder=folder)
+    reading.check_counts(engine.counts)
+    total = parsed.documents + parsed.untagged
+    gains = encoder.size - model.encoder.size, len(labels) - known
+    logger.info("read %d documents: %d new features, %d new labels", total, *gains)
+    grown = widened(model, encoder, labels)
+    grown.pending = Pending(model.encoder.size, known, model.counted, parsed.documents)
+    grown.corpus_count += total
+    old, new, table = model.encoder.dense, encoder.dense, grown.weights.dense_vectors
+    if old and new and table is not None and new.scales is not old.scales:
+        table[:] = 0  # it was made for other scales
+    return grown, engine
+
+
+def widened(model: Model, encoder: Encoder, labels: Labels) -> Model:
+    """A copy of the model for a larger encoder and more labels, which have no weights yet."""
+    assert model.centroids is not None
+    old, more = model.weights, len(labels) - len(model.labels)
+    weights, optimizer = state = State.blank(model.hyperparameters, encoder.size, len(labels))
+    weights.gain, optimizer.epochs_done = old.gain, model.optimizer.epochs_done
+    known = State.of(model).stepped()
+    for name, array in state.stepped().items():
+        array[tuple(map(slice, known[name].shape))] = known[name]
+    weights.biases[len(old.biases) :] = usual_bias(model, np.ones(1))
+    if old.sparse is not None:
+        indptr = np.pad(old.sparse.indptr, (0, encoder.size - len(old.sparse)), "edge")
+        weights.sparse = Rows(indptr, old.sparse.ids, old.sparse.values.copy(), len(labels))
+    vectors = np.pad(model.centroids.vectors, ((0, more), (0, 0)))
+    return replace(
+        model,
+        encoder=encoder,
+        labels=labels,
+        label_counts=np.pad(model.label_counts, (0, more)),
+        weights=weights,
+        optimizer=optimizer,
+        centroids=model.centroids._replace(vectors=vectors),
+    )
+
+
+def usual_bias(model: Model, counts: np.ndarray) -> np.ndarray:
+    """The bias that the model's labels have with so many documents."""
+    known = model.label_counts > 0
+    known[list(model.labels.retired)] = False
+    if not known.any():
+        return np.zeros(len(counts), np.float32)
+    sizes, biases = np.log(model.label_counts[known]), model.weights.biases[known]
+    # The added 1 keeps the line level where a few labels of about one size say nothing of it.
+    slope = (sizes - sizes.mean()) @ biases / (1 + len(sizes) * sizes.var())
+    usual = biases.mean() + slope * (np.log(counts) - sizes.mean())
+    return np.clip(usual, biases.min(), biases.max()).astype(np.float32)

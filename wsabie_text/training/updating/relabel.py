@@ -1,0 +1,215 @@
+"""Adding, renaming, merging and retiring labels without documents. Each makes a new `Model`."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from wsabie_text._kernels.merging import added
+from wsabie_text._kernels.tables import Rows
+from wsabie_text.features.encoder import words_of
+from wsabie_text.features.inputs import Batch
+from wsabie_text.labels.index import Labels
+from wsabie_text.labels.keys import Label, checked_label, own_words
+from wsabie_text.labels.names import described
+from wsabie_text.scoring.model import Model
+from wsabie_text.scoring.ranking import RETIRED
+from wsabie_text.scoring.similarity import unit
+from wsabie_text.training.updating.growth import copied, usual_bias, widened
+
+logger = logging.getLogger(__name__)
+
+_NAME_STRENGTH = 2.1  # about what a trained label's own name adds to its score
+_DESCRIPTION_SHARE = 0.6  # beside a name
+_NEIGHBOURS = 5
+_ASSUMED_DOCUMENTS = 10
+
+
+# Each of the first four takes the user's arguments, and also returns how many labels it changed.
+
+
+def add_labels(model: Model, descriptions: Any) -> tuple[Model, int]:
+    if not isinstance(descriptions, Mapping):
+        raise TypeError(
+            'add_labels takes a mapping, such as {"sourdough": "bread with wild yeast"}'
+        )
+    if not model.encoder.reads_text:
+        raise TypeError("the model works on vectors, so it can learn a label only by update")
+    new, spelt = {checked_label(k): text for k, text in descriptions.items()}, _spellings(model)
+    for label, text in new.items():
+        if not isinstance(text, str):
+            raise TypeError(f"the description of {label!r} is {text!r:.60}, not a string")
+        if str(label) in spelt:
+            raise ValueError(f"the model has the label {label!r} already; leave it out")
+    return _add(model, new) if new else model, len(new)
+
+
+def rename_labels(model: Model, new_names: Any) -> tuple[Model, int]:
+    if not isinstance(new_names, Mapping):
+        raise TypeError('rename_labels takes a mapping, such as {"old": "new"}')
+    names = dict(zip(_known(model, new_names), map(checked_label, new_names.values()), strict=True))
+    taken = _spellings(model) - set(map(str, names))
+    for new in names.values():
+        if str(new) in taken:
+            raise ValueError(f"two labels would be called {new!r}; merge them instead")
+        taken.add(str(new))
+        if new in model.labels.former or (new in names and names[new] != new):
+            logger.warning("%r was another label's name; in documents it now means this one", new)
+    return _rename(model, names), len(names)
+
+
+def merge_labels(model: Model, labels: Any, into: Any) -> tuple[Model, int]:
+    into = checked_label(into)
+    sources = [label for label in _known(model, labels) if label != into]
+    if (count := len(sources)) and into not in model.labels:
+        if str(into) in _spellings(model):
+            raise ValueError(f"the model has {into!r} as another type; pass it as that")
+        model = _rename(model, {sources.pop(0): into})
+    return _merge(model, sources, into) if sources else model, count
+
+
+def retire_labels(model: Model, labels: Any) -> tuple[Model, int]:
+    names = _known(model, labels)
+    return _retire(model, names), len(names)
+
+
+def _spellings(model: Model) -> set[str]:
+    """Files and exports cannot tell 7 from "7", so no label may be added beside its twin."""
+    return {str(key) for key in model.labels.keys if key in model.labels}
+
+
+def _known(model: Model, labels: Any) -> list[Label]:
+    return [model.labels.keys[i] for i in model.labels.ids_of(labels)]
+
+
+def _add(model: Model, descriptions: Mapping[Label, str]) -> Model:
+    """Score new labels by the words of their texts, and by the labels that those would get."""
+    labels, encoder = model.labels.copy(), copied(model.encoder)
+    for label in descriptions:
+        labels.former.pop(label, None)
+    ids = labels.add([list(descriptions)])[1]
+    names, texts = list(map(own_words, descriptions)), list(descriptions.values())
+    if model.weights.sparse is not None:
+        words_of(encoder).include(names + texts)
+    if labels.vocabulary is not None:
+        stale = set(map(str, descriptions))
+        labels.vocabulary = {k: c for k, c in labels.vocabulary.items() if k not in stale}
+        labels.vocabulary |= described({k: t for k, t in descriptions.items() if t.strip()})
+    new = widened(model, encoder, labels)
+    assert new.centroids is not None
+    rows, weights, hyper = _text_rows(new, names, texts), new.weights, model.hyperparameters
+    directions = unit(weights.embed(rows))
+    usable = np.abs(directions).sum(axis=1) if weights.sparse is None else np.diff(rows.indptr)
+    if not usable.all():
+        label = list(descriptions)[int(usable.argmin())]
+        raise ValueError(f"{label!r} has no word that the model can use; describe it in words")
+
+    old = model.weights
+    near, scores = old.ranker.top(rows.narrowed(model.encoder.size), _NEIGHBOURS)
+    chances = model.calibration.probabilities(scores)
+    chances /= np.maximum(chances.sum(axis=1, keepdims=True), 1)
+    borrowed = np.einsum("ln,lnd->ld", chances, old.label_vectors[near])
+    centred = unit(
+        directions - np.sign(np.abs(directions).sum(axis=1, keepdims=True)) * new.centroids.centre
+    )
+    if weights.sparse is None:
+        weights.label_vectors[ids] = hyper.max_norm * centred
+    else:
+        weights.label_vectors[ids] = borrowed
+        entries = _by_feature(rows, ids, len(labels))
+        weights.sparse = added(
+            weights.sparse, entries.with_values(_NAME_STRENGTH * entries.values), len(labels)
+        )
+    weights.biases[ids] = usual_bias(model, np.array([_ASSUMED_DOCUMENTS]))
+    new.centroids.vectors[ids], new.label_counts[ids] = hyper.max_norm * centred, 0
+    return new
+
+
+def _text_rows(model: Model, names: list[str], texts: list[str]) -> Rows:
+    """Apart, so that a long description does not drown the name."""
+    name_rows, text_rows = (
+        words_of(model.encoder).encode(Batch.of(part)).rows for part in (names, texts)
+    )
+    both = (np.diff(name_rows.indptr) > 0) & (np.diff(text_rows.indptr) > 0)
+    shares = np.repeat(np.where(both, _DESCRIPTION_SHARE, 1), np.diff(text_rows.indptr))
+    rows = added(name_rows, text_rows.with_values(shares * text_rows.values), name_rows.width)
+    owners = np.repeat(np.arange(len(rows)), np.diff(rows.indptr))
+    # A description that repeats the name adds nothing to it.
+    lengths = np.sqrt(np.bincount(owners, rows.values**2, len(rows)))
+    alike = lengths**2 - 1 - _DESCRIPTION_SHARE**2
+    scales = np.where(both, 1 + np.maximum(alike, 0) / 2, 1)
+    return rows.with_values(rows.values / scales[owners])
+
+
+def _by_feature(rows: Rows, ids: np.ndarray, n_labels: int) -> Rows:
+    """The rows, which are those of the labels `ids`, as entries of the sparse term."""
+    order = np.argsort(rows.ids, kind="stable")
+    indptr = np.concatenate([[0], np.cumsum(np.bincount(rows.ids, minlength=rows.width))])
+    return Rows(indptr, np.repeat(ids, np.diff(rows.indptr))[order], rows.values[order], n_labels)
+
+
+def _rename(model: Model, new_names: Mapping[Label, Label]) -> Model:
+    old, names = model.labels, list(model.labels.keys)
+    # A retired label gives up its name, and takes one that has come free.
+    taken, retired = set(new_names.values()), old.retired
+    free = [name for name in new_names if name not in taken]
+    for name, new in new_names.items():
+        names[old.ids[name]] = new
+        if old.ids.get(new) in retired:
+            names[old.ids[new]] = free.pop()
+    former = {
+        name: new_names.get(now, now) if now is not None else None
+        for name, now in old.former.items()
+    }
+    former = {name: now for name, now in (former | dict(new_names)).items() if name not in taken}
+    labels, concepts = Labels((), former), old.vocabulary
+    labels.add([names])
+    if concepts is not None:
+        moved = {str(name): str(new) for name, new in new_names.items()}
+        gone = {*moved, *moved.values()}
+        kept = {key: concept for key, concept in concepts.items() if key not in gone}
+        renamed = (replace(concepts[key], id=new) for key, new in moved.items() if key in concepts)
+        labels.vocabulary = kept | {concept.id: concept for concept in renamed}
+    return replace(model, labels=labels)
+
+
+def _merge(model: Model, sources: list[Label], target: Label) -> Model:
+    """Whatever spoke for one of the labels now speaks for `target`."""
+    ids = np.array([model.labels.ids[name] for name in [target, *sources]])
+    new, old = _retire(model, sources, target), model.weights
+    assert new.centroids is not None and model.centroids is not None
+    counts = model.label_counts[ids]
+    shares = ((counts + 1) / (counts + 1).sum()).astype(np.float32)
+    new.label_counts[ids[0]] = counts.sum()
+    new.weights.biases[ids[0]] = old.biases[ids].max()
+    length = np.linalg.norm(old.label_vectors[ids], axis=1).max()
+    new.weights.label_vectors[ids[0]] = length * unit(np.sqrt(shares) @ old.label_vectors[ids])
+    centroid = unit(shares @ model.centroids.vectors[ids])
+    new.centroids.vectors[ids[0]] = model.hyperparameters.max_norm * centroid
+    if old.sparse is not None:
+        chosen = np.isin(old.sparse.ids, ids)
+        theirs = old.sparse.where(chosen)
+        lengths = np.diff(theirs.indptr)
+        strongest = np.maximum.reduceat(theirs.values, theirs.indptr[:-1][lengths > 0])
+        indptr = np.concatenate([[0], np.cumsum(lengths > 0)])
+        column = Rows(indptr, np.full(len(strongest), ids[0], np.int32), strongest, theirs.width)
+        new.weights.sparse = added(old.sparse.where(~chosen), column, theirs.width)
+    return new
+
+
+def _retire(model: Model, names: list[Label], successor: Label | None = None) -> Model:
+    """The labels keep their rows, so that no other's id changes, but can never be suggested."""
+    old = model.labels
+    former = {name: successor if now in names else now for name, now in old.former.items()}
+    labels = Labels(old.keys, former | dict.fromkeys(names, successor), old.vocabulary)
+    if len(labels.retired) == len(labels):
+        raise ValueError("that would leave the model without a label")
+    new, ids = widened(model, model.encoder, labels), [old.ids[name] for name in names]
+    assert new.centroids is not None
+    new.weights.biases[ids], new.weights.label_vectors[ids] = RETIRED, 0
+    new.centroids.vectors[ids], new.label_counts[ids] = 0, 0
+    if new.weights.sparse is not None:
+        new.weights.sparse = new.weights.sparse.where(~np.isin(new.weights.sparse.ids, ids))
+    return new
