@@ -2,17 +2,21 @@
 
 Every system trains on one thread and is scored on the whole test file. A name that ends in "+"
 is that peer on our features rather than on word tf-idf. Peers' predictions are cached; ours never.
+Annif runs on the sets that have a SKOS vocabulary, if its command is on the PATH or in --annif.
 """
 
 import argparse
+import shutil
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from time import process_time
-from typing import Any
+from typing import Any, NamedTuple
 
+import annif_peers
 import datasets
 import numpy as np
 import peers
@@ -26,10 +30,35 @@ from wsabie_text.features.inputs import Batch
 
 OURS: dict[str, dict[str, Any]] = {"wsabie": {}, "wsabie-classic": {"algorithm": "classic"}}
 RIVALS = {"word tf-idf": tuple(peers.PEERS), "our features": ("omikuji+", "plt+", "ovr+")}
+RIVALS |= {"raw text and SKOS": tuple(annif_peers.PROJECTS)}
 SYSTEMS = (*OURS, *(name for group in RIVALS.values() for name in group))
 SHOWN_AS = {"wsabie": "wsabie_text", "wsabie-classic": "classic WSABIE", "plt": "napkinXC tree"}
 SHOWN_AS |= {"fasttext": "fastText", "lightfm": "LightFM", "ovr": "one-vs-rest"}
 DEFAULT_CACHE = Path(__file__).resolve().parents[1] / "build" / "benchmarks"
+
+
+class Indexing(NamedTuple):
+    """A set whose labels come from a whole vocabulary. Paths start at the data folder."""
+
+    folders: tuple[str, ...]
+    vocabulary: str
+    language: str
+    is_skos: bool
+
+
+INDEXING = {
+    "fao780": Indexing(("fao780",), "fao780/agrovoc_en.rdf.gz", "english", True),
+    "makupalat": Indexing(("makupalat",), "makupalat/ykl-skos.ttl.gz", "finnish", True),
+    "tibsid": Indexing(("tibkat", "tibkat-de"), "tibsid/vocabulary.tsv.gz", "german", False),
+}
+SETS = (*datasets.SETS, *INDEXING)
+
+
+@dataclass
+class IndexingSet(Dataset):
+    vocabulary: Path
+    language: str
+    is_skos: bool
 
 
 @dataclass
@@ -38,12 +67,18 @@ class Outcome:
 
     run: Run
     hits: np.ndarray
-    n_true: int
+    n_true: np.ndarray  # of each document
     stored_f1: float | None = None
 
     def precision(self, k: int) -> np.ndarray:
         """Precision at `k` of each document, in percent."""
         return 100 * self.hits[:, :k].mean(axis=1)
+
+    def ndcg(self, k: int) -> np.ndarray:
+        """nDCG at `k` of each document, in percent."""
+        discounts = 1 / np.log2(np.arange(k) + 2)
+        ideal = discounts.cumsum()[np.minimum(self.n_true, k) - 1]
+        return 100 * (self.hits[:, :k] @ discounts) / ideal
 
     def suggestions(self, k: int | None = None) -> tuple[np.ndarray, np.ndarray]:
         """The scores of the best `k` labels and whether each is right, without the padding."""
@@ -59,8 +94,31 @@ class Results:
     absent: dict[str, str] = field(default_factory=dict)
 
 
+Measure = Callable[[Outcome], np.ndarray]
+LEADS: dict[str, Measure] = {
+    "P@1": lambda outcome: outcome.precision(1),
+    "P@5": lambda outcome: outcome.precision(5),
+    "nDCG@5": lambda outcome: outcome.ndcg(5),
+}
+
+
+def load(name: str, data: Path) -> Dataset:
+    if name not in INDEXING:
+        return datasets.load(name, data)
+    folders, vocabulary, language, is_skos = INDEXING[name]
+    parts = [datasets.load(folder, data) for folder in folders]
+    train = [document for part in parts for document in part.train]
+    test = [document for part in parts for document in part.test]
+    # Not the folders' labels.tsv, which would give away the labels of the test files.
+    return IndexingSet(name, train, test, None, data / vocabulary, language, is_skos)
+
+
 def our_options(dataset: Dataset) -> dict[str, Any]:
+    given: dict[str, Any]
     given = {"language": datasets.LANGUAGES.get(dataset.name), "label_texts": dataset.label_texts}
+    if isinstance(dataset, IndexingSet):
+        given = {"language": dataset.language, "label_texts": str(dataset.vocabulary)}
+        given["all_labels"] = not dataset.is_skos  # SKOS has it by default
     return {"workers": 1, "seed": 1, **{name: value for name, value in given.items() if value}}
 
 
@@ -80,7 +138,9 @@ def run_ours(dataset: Dataset, k: int, options: dict[str, Any]) -> tuple[Run, fl
 
 def our_features(dataset: Dataset) -> tuple[csr_matrix, csr_matrix]:
     # Words that only labels' names have would be columns of zeros to a peer.
-    model = wsabie_text.Wsabie(**our_options(dataset) | {"label_texts": False})
+    options: dict[str, Any] = our_options(dataset) | {"label_texts": False}
+    options.pop("all_labels", None)
+    model = wsabie_text.Wsabie(**options)
     model.build_vocab(dataset.train)
     encoder = model._built.encoder
     train, test = (
@@ -90,7 +150,20 @@ def our_features(dataset: Dataset) -> tuple[csr_matrix, csr_matrix]:
     return train, test
 
 
-def measure(dataset: Dataset, systems: Sequence[str], folder: Path, fresh: bool) -> Results:
+def cached(path: Path, fresh: bool, run: Callable[[], Run]) -> Run:
+    if fresh or not path.exists():
+        arrays = run()._asdict()
+        # Written and then renamed, so that an interruption leaves no broken entry.
+        with open(path.with_suffix(".part"), "wb") as file:
+            np.savez_compressed(file, **arrays)
+        path.with_suffix(".part").replace(path)
+    with np.load(path) as saved:
+        return Run(saved["ranked"], saved["scores"], float(saved["seconds"]))
+
+
+def measure(
+    dataset: Dataset, systems: Sequence[str], folder: Path, fresh: bool, annif_command: str | None
+) -> Results:
     k = 50 if dataset.train_labels.nnz > 5 * len(dataset.train) else 10
     truth = dataset.test_labels.indptr, dataset.test_labels.indices
 
@@ -101,29 +174,43 @@ def measure(dataset: Dataset, systems: Sequence[str], folder: Path, fresh: bool)
     def run_peer(system: str) -> Run:
         train, test = features(system.endswith("+"))
         digest = datasets.fingerprint(train, dataset.train_labels, test)
-        path = folder / f"{dataset.name}-{system}-{digest}.npz"
-        if fresh or not path.exists():
-            if system == "fasttext":
-                train, test = datasets.token_lines(dataset)
-            run = peers.run(system.removesuffix("+"), train, dataset.train_labels, test, k)
-            # Written and then renamed, so that an interruption leaves no broken entry.
-            with open(path.with_suffix(".part"), "wb") as file:
-                np.savez_compressed(file, **run._asdict())
-            path.with_suffix(".part").replace(path)
-        with np.load(path) as saved:
-            return Run(saved["ranked"], saved["scores"], float(saved["seconds"]))
+
+        def run() -> Run:
+            inputs = datasets.token_lines(dataset) if system == "fasttext" else (train, test)
+            return peers.run(system.rstrip("+"), inputs[0], dataset.train_labels, inputs[1], k)
+
+        return cached(folder / f"{dataset.name}-{system}-{digest}.npz", fresh, run)
+
+    def run_annif(annif: annif_peers.Annif, system: str) -> Run:
+        path = folder / f"{dataset.name}-{system}-{annif.fingerprint()}.npz"
+        return cached(path, fresh, lambda: annif.run(system, k))
 
     results = Results()
-    for system in systems:
-        print(f"{dataset.name}: {system}", file=sys.stderr, flush=True)
-        if system.startswith("ovr") and dataset.n_labels > peers.MANY_LABELS:
-            results.absent[system] = f"not run: over {peers.MANY_LABELS:,} labels"
-            continue
-        if system in OURS:
-            run, f1 = peers.isolated(run_ours, dataset, k, OURS[system])
-        else:
-            run, f1 = run_peer(system), None
-        results.outcomes[system] = Outcome(run, metrics.hits(run.ranked, truth), len(truth[1]), f1)
+    with tempfile.TemporaryDirectory() as scratch:
+        annif, why_not = None, "no SKOS vocabulary"
+        if isinstance(dataset, IndexingSet) and dataset.is_skos:
+            why_not = "no annif command; see --annif"
+            if annif_command:
+                annif = annif_peers.Annif(
+                    annif_command, dataset, dataset.vocabulary, dataset.language, Path(scratch)
+                )
+        for system in systems:
+            print(f"{dataset.name}: {system}", file=sys.stderr, flush=True)
+            if system.startswith("ovr") and dataset.n_labels > peers.MANY_LABELS:
+                results.absent[system] = f"not run: over {peers.MANY_LABELS:,} labels"
+                continue
+            f1 = None
+            if system in OURS:
+                run, f1 = peers.isolated(run_ours, dataset, k, OURS[system])
+            elif system not in annif_peers.PROJECTS:
+                run = run_peer(system)
+            elif annif:
+                run = run_annif(annif, system)
+            else:
+                results.absent[system] = f"not run: {why_not}"
+                continue
+            hits = metrics.hits(run.ranked, truth)
+            results.outcomes[system] = Outcome(run, hits, np.diff(truth[0]), f1)
     return results
 
 
@@ -131,16 +218,17 @@ def precision_rows(results: dict[str, Results]) -> Iterator[list[str]]:
     for name, result in results.items():
         for system, outcome in result.outcomes.items():
             precisions = (f"{outcome.precision(k).mean():.1f}" for k in (1, 3, 5))
-            yield [name, system, *precisions, f"{outcome.run.seconds:.1f}"]
+            ndcg = f"{outcome.ndcg(5).mean():.1f}"
+            yield [name, system, *precisions, ndcg, f"{outcome.run.seconds:.1f}"]
         for system, reason in result.absent.items():
-            yield [name, system, "", "", "", reason]
+            yield [name, system, "", "", "", "", reason]
 
 
-def lead(result: Results, rivals: Sequence[str], k: int) -> tuple[str, float, float]:
-    """The best of `rivals` at `k`, our mean lead over it, and that lead's standard error."""
-    theirs = {name: result.outcomes[name].precision(k) for name in rivals}
+def lead(result: Results, rivals: Sequence[str], score: Measure) -> tuple[str, float, float]:
+    """The best of `rivals` by `score`, our mean lead over it, and that lead's standard error."""
+    theirs = {name: score(result.outcomes[name]) for name in rivals}
     best = max(theirs, key=lambda name: theirs[name].mean())
-    gaps = result.outcomes["wsabie"].precision(k) - theirs[best]
+    gaps = score(result.outcomes["wsabie"]) - theirs[best]
     return best, gaps.mean(), gaps.std(ddof=1) / np.sqrt(len(gaps))
 
 
@@ -150,7 +238,7 @@ def lead_rows(results: dict[str, Results]) -> Iterator[list[str]]:
         for name, result in results.items():
             rivals = [system for system in group if system in result.outcomes]
             if rivals and "wsabie" in result.outcomes:
-                leads[name] = [lead(result, rivals, k) for k in (1, 5)]
+                leads[name] = [lead(result, rivals, score) for score in LEADS.values()]
                 cells = (f"{gap:+.2f} ± {error:.2f} ({peer})" for peer, gap, error in leads[name])
                 yield [name, features, *cells]
         if all(name in leads for name in datasets.SMALL_SETS):
@@ -169,7 +257,7 @@ def calibration_rows(results: dict[str, Results]) -> Iterator[list[str]]:
             row[1] = f"{metrics.calibration_error(*ours.suggestions(5)):.3f}"
             row[2] = f"{ours.stored_f1:.3f}"
         if rival := result.outcomes.get("omikuji"):
-            row[3] = f"{metrics.best_threshold(*rival.suggestions(), rival.n_true)[1]:.3f}"
+            row[3] = f"{metrics.best_threshold(*rival.suggestions(), rival.n_true.sum())[1]:.3f}"
         if ours or rival:
             yield row
 
@@ -212,30 +300,35 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("--data", type=Path, default=datasets.DEFAULT_DATA, help="has a folder for each set")
-    add("--sets", nargs="+", choices=datasets.SETS, default=datasets.SETS)
+    add("--sets", nargs="+", choices=SETS, default=SETS)
     add("--systems", nargs="+", choices=SYSTEMS, default=SYSTEMS)
+    add("--annif", help="Annif's executable, if it is not on the PATH")
     add("--cache", type=Path, default=DEFAULT_CACHE, help="keeps the peers' predictions")
     add("--fresh", action="store_true", help="run the peers again even if they are cached")
     add("--plot", type=Path, help="a PNG file for precision against training time")
     args = parser.parse_args()
-    if missing := [name for name in args.sets if not (args.data / name).is_dir()]:
+    folders = [*args.sets, *(f for s in args.sets if s in INDEXING for f in INDEXING[s].folders)]
+    if missing := [name for name in dict.fromkeys(folders) if not (args.data / name).is_dir()]:
         parser.error(f"{args.data} lacks {', '.join(missing)}; change --data or --sets")
+    annif = shutil.which(args.annif or "annif")
+    if args.annif and not annif:
+        parser.error(f"--annif: {args.annif} is not an executable")
     args.cache.mkdir(parents=True, exist_ok=True)
 
     results = {
-        name: measure(datasets.load(name, args.data), args.systems, args.cache, args.fresh)
+        name: measure(load(name, args.data), args.systems, args.cache, args.fresh, annif)
         for name in args.sets
     }
     if args.plot:
         plot(results, args.plot)
     print_table(
-        "Precision in percent, and CPU seconds to train",
-        ["set", "system", "P@1", "P@3", "P@5", "seconds"],
+        "Precision and nDCG in percent, and CPU seconds to train",
+        ["set", "system", "P@1", "P@3", "P@5", "nDCG@5", "seconds"],
         precision_rows(results),
     )
     print_table(
         "Our lead over the best peer, in points, with the paired standard error",
-        ["set", "peers on", "P@1", "P@5"],
+        ["set", "peers on", *LEADS],
         lead_rows(results),
     )
     print_table(

@@ -1,16 +1,16 @@
-"""Vocabulary files: the names and descriptions of labels, as Annif or a spreadsheet has them."""
+"""Vocabulary files: the names and descriptions of labels, from SKOS, Annif or a spreadsheet."""
 
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from itertools import chain, islice
+from typing import NamedTuple
 
 from wsabie_text._runtime import streams
-from wsabie_text._runtime.languages import checked_language
-from wsabie_text.formats import archives
+from wsabie_text.formats import archives, skos
 from wsabie_text.formats.cells import split_rows
 from wsabie_text.formats.columns import folded
-from wsabie_text.formats.concept import Concept, Vocabulary
+from wsabie_text.formats.concept import Concept, Vocabulary, is_code_of
 from wsabie_text.formats.detection import refuse_binary
 from wsabie_text.formats.document import FileError, RowError, reading
 from wsabie_text.formats.report import Report
@@ -27,48 +27,73 @@ _URI = re.compile(r"<|[A-Za-z][\w+.-]*://|urn:")
 _MOST_ABOVE = 10  # rows of titles above a header
 _LAYOUTS = "write an id, a tab and a name on each line, or start with a header such as uri,label_en"
 
-Entry = tuple[int, str, list[str], bool]  # line number, id, texts, whether it is retired
+
+class Entry(NamedTuple):
+    line: int
+    label: str
+    texts: list[str]
+    retired: bool
+    notation: str
+    preferred: dict[str, str]  # by language tag
 
 
 def read_vocabulary(source: streams.Location, language: str | None = None) -> Vocabulary:
-    """Each label that has a name, or that Annif has retired.
+    """Each label that has a name, or that Annif has retired. SKOS gives a `Thesaurus`.
 
     `language` is the name of a Snowball stemmer.
     """
-    found: dict[str, list[str]] = {}
-    with reading(streams.source_name(source)):
-        for number, label, cells, retired in _read(source, language):
-            label = clean_label(label)
-            retired &= bool(_URI.match(label))  # elsewhere a missing text is only missing
-            if label.startswith("<") and label.endswith(">"):
-                label = label[1:-1].strip()
-            texts = [text for cell in cells if (text := clean_label(cell))]
-            if texts and not label:
-                raise FileError(f"{texts[0][:60]!r} has no id; give it one", number)
-            if label and (texts or retired):
-                found.setdefault(label, []).extend(texts)
-        if not any(found.values()):
-            raise FileError(f"no label has a name; {_LAYOUTS}")
-    return {
-        label: Concept(label, tuple(dict.fromkeys(names)), retired=not names)
-        for label, names in found.items()
-    }
-
-
-def _read(source: streams.Location, language: str | None) -> Iterator[Entry]:
-    with ExitStack() as stack:
-        reader = stack.enter_context(streams.open_source(source))
+    with reading(streams.source_name(source)), ExitStack() as stack:
+        name, reader = source, stack.enter_context(streams.open_source(source))
         if archives.SIGNATURE.match(reader.peek(4)):
             content = stack.enter_context(archives.unpacked(reader))
             if not isinstance(content, tuple):
                 rows = list(first_sheet(content))
-                yield from _under_header(rows, language) or _headerless(rows)
-                return
-            reader = content[1]
+                return _concepts(_under_header(rows, language) or _headerless(rows))
+            name, reader = content
         refuse_binary(reader)
         warn = Report(streams.source_name(source)).warn
-        text = Text(reader, warn, remedy="save the file as UTF-8")
-        lines = list(text.lines(any_end=True))
+        text = Text(reader, warn, skos.declared_encoding(reader), remedy="save the file as UTF-8")
+        if syntax := skos.syntax_of(name, text):
+            return skos.read_skos(text, syntax, language)
+        return _concepts(_delimited(text, language))
+
+
+def _concepts(entries: Iterable[Entry]) -> Vocabulary:
+    found: dict[str, list[str]] = {}
+    notations: dict[str, str] = {}
+    preferred: dict[str, dict[str, str]] = {}
+    for number, label, cells, retired, notation, translations in entries:
+        label = clean_label(label)
+        retired &= bool(_URI.match(label))  # elsewhere a missing text is only missing
+        if label.startswith("<") and label.endswith(">"):
+            label = label[1:-1].strip()
+        texts = [text for cell in cells if (text := clean_label(cell))]
+        if texts and not label:
+            raise FileError(f"{texts[0][:60]!r} has no id; give it one", number)
+        if label and (texts or retired):
+            found.setdefault(label, []).extend(texts)
+        # Later rows of an id are synonyms.
+        if notation := clean_label(notation):
+            notations.setdefault(label, notation)
+        for tag, cell in translations.items():
+            if name := clean_label(" ".join(cell.split())):
+                preferred.setdefault(label, {}).setdefault(tag, name)
+    if not any(found.values()):
+        raise FileError(f"no label has a name; {_LAYOUTS}")
+    return {
+        label: Concept(
+            label,
+            tuple(dict.fromkeys(names)),
+            retired=not names,
+            preferred=tuple(sorted(preferred.get(label, {}).items())),
+            notation=notations.get(label, ""),
+        )
+        for label, names in found.items()
+    }
+
+
+def _delimited(text: Text, language: str | None) -> Iterator[Entry]:
+    lines = list(text.lines(any_end=True))
     for number, line in enumerate(lines if text.damaged else (), 1):
         try:
             text.check(line)
@@ -100,20 +125,15 @@ def _under_header(rows: Iterable[Row], language: str | None) -> Iterator[Entry] 
 def _text_columns(header: list[str], key: int, language: str | None) -> list[int]:
     codes = {i: found[1] for i, name in enumerate(header) if (found := _TRANSLATED.fullmatch(name))}
     codes.pop(key, None)  # label_id is Indonesian only beside another id
-    translated = [i for i, code in codes.items() if _is_code_of(code, language)] or list(codes)
+    translated = [i for i, code in codes.items() if is_code_of(code, language)] or list(codes)
     return translated + [i for i, name in enumerate(header) if name in _TEXT_COLUMNS and i != key]
-
-
-def _is_code_of(code: str, language: str | None) -> bool:
-    with suppress(ValueError):  # a language without a stemmer
-        name = checked_language("no" if code in ("nb", "nn") else code)
-        return name == ("english" if language == "porter" else language)
-    return False
 
 
 def _entries(rows: Iterator[Row], header: list[str], key: int, texts: list[int]) -> Iterator[Entry]:
     width, names = len(header), _text_columns(header, key, None)
     is_annif = header[key] == "uri" and any(map(_TRANSLATED.fullmatch, header))
+    translated = (i for i in names if _TRANSLATED.fullmatch(header[i]))
+    tags = {i: header[i].removeprefix("label_").replace("_", "-") for i in translated}
     for number, cells in rows:
         if isinstance(cells, RowError):
             raise FileError(str(cells), number)
@@ -125,7 +145,9 @@ def _entries(rows: Iterator[Row], header: list[str], key: int, texts: list[int])
             )
         cells = list(chain(cells, [""] * (width - len(cells))))
         retired = is_annif and not any(cells[i].strip() for i in names)
-        yield number, cells[key], [cells[i] for i in texts], retired
+        notation = cells[header.index("notation")] if "notation" in header else ""
+        preferred = {tag: cells[i] for i, tag in tags.items()}
+        yield Entry(number, cells[key], [cells[i] for i in texts], retired, notation, preferred)
 
 
 def _headerless(rows: Iterable[tuple[int, list[str]]]) -> Iterator[Entry]:
@@ -136,4 +158,5 @@ def _headerless(rows: Iterable[tuple[int, list[str]]]) -> Iterator[Entry]:
             raise FileError(f"{label[:60]!r} has no tab; {_LAYOUTS}", number)
         if any(map(str.strip, rest[2:])):
             raise FileError(f"the row has {len(rest) + 1} columns; {_LAYOUTS}", number)
-        yield number, label, rest[:1], not any(map(str.strip, rest[:1]))
+        retired = not any(map(str.strip, rest[:1]))
+        yield Entry(number, label, rest[:1], retired, "".join(rest[1:2]), {})
