@@ -1,7 +1,9 @@
 """What a vocabulary says about one label."""
 
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 from wsabie_text._runtime.languages import checked_language
 
@@ -19,6 +21,36 @@ class Concept:
     @property
     def name(self) -> str:
         return next(filter(None, map(str.strip, self.names)), "")
+
+    def name_in(self, language: str | None) -> str:
+        """The preferred name under this language tag, or under a regional twin, or else `name`."""
+        wanted = (language or "").lower().replace("_", "-")
+        code = wanted.partition("-")[0]
+        alike = {tag: name for tag, name in self.preferred if tag.partition("-")[0] == code}
+        return alike.get(wanted) or next(iter(alike.values()), self.name)
+
+    def renamed(self, old: str, new: str) -> "Concept":
+        """With `new` in the place of the preferred name, or of `old` if that is a translation."""
+        if old != self.name and any(name == old for _, name in self.preferred):
+            names = [new if name == old else name for name in self.names]
+        else:
+            old = self.name
+            names = [new, *(name for name in self.names if name.strip() != old)]
+        preferred = tuple((tag, new if name == old else name) for tag, name in self.preferred)
+        return replace(self, names=tuple(dict.fromkeys(names)), preferred=preferred)
+
+    def relinked(self, new_ids: Mapping[str, str]) -> "Concept":
+        """With its links following the concepts that have other ids now."""
+        if not any(key in new_ids for key in self.broader + self.related):
+            return self
+        broader, related = (
+            tuple(sorted({new_ids.get(key, key) for key in links} - {self.id}))
+            for links in (self.broader, self.related)
+        )
+        return replace(self, broader=broader, related=related)
+
+    def __setstate__(self, state: list[Any]) -> None:
+        Concept.__init__(self, *state)  # an older pickle has fewer fields
 
 
 Vocabulary = dict[str, Concept]  # by id

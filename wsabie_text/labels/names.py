@@ -7,6 +7,7 @@ from typing import Any
 
 from wsabie_text.formats.concept import Concept, Vocabulary
 from wsabie_text.formats.vocabulary import read_vocabulary
+from wsabie_text.labels.hierarchy import ancestors
 from wsabie_text.labels.keys import Aliases, Label, checked_label, spellings
 
 logger = logging.getLogger(__name__)
@@ -32,7 +33,8 @@ def given_vocabulary(label_texts: Any, language: str | None) -> Vocabulary | Non
 
 def described(texts: Mapping[Any, str]) -> Vocabulary:
     """The concepts of labels that have a name on each line of their texts. No text retires one."""
-    return {str(k): Concept(str(k), tuple(text.split("\n")), not text) for k, text in texts.items()}
+    names = ((str(key), tuple(text.split("\n")) if text else ()) for key, text in texts.items())
+    return {key: Concept(key, lines, not lines) for key, lines in names}
 
 
 def aliases_of(vocabulary: Vocabulary | None, known: Iterable[Label] | None = None) -> Aliases:
@@ -59,6 +61,24 @@ def aliases_of(vocabulary: Vocabulary | None, known: Iterable[Label] | None = No
     return {name: label for name, label in aliases.items() if name not in in_use}
 
 
+def labels_by_name(labels: Iterable[Label], vocabulary: Vocabulary) -> dict[Label, list[Label]]:
+    """The labels that an argument may mean.
+
+    Another spelling of a label comes before a preferred name, which comes before a translation,
+    and that before a synonym.
+    """
+    ranks: tuple[dict[Label, list[Label]], ...] = ({}, {}, {}, {})
+    for label in labels:
+        kinds: list[Iterable[Label]] = [spellings(label) - {label}]
+        if concept := vocabulary.get(str(label)):
+            translations = {name for _, name in concept.preferred}
+            kinds += [concept.name], translations, {*map(str.strip, concept.names[1:])}
+        for rank, names in zip(ranks, kinds, strict=False):
+            for name in names:
+                rank.setdefault(name, []).append(label)
+    return ranks[3] | ranks[2] | ranks[1] | ranks[0]
+
+
 def warn_of_mixing(labels: list[Label], first_new: int) -> None:
     """A name beside URIs is usually one of them, which would then be learned as two labels."""
     are_uris = ["://" in str(label) for label in labels]
@@ -76,7 +96,7 @@ def warn_of_mixing(labels: list[Label], first_new: int) -> None:
 
 
 def part_about(labels: list[Label], given: Vocabulary) -> Vocabulary:
-    """The concepts of these labels."""
+    """The concepts of these labels, and those above them in the hierarchy."""
     part = {key: given[key] for key in map(str, labels) if key in given}
     if given and not part:
         raise ValueError(
@@ -87,4 +107,4 @@ def part_about(labels: list[Label], given: Vocabulary) -> Vocabulary:
         warn_of_mixing(labels, 0)
     if given:
         logger.info("%d of the %d labels have a text", len(part), len(labels))
-    return part
+    return part | {key: given[key] for key in sorted(ancestors(part, given)) if key in given}

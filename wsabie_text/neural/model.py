@@ -16,7 +16,7 @@ from wsabie_text.labels.keys import Label
 from wsabie_text.model import Wsabie
 from wsabie_text.neural.network import GAIN, Network
 from wsabie_text.neural.sentences import as_text
-from wsabie_text.persistence.model_file import restore_names
+from wsabie_text.persistence.concepts import restore_names
 from wsabie_text.scoring.calibration import Calibration
 from wsabie_text.scoring.explanation import Explanation
 from wsabie_text.scoring.model import TypicalWords
@@ -111,5 +111,5 @@ class NeuralModel(Renamed):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if "label_texts" in state:  # an older pickle, whose labels do not hold their names
-            state["labels"].vocabulary = restore_names(state.pop("label_texts"))
+            state["labels"].vocabulary = restore_names({"label_texts": state.pop("label_texts")})
         super().__setstate__(state)

@@ -25,9 +25,10 @@ from wsabie_text.persistence.arrays import (
     check_ranges,
     expected_forms,
 )
+from wsabie_text.persistence.concepts import dump_names, restore_names
 from wsabie_text.persistence.container import group
 from wsabie_text.persistence.header import OF_CORPUS, check_calibration
-from wsabie_text.persistence.model_file import Saved, dump_names, restore_names
+from wsabie_text.persistence.model_file import Saved
 from wsabie_text.persistence.rules import (
     FLAG,
     INT32,
@@ -108,7 +109,7 @@ def dump(model: NeuralModel, settings: Settings, batch_size: int | None) -> tupl
         "batch_size": batch_size,
         "labels": model.labels.keys,
         "corpus_count": model.corpus_count,
-        "label_texts": dump_names(model.labels.vocabulary),
+        **dump_names(model.labels.vocabulary),
         "width": network.width,
         "shape": network.shape,
         "reads_ids": network.reads_ids,
@@ -178,7 +179,7 @@ def restore(meta: dict[str, Any], arrays: Arrays, network: Network) -> NeuralMod
             raise ValueError(f"the array network.{name} is not finite")
     model = NeuralModel(
         network=network,
-        labels=Labels(meta["labels"], None, restore_names(meta["label_texts"])),
+        labels=Labels(meta["labels"], None, restore_names(meta)),
         **attributes("", arrays, _ARRAYS),
         corpus_count=meta["corpus_count"],
         epochs=meta["epochs"],

@@ -22,7 +22,7 @@ from wsabie_text.neural.model import NeuralModel
 from wsabie_text.neural.network import Collate, Network, chosen_device
 from wsabie_text.neural.sentences import SentenceEncoder
 from wsabie_text.persistence import container
-from wsabie_text.persistence.model_file import restore_names
+from wsabie_text.persistence.concepts import restore_names
 from wsabie_text.scoring.settings import Settings
 from wsabie_text.training.data.reading import check_tagged
 
@@ -32,6 +32,7 @@ logger = logging.getLogger(__name__)
 _STEEP = (1.0, 0.25, 0.11, 0.06, 0.04)
 _ONLY_WITHOUT_NETWORK = {
     "update", "add_labels", "rename_labels", "merge_labels", "retire_labels", "compress",
+    "update_vocabulary",
 }  # fmt: skip
 
 
@@ -234,7 +235,7 @@ class NeuralTagger(TaggingModel[NeuralModel], Renamed):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if "_given_texts" in state:  # an older pickle
-            state["_given_vocabulary"] = restore_names(state.pop("_given_texts"))
+            state["_given_vocabulary"] = restore_names({"label_texts": state.pop("_given_texts")})
         super().__setstate__(state)
         if self._model is not None:
             self._model.max_norm = self._settings.max_norm

@@ -16,10 +16,10 @@ from wsabie_text.features.text import TextEncoder
 from wsabie_text.features.vectors import VectorEncoder
 from wsabie_text.formats.concept import Vocabulary
 from wsabie_text.labels.index import Labels
-from wsabie_text.labels.names import described
 from wsabie_text.persistence import container, soundness
 from wsabie_text.persistence.arrays import Arrays, arrays_of, attributes
 from wsabie_text.persistence.compression import pack, unpack
+from wsabie_text.persistence.concepts import dump_names, restore_names
 from wsabie_text.persistence.header import check_model
 from wsabie_text.scoring.calibration import Calibration
 from wsabie_text.scoring.hyperparameters import Hyperparameters
@@ -49,7 +49,7 @@ class Saved(NamedTuple):
             "learned": model,
             "id2word": None if words is None else [(int(i), str(w)) for i, w in words.items()],
             # A whole vocabulary can be far larger than the part that the labels use.
-            "label_texts": dump_names(self.vocabulary and {} if model else self.vocabulary),
+            **dump_names(self.vocabulary and {} if model else self.vocabulary),
             "lifecycle_events": json.loads(json.dumps(self.lifecycle_events, default=str)),
         }, arrays
 
@@ -57,7 +57,7 @@ class Saved(NamedTuple):
     def restore(cls, header: dict[str, Any], arrays: Arrays) -> "Saved":
         model = header["learned"] and restore_model(header["learned"], arrays)
         words = None if header["id2word"] is None else dict(header["id2word"])
-        vocabulary = restore_names(header["label_texts"])
+        vocabulary = restore_names(header)
         if model and model.encoder.kind == "vectors":
             words = model.encoder.words()
         if model and (own := model.labels.vocabulary):
@@ -103,7 +103,7 @@ def dump_model(model: Model) -> Dump:
         "corpus_count": model.corpus_count,
         "recipe": current_fields(Hyperparameters, asdict(model.hyperparameters), back=True),
         "state": {"gain": model.weights.gain, "epochs_done": model.optimizer.epochs_done},
-        "label_texts": dump_names(model.labels.vocabulary),
+        **dump_names(model.labels.vocabulary),
         "blend": asdict(model.blend),
         "calibration": asdict(model.calibration),
     }
@@ -115,7 +115,7 @@ def dump_model(model: Model) -> Dump:
 def restore_model(header: dict[str, Any], arrays: Arrays) -> Model:
     packed = Packed(header["packed"], arrays) if "packed" in header else None
     arrays, state = arrays if packed is None else unpack(packed), header["state"]
-    former, vocabulary = dict(header.get("former_labels", ())), restore_names(header["label_texts"])
+    former, vocabulary = dict(header.get("former_labels", ())), restore_names(header)
     entries, centroids = attributes("weights.sparse", arrays), attributes("centroids", arrays)
     sparse = Rows(**entries, width=len(header["labels"])) if entries else None
     return Model(
@@ -159,14 +159,3 @@ def restore_encoder(header: dict[str, Any], arrays: Arrays) -> Encoder:
     )
     vars(encoder).update(attributes("encoder.dense", arrays))
     return encoder
-
-
-def dump_names(vocabulary: Vocabulary | None) -> dict[str, str] | None:
-    """Each concept's names as the lines of a text. A retired one has none."""
-    if vocabulary is None:
-        return None
-    return {key: "" if c.retired else "\n".join(c.names) for key, c in vocabulary.items()}
-
-
-def restore_names(texts: dict[str, str] | None) -> Vocabulary | None:
-    return None if texts is None else described(texts)
