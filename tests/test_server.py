@@ -171,6 +171,23 @@ def test_suggestions_are_the_models(server, model):
     assert len(server.suggest(text=TEXT, limit=2**31 - 1)) == len(model.lv)
 
 
+def test_names_come_in_the_language_asked_for_with_their_notation(tmp_path):
+    (tmp_path / "names.csv").write_text("uri,notation,label_en,label_de\np100,66.4,bread,Brot\n")
+    documents = [("dough", ["p100"]), ("crema", ["p200"])] * 10
+    Wsabie(documents, label_texts=tmp_path / "names.csv").save(tmp_path / "recipes.wsabie")
+    batch = json.dumps({"documents": [{"text": "dough"}]})
+
+    with serving(tmp_path / "recipes.wsabie") as server:
+        found = [server.suggest(text="dough", language=code) for code in ("de", "sv", "")]
+        (in_batch,) = server.json(f"{BATCH}?language=de", batch, JSON)
+        similar = server.json(f"{RECIPES}/similar?uri=Brot")
+
+    assert [results[0]["label"] for results in found] == ["Brot", "bread", "bread"]
+    assert [result["notation"] for result in found[0]] == ["66.4", None]
+    assert in_batch["results"] == found[0]
+    assert similar["uri"] == "p100"
+
+
 def test_a_form_is_read_as_utf8_whether_or_not_it_is_escaped(server):
     raw = server.json("/v1/projects/odd/suggest", "text=crème brûlée".encode(), FORM)["results"]
 

@@ -88,6 +88,7 @@ class TaggingModel(ABC, Generic[ModelT]):
         *,
         only: Chosen = None,
         exclude: Chosen = None,
+        most_specific: bool = False,
     ) -> list[tuple[Label, float]]:
         """Rank the labels for one document.
 
@@ -101,6 +102,9 @@ class TaggingModel(ABC, Generic[ModelT]):
             Leave out less probable labels. "auto" is the model's own `threshold`.
         only, exclude : list of labels, optional
             Choose among these labels, or among the others. Their probabilities stay the same.
+        most_specific : bool
+            Of a concept and its ancestors in the vocabulary, keep only the most specific.
+            The next best labels take the free places.
 
         Returns
         -------
@@ -116,6 +120,8 @@ class TaggingModel(ABC, Generic[ModelT]):
             )
         # Options that are not used are not passed: a subclass's method may not take them.
         chosen: Any = {k: v for k, v in (("only", only), ("exclude", exclude)) if v is not None}
+        if most_specific is not False:
+            chosen["most_specific"] = most_specific
         return next(self.predict_many([doc], topn, threshold, **chosen))
 
     @spell_checked
@@ -128,6 +134,7 @@ class TaggingModel(ABC, Generic[ModelT]):
         only: Chosen = None,
         exclude: Chosen = None,
         client: "Client | None" = None,
+        most_specific: bool = False,
     ) -> Iterator[list[tuple[Label, float]]]:
         """`predict` for each document of an iterable or row of a matrix: lazy, and much faster.
 
@@ -135,7 +142,7 @@ class TaggingModel(ABC, Generic[ModelT]):
         A neural model takes none.
         """
         pipeline = self._pipeline
-        wanted = pipeline.selection(topn, threshold, only, exclude)
+        wanted = pipeline.selection(topn, threshold, only, exclude, most_specific)
         if client is not None:
             from wsabie_text.distributed.tagging import tag_files
 
@@ -143,6 +150,25 @@ class TaggingModel(ABC, Generic[ModelT]):
         batches, ahead = inputs.plain_batches(docs), inputs.is_worth_reading_ahead(docs)
         suggestions = pipeline.suggest_all(batches, wanted, self.workers, ahead=ahead)
         return (pipeline.named(*found) for found in suggestions)
+
+    @spell_checked
+    def name_of(self, label: Label, language: str | None = None) -> str:
+        """A label's preferred name in the vocabulary, or the label as text if it has none.
+
+        Parameters
+        ----------
+        label : str or int
+            A label of the model, which may be a retired one.
+        language : str, optional
+            A code such as "sv". A concept with no name in that language gives its usual one.
+        """
+        if not isinstance(language, str | None):
+            raise TypeError(f'language must be a code such as "en", not {language!r:.60}')
+        labels = self._built.labels
+        if (label := labels.meant_by(label)) not in labels.ids:
+            now = labels.former.get(label)
+            label = labels.keys[labels.id_of(label if now is None else now)]
+        return labels.name_of(label, language)
 
     @spell_checked
     def best_documents(self, label: Label, docs: Any, topn: int = 10) -> list[tuple[Any, float]]:
@@ -218,7 +244,7 @@ class TaggingModel(ABC, Generic[ModelT]):
             The entries of a vector are named by `id2word`, or else by their ids. A dense
             feature contributes by its distance from its mean.
         label : str or int
-            Any label of the model, whether or not `predict` would suggest it.
+            Any label of the model or its name, whether or not `predict` would suggest it.
 
         Returns
         -------

@@ -16,7 +16,7 @@ from wsabie_text._runtime.spelling import spell_checked
 from wsabie_text._runtime.streams import Location, source_name
 from wsabie_text.base import TaggingModel
 from wsabie_text.formats.concept import Vocabulary
-from wsabie_text.labels.keys import Label
+from wsabie_text.labels.keys import Label, own_words, spellings
 from wsabie_text.labels.names import given_vocabulary
 from wsabie_text.persistence import container
 from wsabie_text.persistence.model_file import Dump, Saved, compressed
@@ -358,7 +358,10 @@ class Wsabie(TaggingModel[Model]):
         self._edited("add_labels", *relabel.add_labels(self._changeable(), descriptions))
 
     def rename_labels(self, new_names: Mapping[Label, Label]) -> None:
-        """Give labels other names. In later documents, an old name stands for the new one."""
+        """Give labels other names. In later documents, an old name stands for the new one.
+
+        A label that is given by its name in the vocabulary gets a new name there, and keeps its id.
+        """
         from wsabie_text.training.updating import relabel
 
         self._edited("rename_labels", *relabel.rename_labels(self._changeable(), new_names))
@@ -370,13 +373,46 @@ class Wsabie(TaggingModel[Model]):
         """
         from wsabie_text.training.updating import relabel
 
-        self._edited("merge_labels", *relabel.merge_labels(self._changeable(), labels, into))
+        model = self._changeable()
+        # A label that is itself words may have a description, which is free to be a new label.
+        meant = model.labels.meant_by(into)
+        if meant in model.labels and (not own_words(meant) or into in spellings(meant)):
+            into = meant
+        self._edited("merge_labels", *relabel.merge_labels(model, labels, into))
 
     def retire_labels(self, labels: Iterable[Label]) -> None:
         """Stop suggesting these labels, and leave their tags out of later documents."""
         from wsabie_text.training.updating import relabel
 
         self._edited("retire_labels", *relabel.retire_labels(self._changeable(), labels))
+
+    def update_vocabulary(self, label_texts: Mapping[Label, str] | Location) -> dict[str, int]:
+        """Follow a newer vocabulary: take its names, add its new concepts, retire its deprecated.
+
+        Labels that it lacks stay as they are. If it fails, the model is as it was.
+
+        Parameters
+        ----------
+        label_texts : mapping or path
+            A vocabulary file, or a mapping from labels to names, as in the constructor.
+
+        Returns
+        -------
+        dict
+            How many labels were "added", "renamed" and "retired".
+        """
+        from wsabie_text.training.updating import revise
+
+        if label_texts is None or isinstance(label_texts, bool):
+            raise TypeError("update_vocabulary takes the path of a vocabulary, or a mapping")
+        old = self._changeable()
+        given = given_vocabulary(label_texts, self._settings.language) or {}
+        model, counts = revise.update_vocabulary(old, given)
+        self._edited("update_vocabulary", model, sum(counts.values()))
+        if self._given_vocabulary:
+            self._given_vocabulary = copy(self._given_vocabulary)
+            self._given_vocabulary.update(given)
+        return counts
 
     def _edited(self, event: str, model: Model, count: int) -> None:
         if model is not self._model:

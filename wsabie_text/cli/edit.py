@@ -1,5 +1,7 @@
 """`wsabie edit`."""
 
+from collections import Counter
+
 import click
 
 from wsabie_text._runtime.escaping import printable
@@ -17,7 +19,7 @@ Pairs = tuple[tuple[str, str], ...]
 @click.option("--merge", nargs=2, multiple=True, metavar="LABEL INTO", help="Make two labels one.")
 @click.option("--retire", multiple=True, metavar="LABEL", help="Never suggest this label again.")
 @click.option("--add", nargs=2, multiple=True, metavar="LABEL TEXT", help="Add a described label.")
-@click.option("--labels", metavar="VOCABULARY", help="Add its labels that the model lacks.")
+@click.option("--labels", metavar="VOCABULARY", help="Follow this newer vocabulary.")
 def edit(
     model_path: str,
     output: str,
@@ -32,7 +34,6 @@ def edit(
     Options may be repeated, and take effect in the order of this list.
     """
     from wsabie_text.base import trained_model
-    from wsabie_text.labels.names import aliases_of, given_vocabulary
     from wsabie_text.loading import load_to_change
 
     if not (rename or merge or retire or add or labels):
@@ -45,27 +46,26 @@ def edit(
     check_target(output, "--output", for_model=True)
     with reporting():
         model = load_to_change(model_path, "edited")
-
-        def named(argument: str) -> str | int:
-            return trained_model(model).labels.meant_by(argument)
-
         if rename:
-            model.rename_labels({named(old): new for old, new in rename})
+            model.rename_labels(dict(rename))
         for label, into in merge:
+            target: str | int = into
             if sum(into == other for _, other in merge) == 1:
                 # Or a typing error would only rename the label.
-                trained_model(model).labels.id_of(named(into))
-            model.merge_labels([named(label)], named(into))
+                own = trained_model(model).labels
+                target = own.keys[own.id_of(into)]
+            model.merge_labels([label], target)
+        retired = len(trained_model(model).labels.ids_of(retire))
         if retire:
-            model.retire_labels([named(label) for label in retire])
-        own, given = trained_model(model).labels, given_vocabulary(labels, model.info()["language"])
-        known: set[str | int] = {*map(str, own.keys), *map(str, own.aliases())}
-        # A model that was trained without the vocabulary may know a URI by its name.
-        known |= {uri for name, uri in aliases_of(given).items() if name in known and uri}
-        concepts = (c for c in (given or {}).values() if not c.retired and c.id not in known)
-        new = [(concept.id, "\n".join(concept.names)) for concept in concepts]
-        if new or add:
-            model.add_labels(dict([*new, *add]))
+            model.retire_labels(retire)
+        if add:
+            model.add_labels(dict(add))
+        counts = Counter(added=len(add), renamed=len(rename), retired=retired)
+        if labels is not None:
+            counts.update(model.update_vocabulary(labels))
         model.save(output)
-    count = model.info()["labels"]
-    click.echo(f"Saved {printable(source_name(output))}: {count:,} labels.", err=True)
+    if merge:
+        counts["merged"] = len(merge)
+    changes = ", ".join(f"{count:,} {change}" for change, count in counts.items())
+    total = model.info()["labels"]
+    click.echo(f"Saved {printable(source_name(output))}: {total:,} labels ({changes}).", err=True)

@@ -22,8 +22,7 @@ def similar(model_path: str, label: str, topn: int, words: bool) -> None:
     with reporting():
         model = load_trained(model_path)
         labels = trained_model(model).labels
-        key = labels.meant_by(label)
-        found = model.typical_words(key, topn) if words else model.most_similar(key, topn=topn)
+        found = model.typical_words(label, topn) if words else model.most_similar(label, topn=topn)
     if not words:
         found = [(as_shown(labels, other), cosine) for other, cosine in found]
     header = ("weight", "word") if words else ("cosine", "label")

@@ -54,6 +54,7 @@ def _threshold(_ctx: object, _param: object, value: str | None) -> str | float |
 )
 @click.option("--only", multiple=True, metavar="LABEL", help="Choose among these (repeatable).")
 @click.option("--exclude", multiple=True, metavar="LABEL", help="Never choose these (repeatable).")
+@click.option("--most-specific", is_flag=True, help="Leave out the ancestors of other tags.")
 @click.option("--explain", is_flag=True, help="Give the words that raised and lowered each tag.")
 @click.option("--names", is_flag=True, help="Give each tag's name in the vocabulary too.")
 @reading_options
@@ -71,6 +72,7 @@ def tag(
     threshold: str | float | None,
     only: tuple[str, ...],
     exclude: tuple[str, ...],
+    most_specific: bool,
     explain: bool,
     names: bool,
     output_format: str | None,
@@ -98,6 +100,7 @@ def tag(
     if topn is None and threshold is None:
         topn = DEFAULT_TOPN
     limits: dict[str, Any] = {"topn": topn, "threshold": threshold}
+    limits |= {"only": only or None, "exclude": exclude or None, "most_specific": most_specific}
     files = files or ("-",)
     typed = files == ("-",) and sys.stdin.isatty() and scheduler is None
     shown = sys.stdout.isatty()
@@ -111,9 +114,6 @@ def tag(
         labels = trained.labels
         if names and not labels.vocabulary:
             raise ValueError("the model has no names for its labels; train it with --labels")
-        for keyword, arguments in (("only", only), ("exclude", exclude)):
-            if arguments:
-                limits[keyword] = list(map(labels.meant_by, arguments))
         if typed and reading["format"] in (None, "lines"):
             # Not read_corpus: a terminal has its own encoding, and reports its end only once.
             lines = enumerate(sys.stdin, 1)

@@ -1,17 +1,22 @@
 """The labels of a model: their ids, their concepts and their former names."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from itertools import accumulate, chain, repeat
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from wsabie_text._runtime.renamed import Renamed
 from wsabie_text._runtime.spelling import did_you_mean
 from wsabie_text.formats.concept import Concept, Vocabulary
-from wsabie_text.labels.keys import INTEGER, Aliases, Label, checked_label, own_words, savable
-from wsabie_text.labels.names import aliases_of
+from wsabie_text.labels.hierarchy import Hierarchy
+from wsabie_text.labels.keys import Aliases, Label, checked_label, own_words, savable, spellings
+from wsabie_text.labels.names import aliases_of, labels_by_name
+
+T = TypeVar("T")
+
+_MOST_LISTED = 10  # labels in a message
 
 
 class Labels(Renamed):
@@ -23,7 +28,8 @@ class Labels(Renamed):
         For each label that is no longer in use, its successor or None. If it is still among the
         `keys`, that row is retired.
     vocabulary : dict or None
-        The concepts of the labels that the user has named. None if names are not evidence.
+        The concepts of the labels that the user has named, and perhaps others. None if names are
+        not evidence. Replace it to change it, so that the tables made from it are made again.
     """
 
     vocabulary: Vocabulary | None = None
@@ -37,6 +43,17 @@ class Labels(Renamed):
         self.former, self.vocabulary = dict(former or {}), vocabulary
         self.keys: list[Label] = list(keys)
         self.ids: dict[Label, int] = {key: i for i, key in enumerate(self.keys)}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_tables"}
+
+    def _table(self, name: str, make: Callable[[], T]) -> T:
+        """What `make` gives, kept until the labels or the vocabulary change."""
+        tables, sizes = vars(self).setdefault("_tables", {}), (len(self.keys), len(self.former))
+        kept = tables.get(name)
+        if kept is None or kept[0] is not self.vocabulary or kept[1] != sizes:
+            kept = tables[name] = self.vocabulary, sizes, make()
+        return kept[2]
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -54,6 +71,12 @@ class Labels(Renamed):
     def concept(self, label: Label) -> Concept:
         concept = (self.vocabulary or {}).get(str(label)) or Concept(str(label))
         return replace(concept, retired=True) if label in self.former else concept
+
+    def hierarchy(self) -> Hierarchy:
+        return self._table("hierarchy", lambda: Hierarchy(self.keys, self.vocabulary or {}))
+
+    def name_of(self, label: Label, language: str | None = None) -> str:
+        return self.concept(label).name_in(language) or str(label)
 
     def name_if_opaque(self, label: Label) -> str:
         """The name, where the label itself would tell a reader nothing."""
@@ -92,22 +115,31 @@ class Labels(Renamed):
         found = map(self.ids.get, chain.from_iterable(lists), repeat(-1))
         return indptr, np.fromiter(found, np.int32, indptr[-1])
 
-    def spelt(self, text: str) -> Label:
-        """The label that an argument or a request means. Between 7 and "7", the string wins."""
-        if text not in self.ids and text not in self.former and INTEGER.fullmatch(text):
-            number = int(text)
-            return number if number in self.ids or number in self.former else text
-        return text
+    def meant_by(self, label: Any) -> Label:
+        """The label, in use or former, that an argument means; else the argument itself.
 
-    def meant_by(self, text: str) -> Label:
-        """As `spelt`. And as in a corpus, a vocabulary's name stands for its URI."""
-        if (label := self.spelt(text)) in self.ids or label in self.former:
+        A text that is no label may be a label's name, or another spelling, such as "7" for 7.
+        """
+        label = checked_label(label)
+        if label in self.ids or label in self.former or not isinstance(label, str):
             return label
-        meant = self.aliases().get(text)
-        return label if meant is None else meant
+        meant = self._table("names", self._by_name).get(label, [label])
+        if label not in spellings(meant[0]):  # a merged label leaves its names to its successor
+            successors = ((key, self.former.get(key)) for key in meant)
+            meant = list(dict.fromkeys(key if now is None else now for key, now in successors))
+        if len(meant) > 1 and meant[0] in self:
+            more = f" and {len(meant) - _MOST_LISTED} more" * (len(meant) > _MOST_LISTED)
+            listed = ", ".join(map(repr, meant[:_MOST_LISTED])) + more
+            raise KeyError(f"{label!r} is a name of {len(meant)} labels; give one of {listed}")
+        return meant[0]
+
+    def _by_name(self) -> dict[Label, list[Label]]:
+        vocabulary, in_use = self.vocabulary or {}, filter(self.__contains__, self.keys)
+        return labels_by_name(self.former, vocabulary) | labels_by_name(in_use, vocabulary)
 
     def id_of(self, label: Any) -> int:
-        label = checked_label(label)
+        """The id of a label in use, given as `meant_by` takes it."""
+        label = self.meant_by(label)
         if label in self:
             return self.ids[label]
         if label in self.former:
@@ -115,7 +147,8 @@ class Labels(Renamed):
             raise KeyError(
                 f"the label {label!r} is " + ("retired" if now is None else f"now {now!r}")
             )
-        hint = did_you_mean(label, filter(self.__contains__, self.keys))
+        in_use = list(filter(self.__contains__, self.keys))
+        hint = did_you_mean(label, chain(filter(None, map(self.name_if_opaque, in_use)), in_use))
         raise KeyError(f"the model has no label {label!r}{hint}")
 
     def ids_of(self, labels: Any, *, or_former: bool = False) -> list[int]:
@@ -123,7 +156,7 @@ class Labels(Renamed):
         if isinstance(labels, str | bytes) or not isinstance(labels, Iterable):
             raise TypeError(f"expected a list of labels, not {labels!r:.60}; put it in a list")
         if or_former:
-            now = (self.former.get(label, label) for label in map(checked_label, labels))
+            now = (self.former.get(label, label) for label in map(self.meant_by, labels))
             labels = (label for label in now if label is not None)
         return list(dict.fromkeys(map(self.id_of, labels)))
 

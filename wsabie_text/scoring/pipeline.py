@@ -18,6 +18,7 @@ from wsabie_text.labels.index import Labels
 from wsabie_text.labels.keys import Label
 from wsabie_text.scoring.calibration import Calibration
 from wsabie_text.scoring.ranking import Ranker
+from wsabie_text.scoring.specific import checked_option, suggest_specific
 
 _FIRST_DEPTH = 20
 _MOST_PASSED_OVER = 32  # barred labels; with more, it is quicker to score only the allowed ones
@@ -36,6 +37,7 @@ class Selection(NamedTuple):
     threshold: float | None = None
     allowed: np.ndarray | None = None  # the sorted ids of the labels to choose from; None for all
     at_least: int = 0  # so many of the best are exempt from the threshold
+    most_specific: bool = False  # leave out the ancestors of other suggestions
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,12 @@ class Pipeline:
     _last: dict[str, Encoded] = field(default_factory=dict, init=False)
 
     def selection(
-        self, topn: int | None, threshold: Threshold, only: Any = None, exclude: Any = None
+        self,
+        topn: int | None,
+        threshold: Threshold,
+        only: Any = None,
+        exclude: Any = None,
+        most_specific: bool = False,
     ) -> Selection:
         """The user's options of these names, checked."""
         if threshold == "auto":
@@ -56,6 +63,7 @@ class Pipeline:
             None if topn is None else checked_integer("topn", topn, 0),
             None if threshold is None else checked_number("threshold", threshold, 0, 1),
             self.labels.allowed(only, exclude),
+            most_specific=checked_option(most_specific, self.labels.hierarchy),
         )
 
     def encode_again(self, batch: Batch) -> Encoded:
@@ -81,9 +89,16 @@ class Pipeline:
         """Each document's best labels. An empty document gets none."""
         documents, depth = self.encode(batch), max(_FIRST_DEPTH, wanted.at_least + 1)
         step = max(_MOST_SUGGESTIONS // max(self._most(wanted), 1), 32)
+
+        def best(part: Encoded, topn: int | None) -> list[Suggestions]:
+            return self._suggest(part, wanted._replace(topn=topn), depth)
+
         for start in range(0, len(documents), step):
             part = documents.part(start, min(start + step, len(documents)))
-            yield from self._suggest(part, wanted, depth)
+            if wanted.most_specific:
+                yield from suggest_specific(best, part, wanted.topn, self.labels.hierarchy())
+            else:
+                yield from best(part, wanted.topn)
 
     def suggest_all(
         self, batches: Iterable[Batch], wanted: Selection, workers: int, *, ahead: bool

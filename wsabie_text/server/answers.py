@@ -9,7 +9,7 @@ from wsabie_text._runtime.streams import source_name
 from wsabie_text.base import trained_model
 from wsabie_text.labels.keys import Label
 from wsabie_text.loading import load_trained
-from wsabie_text.server.schemas import MOST_RESULTS, Limits
+from wsabie_text.server.schemas import MOST_RESULTS, Wanted
 
 Json = dict[str, Any]
 
@@ -34,18 +34,15 @@ class Answers:
         )
         model.predict("text")  # builds the tables for ranking now, not during a request
 
-    def suggest(self, texts: list[str], limits: Limits) -> list[list[Json]]:
-        if (asked := len(texts) * min(limits.limit, self._size)) > MOST_RESULTS:
+    def suggest(self, texts: list[str], wanted: Wanted) -> list[list[Json]]:
+        if (asked := len(texts) * min(wanted.limit, self._size)) > MOST_RESULTS:
             raise HTTPException(
                 413,
                 f"the request asks for {asked:,} results, and the most is {MOST_RESULTS:,}; "
                 "lower the limit, or send fewer documents",
             )
-        found = self._model.predict_many(texts, limits.limit, limits.threshold or None)
-        return [
-            [{**self._named(label), "notation": None, "score": score} for label, score in tags]
-            for tags in found
-        ]
+        found = self._model.predict_many(texts, wanted.limit, wanted.threshold or None)
+        return [[self._suggestion(*tag, wanted.language) for tag in tags] for tags in found]
 
     def explain(self, text: str, uri: str) -> Json:
         why = self._model.explain(text, label := self._label(uri))
@@ -68,15 +65,17 @@ class Answers:
             "words": [{"word": word, "weight": weight} for word, weight in words],
         }
 
-    def _named(self, label: Label) -> Json:
-        return {"uri": str(label), "label": self._labels.concept(label).name or str(label)}
+    def _suggestion(self, label: Label, score: float, language: str | None) -> Json:
+        notation = self._labels.concept(label).notation or None
+        return {**self._named(label, language), "notation": notation, "score": score}
+
+    def _named(self, label: Label, language: str | None = None) -> Json:
+        return {"uri": str(label), "label": self._labels.name_of(label, language)}
 
     def _label(self, uri: str) -> Label:
-        label = self._labels.spelt(uri)
         try:
-            self._labels.id_of(label)
+            return self._labels.keys[self._labels.id_of(uri)]
         except KeyError as error:
             raise HTTPException(404, error.args[0]) from None
         except ValueError:
             raise HTTPException(400, "uri is empty; give a label of the model") from None
-        return label

@@ -73,7 +73,7 @@ def create_app(
         openapi_extra=bodies.described(schemas.Batch, JSON),
     )
     async def suggest_batch(
-        project_id: str, limits: Annotated[schemas.Limits, Query()], request: Request
+        project_id: str, wanted: Annotated[schemas.Wanted, Query()], request: Request
     ) -> Response:
         """The most probable labels for each of several texts, in their order."""
         project, body = find(project_id), await bodies.read(request, JSON)
@@ -82,7 +82,7 @@ def create_app(
             batch = schemas.Batch.model_validate_json(body)
             _check_place(batch.model_extra or {}, request.query_params, "query, not the body")
             documents = batch.documents
-            found = project.answers.suggest([document.text for document in documents], limits)
+            found = project.answers.suggest([document.text for document in documents], wanted)
             return [
                 {"results": results, "document_id": document.document_id}
                 for document, results in zip(documents, found, strict=True)

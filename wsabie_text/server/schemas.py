@@ -20,7 +20,11 @@ class Limits(Limit):
     )
 
 
-class SuggestForm(Limits):
+class Wanted(Limits):
+    language: str | None = Field(None, description="The language of the labels' names, such as sv.")
+
+
+class SuggestForm(Wanted):
     text: str
 
 

@@ -12,7 +12,7 @@ from wsabie_text._kernels.tables import Rows
 from wsabie_text.features.encoder import words_of
 from wsabie_text.features.inputs import Batch
 from wsabie_text.labels.index import Labels
-from wsabie_text.labels.keys import Label, checked_label, own_words
+from wsabie_text.labels.keys import Label, checked_label, own_words, spellings
 from wsabie_text.labels.names import described
 from wsabie_text.scoring.model import Model
 from wsabie_text.scoring.ranking import RETIRED
@@ -49,7 +49,17 @@ def add_labels(model: Model, descriptions: Any) -> tuple[Model, int]:
 def rename_labels(model: Model, new_names: Any) -> tuple[Model, int]:
     if not isinstance(new_names, Mapping):
         raise TypeError('rename_labels takes a mapping, such as {"old": "new"}')
-    names = dict(zip(_known(model, new_names), map(checked_label, new_names.values()), strict=True))
+    if len(labels := _known(model, new_names)) < len(new_names):
+        raise ValueError("the same label is to be renamed twice; give it once")
+    names: dict[Label, Label] = {}
+    by_name: dict[Label, tuple[str, Label]] = {}
+    for label, (old, new) in zip(labels, new_names.items(), strict=True):
+        if old == label or old in spellings(label):
+            names[label] = checked_label(new)
+        else:
+            by_name[label] = old, checked_label(new)
+    if by_name:
+        model = _rename_concepts(model, by_name)
     taken = _spellings(model) - set(map(str, names))
     for new in names.values():
         if str(new) in taken:
@@ -57,7 +67,7 @@ def rename_labels(model: Model, new_names: Any) -> tuple[Model, int]:
         taken.add(str(new))
         if new in model.labels.former or (new in names and names[new] != new):
             logger.warning("%r was another label's name; in documents it now means this one", new)
-    return _rename(model, names), len(names)
+    return _rename(model, names), len(labels)
 
 
 def merge_labels(model: Model, labels: Any, into: Any) -> tuple[Model, int]:
@@ -150,6 +160,26 @@ def _by_feature(rows: Rows, ids: np.ndarray, n_labels: int) -> Rows:
     return Rows(indptr, np.repeat(ids, np.diff(rows.indptr))[order], rows.values[order], n_labels)
 
 
+def _rename_concepts(model: Model, changes: Mapping[Label, tuple[str, Label]]) -> Model:
+    """Give each label a new name for an old one, which stays as a synonym. Its id is kept."""
+    labels, concepts = model.labels.copy(), {}
+    staying = (key for key in labels.keys if key in labels and key not in changes)
+    taken = {text for key in staying for text in (str(key), labels.concept(key).name)}
+    reused = {new for _, new in changes.values()}
+    for label, (old, new) in changes.items():
+        if not isinstance(new, str) or not (new := " ".join(new.split())):
+            raise ValueError(f"the new name of {old!r} must be text; to change its id, pass the id")
+        before = labels.concept(label)
+        if new in taken and new != before.name:
+            raise ValueError(f"two labels would be called {new!r}; merge them instead")
+        taken.add(new)
+        after = before.renamed(old, new)
+        synonyms = (name for name in (*before.names, old) if name not in reused)
+        concepts[after.id] = replace(after, names=tuple(dict.fromkeys([*after.names, *synonyms])))
+    labels.vocabulary = (labels.vocabulary or {}) | concepts
+    return replace(model, labels=labels)
+
+
 def _rename(model: Model, new_names: Mapping[Label, Label]) -> Model:
     old, names = model.labels, list(model.labels.keys)
     # A retired label gives up its name, and takes one that has come free.
@@ -171,7 +201,7 @@ def _rename(model: Model, new_names: Mapping[Label, Label]) -> Model:
         gone = {*moved, *moved.values()}
         kept = {key: concept for key, concept in concepts.items() if key not in gone}
         renamed = (replace(concepts[key], id=new) for key, new in moved.items() if key in concepts)
-        labels.vocabulary = kept | {concept.id: concept for concept in renamed}
+        labels.vocabulary = {c.id: c.relinked(moved) for c in (*kept.values(), *renamed)}
     return replace(model, labels=labels)
 
 

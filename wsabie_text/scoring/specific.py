@@ -1,0 +1,64 @@
+"""Suggestions in which no label is an ancestor of another."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from wsabie_text._runtime.spelling import spelt
+from wsabie_text.features.encoder import Encoded
+from wsabie_text.labels.hierarchy import Hierarchy
+
+Suggestions = tuple[list[int], list[float]]
+Suggest = Callable[[Encoded, int | None], list[Suggestions]]  # given the documents and a topn
+
+_DEEPER = 4  # times as many labels are ranked when too few were left
+
+
+def checked_option(most_specific: object, hierarchy: Callable[[], Hierarchy]) -> bool:
+    if not isinstance(most_specific, bool | np.bool_):
+        raise TypeError(f"most_specific must be True or False, not {most_specific!r:.60}")
+    if most_specific and not hierarchy():
+        raise ValueError(
+            f"{spelt('most_specific', True)} needs a hierarchy, and no label of the model has a "
+            "broader concept; train or update it with a SKOS vocabulary that has skos:broader"
+        )
+    return bool(most_specific)
+
+
+def suggest_specific(
+    suggest: Suggest, documents: Encoded, topn: int | None, hierarchy: Hierarchy
+) -> list[Suggestions]:
+    """The most specific of each document's best `topn` labels, filled up from those that follow."""
+    results: list[Suggestions] = [([], [])] * len(documents)
+    waiting, depth = np.arange(len(documents)), topn
+    while len(waiting):
+        depth = depth and depth * _DEEPER
+        unfinished = []
+        found = suggest(documents.take(waiting), depth)
+        for document, (ids, probabilities) in zip(waiting.tolist(), found, strict=True):
+            kept = _filled(ids, topn, hierarchy)
+            if topn and len(kept) < topn:
+                if len(ids) == depth:
+                    unfinished.append(document)
+                    continue
+                # All that are left lie above or below the kept ones, and several may replace one.
+                kept = max(kept, hierarchy.most_specific(ids)[:topn], key=len)
+            chances = dict(zip(ids, probabilities, strict=True))
+            results[document] = kept, [chances[label] for label in kept]
+        waiting = np.array(unfinished, np.int64)
+    return results
+
+
+def _filled(ranked: list[int], topn: int | None, hierarchy: Hierarchy) -> list[int]:
+    """A label that only fills a place does not displace a more probable ancestor."""
+    kept = hierarchy.most_specific(ranked[:topn])
+    if topn is None:
+        return kept
+    covered = set[int]().union(*map(hierarchy.above, kept))
+    for label in ranked[topn:]:
+        if len(kept) == topn:
+            break
+        if label not in covered and (above := hierarchy.above(label)).isdisjoint(kept):
+            kept.append(label)
+            covered |= above
+    return kept

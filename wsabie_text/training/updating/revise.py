@@ -1,0 +1,81 @@
+"""Bringing a model's labels into line with a newer vocabulary."""
+
+import logging
+from dataclasses import replace
+
+from wsabie_text.formats.concept import Concept, Thesaurus, Vocabulary
+from wsabie_text.labels.index import Labels
+from wsabie_text.labels.keys import Label, spellings
+from wsabie_text.labels.names import aliases_of
+from wsabie_text.scoring.model import Model
+from wsabie_text.training.updating import relabel
+
+logger = logging.getLogger(__name__)
+
+
+def update_vocabulary(model: Model, given: Vocabulary) -> tuple[Model, dict[str, int]]:
+    """The revised model, and how many labels were added, renamed and retired.
+
+    Labels that `given` lacks stay as they are, and so do those that the user has retired, merged
+    or given another id.
+    """
+    labels = model.labels
+    known = _known_labels(labels, given)
+    by_name = {uri for name, uri in aliases_of(given).items() if name in known and uri not in known}
+    moved = {key: str(label) for key, label in known.items() if key != str(label)}
+    moved |= {str(old): str(now) for old, now in labels.former.items() if now is not None}
+
+    records: Vocabulary = {}
+    new: dict[str, str] = {}
+    deprecated, renamed = [], 0
+    for key, concept in given.items():
+        if (label := known.get(key)) is None:
+            if key in by_name:  # as in a model that was trained without the vocabulary
+                continue
+            records[key] = concept.relinked(moved)
+            if concept.name and not concept.retired:
+                new[key] = "\n".join(concept.names)
+        elif label in labels:
+            old = labels.concept(label)
+            record = _revised(old, concept, isinstance(given, Thesaurus)).relinked(moved)
+            records[old.id] = record
+            if record.retired:
+                deprecated.append(label)
+            else:
+                renamed += labels.vocabulary is not None and record.name != old.name
+
+    if new:  # first, because a vocabulary may replace every label
+        model = relabel.add_labels(model, new)[0]
+    if deprecated:
+        model = relabel.retire_labels(model, deprecated)[0]
+    own = model.labels.vocabulary
+    if own is None:
+        logger.warning("the model was trained to keep no names, so the vocabulary's are not stored")
+    elif (revised := own | records) != own:
+        labels = model.labels.copy()
+        labels.vocabulary = revised
+        model = replace(model, labels=labels)
+    return model, {"added": len(new), "renamed": renamed, "retired": len(deprecated)}
+
+
+def _known_labels(labels: Labels, given: Vocabulary) -> dict[str, Label]:
+    """Every label that the model has ever had, by each way in which a file may spell it."""
+    ever = [*labels.former, *labels.keys]
+    others = ((str(spelling), label) for label in ever for spelling in spellings(label))
+    # A vocabulary that has both 7 and 7.0 means two concepts.
+    known = {text: label for text, label in others if str(label) not in given}
+    return known | {str(label): label for label in ever}
+
+
+def _revised(old: Concept, new: Concept, is_complete: bool) -> Concept:
+    """What a table or a mapping leaves out, such as the hierarchy, is kept."""
+    new = replace(new, id=old.id, names=new.names if new.name else old.names)
+    if is_complete:
+        return new
+    return replace(
+        new,
+        preferred=new.preferred or old.renamed(old.name, new.name).preferred,
+        notation=new.notation or old.notation,
+        broader=new.broader or old.broader,
+        related=new.related or old.related,
+    )
