@@ -32,7 +32,8 @@ def dump_names(vocabulary: Vocabulary | None) -> dict[str, Any]:
     places = {key: place for place, key in enumerate(sorted(texts))}
     columns: dict[str, list[Any]] = {}
     for key, implied in described(texts).items():
-        concept = vocabulary[key]
+        if (concept := vocabulary[key]) == implied:
+            continue
         for field in _FIELDS:
             if getattr(concept, field) != getattr(implied, field):
                 if field not in columns:
