@@ -59,7 +59,7 @@ def assert_refused(path, meta, arrays, cause, mmap=None):
 @pytest.mark.parametrize("value", [np.nan, np.inf, -3e38])
 def test_a_weight_that_could_give_a_nan_score_is_refused(text, path, value, mmap):
     names = [name for name, array in text._saved.dump()[1].items() if array.dtype == np.float32]
-    assert len(names) == 10
+    assert len(names) == 12
     for name in names:
         meta, arrays = contents(text)
         arrays[name].flat[-1] = value

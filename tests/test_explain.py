@@ -112,7 +112,7 @@ def test_chinese_is_explained_by_character(model):
 
 
 def test_shares_follow_the_features(model):
-    trained, label = model._trained, model._trained.labels.id_of("bread")
+    trained, label = model._trained, model._trained.labels.id_of("baking")
     encoder, state = trained.encoder, trained.weights
     rows = encoder.encode(Batch.of(["sourdough bread, bread"])).rows
     weights = state.sparse.to_scipy()[rows.ids, label].toarray().ravel()
@@ -122,7 +122,7 @@ def test_shares_follow_the_features(model):
     first = sum(share for piece, share in parts.items() if piece in " sourdough ")
     each = (sum(parts.values()) - first) / 2
 
-    shares = [share for *_, share in model.explain("sourdough bread, bread", "bread").spans]
+    shares = [share for *_, share in model.explain("sourdough bread, bread", "baking").spans]
 
     assert shares == pytest.approx([first + pair / 2, each + pair / 2, each], abs=1e-5)
 
@@ -183,7 +183,7 @@ def test_a_bag_of_words_for_a_text_model(model):
     ids = model.id2word.token2id
     why = checked(model, [(ids["bread"], 1), (ids["oven"], 1), (ids["bread"], 1)], "bread")
 
-    assert dict(why) == pytest.approx(dict(model.explain("bread, oven, bread", "bread")))
+    assert dict(why) == pytest.approx(dict(model.explain("bread, bread, oven", "bread")))
 
 
 def test_a_vector_model_names_features_by_id2word_or_id(bags):

@@ -38,10 +38,9 @@ def test_a_released_model_gives_its_old_results_and_can_train_on(name):
 
     if "compressed" in name:
         return
-    document, (last, _) = (
-        expected["documents"][0],
-        model.predict(expected["documents"][0], None)[-1],
-    )
+    # A vocabulary's concept that has no documents gets its first by update, and not by train.
+    document, dormant = expected["documents"][0], ["p100"] if model.info()["all_labels"] else []
+    last, _ = model.predict(document, None, exclude=dormant)[-1]
     (updated := Wsabie.load(MODELS / name)).update([(document, ["new"])] * 20)
     assert "new" in dict(updated.predict(document, 3))
     model.train([(document, [last])], epochs=300)

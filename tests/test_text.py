@@ -76,7 +76,7 @@ def test_features_and_their_counts_match_the_reference(pairs, ngram):
     spread = Counter(feature for counts in expected for feature in counts)
 
     encoder, features = fitted(sentences, pairs=pairs, ngram=ngram)
-    counts = encoder._count(encoder.parse(Batch.of(sentences))).to_scipy().toarray()
+    counts = encoder._count(encoder.parse(Batch.of(sentences)).whole).to_scipy().toarray()
 
     assert set(features) == {f for f, n in spread.items() if n > 1 or f[0] == 0}
     np.testing.assert_array_equal(counts, [[c[f] for f in features] for c in expected])

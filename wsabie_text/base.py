@@ -204,6 +204,8 @@ class TaggingModel(ABC, Generic[ModelT]):
         ((ids, probabilities),) = pipeline.suggest(
             batch, Selection(None, _LEAST_TRANSFORMED, at_least=1)
         )
+        if (numbers := self._trained.numbers) is not None:
+            ids = numbers[ids].tolist()
         return sorted(zip(ids, probabilities, strict=True))
 
     def _is_corpus(self, value: Any) -> bool:
@@ -219,12 +221,17 @@ class TaggingModel(ABC, Generic[ModelT]):
     def most_similar(
         self, positive: Any = None, negative: Any = None, topn: int | None = 10
     ) -> list[tuple[Label, float]]:
-        """The labels nearest by cosine to the `positive` labels or vectors less the `negative`."""
+        """The labels nearest by cosine to the `positive` labels or vectors less the `negative`.
+
+        The concepts of a whole vocabulary that have no documents can be asked about, but are
+        not listed.
+        """
         topn = None if topn is None else checked_integer("topn", topn, 0)
         labels = self._trained.labels
         if isinstance(negative, int) and negative not in labels:
             raise KeyError(f"the model has no label {negative}; did you mean topn={negative}?")
-        return similarity.most_similar(self._similarity_vectors, labels, positive, negative, topn)
+        vectors, hidden = self._similarity_vectors, self._trained.dormant
+        return similarity.most_similar(vectors, labels, positive, negative, topn, hidden)
 
     @spell_checked
     def evaluate(self, docs: Any, *, tags: Any = None) -> dict[str, Any]:
@@ -250,9 +257,11 @@ class TaggingModel(ABC, Generic[ModelT]):
         -------
         list of (word, float)
             Each word's contribution, from the most positive to the most negative; empty if no
-            word is known. The list also has a `bias` and a neural encoder's part, `network`.
-            With those the contributions add up to its raw `score`. For raw text it has `spans`:
-            ``(start, end, contribution)`` of each occurrence.
+            word is known. The list also has a `bias`, of which `rescoring` is the second stage's
+            part, and a neural encoder's `network`. With those two the contributions add up to
+            its raw `score`.
+            For raw text it has `spans`, ``(start, end, contribution)`` of each occurrence, and
+            `matches`, ``(start, end)`` of each place where the text names the label.
         """
         model, (batch,) = self._trained, inputs.plain_batches([doc])
         return model.explain(self._pipeline, batch, label)
@@ -276,8 +285,12 @@ class TaggingModel(ABC, Generic[ModelT]):
         from wsabie_text.scoring.word2vec import keyed_vectors
 
         def make() -> "KeyedVectors":
-            labels = self._built.labels
-            return keyed_vectors(labels.keys, self._similarity_vectors, labels.retired)
+            labels, numbers = self._built.labels, self._built.numbers
+            if numbers is None:
+                return keyed_vectors(labels.keys, self._similarity_vectors, labels.retired)
+            order, hidden = np.argsort(numbers), numbers[list(labels.retired)].tolist()
+            keys = [labels.keys[i] for i in order]
+            return keyed_vectors(keys, self._similarity_vectors[order], hidden)
 
         return self._cached("lv", make)
 

@@ -12,10 +12,10 @@ import numpy as np
 from wsabie_text._runtime.checks import checked_number
 from wsabie_text._runtime.events import lifecycle_event
 from wsabie_text._runtime.renamed import current_fields
-from wsabie_text._runtime.spelling import spell_checked
+from wsabie_text._runtime.spelling import spell_checked, spelt
 from wsabie_text._runtime.streams import Location, source_name
 from wsabie_text.base import TaggingModel
-from wsabie_text.formats.concept import Vocabulary
+from wsabie_text.formats.concept import Thesaurus, Vocabulary
 from wsabie_text.labels.keys import Label, own_words, spellings
 from wsabie_text.labels.names import given_vocabulary
 from wsabie_text.persistence import container
@@ -62,8 +62,11 @@ class Wsabie(TaggingModel[Model]):
     id2word : Dictionary or mapping, optional
         The words behind the feature ids. Text is then limited to these words.
     label_texts : mapping, path or False, optional
-        A name or description for labels, or a vocabulary file of them, as evidence beside the
-        labels' own words. False uses neither. "classic" ignores them.
+        A name or description for labels, or a vocabulary file of them (SKOS, TSV or CSV), as
+        evidence beside the labels' own words. False uses neither. "classic" ignores them.
+    all_labels : bool, optional
+        Whether the labels of `label_texts` that no document has can be suggested, by their names.
+        By default they can if it is SKOS.
     word_vectors : gensim.models.KeyedVectors, optional
         Pretrained vectors, of any size, from which the words' vectors start.
     algorithm : {"pooled", "classic"}
@@ -133,6 +136,7 @@ class Wsabie(TaggingModel[Model]):
         corpus_file: Location | None = None,
         id2word: Mapping[int, str] | None = None,
         label_texts: Mapping[Label, str] | Location | Literal[False] | None = None,
+        all_labels: bool | None = None,
         word_vectors: "KeyedVectors | None" = None,
         algorithm: str = Settings.algorithm,
         vector_size: int = Settings.vector_size,
@@ -169,8 +173,14 @@ class Wsabie(TaggingModel[Model]):
             weighting=weighting,
             workers=workers,
             seed=seed,
+            all_labels=all_labels,
         )
         vocabulary = given_vocabulary(label_texts, settings.language)
+        if all_labels is None and isinstance(vocabulary, Thesaurus):
+            settings.all_labels = True
+        if all_labels and not vocabulary:
+            option = "label_texts" if spelt("all_labels") == "all_labels" else "--labels"
+            raise ValueError(f"{spelt('all_labels', True)} needs a vocabulary; give {option} too")
         self._become(Saved(settings, None, id2word, vocabulary, []))
         from wsabie_text import training
 
@@ -218,7 +228,7 @@ class Wsabie(TaggingModel[Model]):
             self._grow(source, *given)
             return
         scanned = source.scan(self._settings, *given)
-        model = training.untrained_model(scanned, self._settings, self._word_vectors)
+        model = training.untrained_model(scanned, self._settings, given[1], self._word_vectors)
         self._replace(model, (source, scanned[-1]))
         self.add_lifecycle_event("build_vocab", msg=f"{model.corpus_count} documents give {self}")
 
@@ -263,6 +273,7 @@ class Wsabie(TaggingModel[Model]):
         callbacks = list(callbacks)
         saver = training.opened(checkpoint, checkpoint_every)
         source = training.Source(corpus_iterable, corpus_file, tags, cache_dir, client)
+        safe, model = model, training.trainable(model)
         engine = source.engine_for(model, self._settings, self._waiting)
 
         def notify(hook: str) -> None:
@@ -270,10 +281,12 @@ class Wsabie(TaggingModel[Model]):
             for callback in callbacks:
                 getattr(callback, hook)(self)
 
-        started, self._in_training, safe = time.perf_counter(), engine, model
+        started, self._in_training, self._model = time.perf_counter(), engine, model
         try:
             if is_update:  # on a copy, because half an update is worse than none
-                self._model = model = training.widened(model, model.encoder, model.labels)
+                self._model = model = training.widened(
+                    model, model.encoder, model.labels, model.weighted
+                )
             notify("on_train_begin")
             (training.Update if is_update else training.Run)(
                 model,
@@ -599,4 +612,7 @@ class Wsabie(TaggingModel[Model]):
         from wsabie_text.training import measure_centroids
 
         # They take a pass over the corpus, so during training they are made only on request.
-        return self._cached("centroids", lambda: measure_centroids(model, engine).vectors)
+        return self._cached(
+            "centroids",
+            lambda: replace(model, centroids=measure_centroids(model, engine)).similarity_vectors,
+        )

@@ -223,6 +223,7 @@ class WsabieClassifier(ClassifierMixin, BaseEstimator):
             min_count=self.min_count,
             weighting=self.weighting,
             label_texts=self.label_texts,
+            all_labels=False,  # the classes are those of y
             workers=effective_n_jobs(self.n_jobs),
             seed=int(seed),
         )

@@ -81,9 +81,10 @@ def tune(
     if isinstance(options.get("rank_weights"), Iterator):
         options["rank_weights"] = list(options["rank_weights"])
     whole = Wsabie(**options)
-    options["label_texts"] = False
+    options.update(label_texts=False, all_labels=False)
     part = Wsabie(**options)
     part._given_vocabulary = whole._given_vocabulary  # read once, for it may be a pipe
+    part._settings.all_labels = bool(whole._settings.all_labels)
     seed = whole._settings.seed
 
     split = _Split(tagged_batches(training_source(documents, corpus_file), tags), folder, seed)

@@ -34,6 +34,31 @@ def weigh(Rows rows not None, idf):
                     values[i] = values[i] * total
 
 
+def emphasise(Rows rows not None, Rows leads not None, float weight):
+    """Add `weight` times the leads to the rows in place, and scale those to unit length again.
+
+    A lead must list its features in the order in which its row begins with them.
+    """
+    cdef float *values = <float *> address(rows.values, np.float32, (len(rows.ids),), True)
+    cdef int64_t row, i, j
+    cdef double total
+    if leads.count != rows.count or leads.values is None:
+        raise ValueError("the leads do not fit the rows")
+    with nogil:
+        for row in range(rows.count):
+            j, total = leads.starts[row], 0
+            if j == leads.starts[row + 1]:
+                continue
+            for i in range(rows.starts[row], rows.starts[row + 1]):
+                if j < leads.starts[row + 1] and leads.columns[j] == rows.columns[i]:
+                    values[i] += weight * leads.entries[j]
+                    j += 1
+                total += <double> values[i] * values[i]
+            total = 1 / sqrt(total)
+            for i in range(rows.starts[row], rows.starts[row + 1]):
+                values[i] = values[i] * total
+
+
 def unit_columns(Rows rows not None):
     """The values, scaled so that each column has length 1."""
     cdef int64_t total = len(rows.ids), i

@@ -7,5 +7,10 @@ def can_screen(label_vectors: np.ndarray, biases: np.ndarray) -> bool: ...
 class Screen:
     def __init__(self, label_vectors: np.ndarray, biases: np.ndarray) -> None: ...
     def top(
-        self, vectors: np.ndarray, rows: Rows | None, sparse: Rows | None, k: int
+        self,
+        vectors: np.ndarray,
+        rows: Rows | None,
+        sparse: Rows | None,
+        k: int,
+        also: np.ndarray | None = None,
     ) -> tuple[np.ndarray, np.ndarray]: ...

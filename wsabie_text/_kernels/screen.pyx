@@ -7,6 +7,8 @@ therefore that of `topk.top_labels`, bit for bit.
 
 import numpy as np
 
+from wsabie_text._kernels.topk import results
+
 from libc.math cimport fabsf, lrintf, sqrtf
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t
 from libc.string cimport memcpy
@@ -147,7 +149,7 @@ cdef class Screen:
     ) noexcept nogil:
         return offsets[label] + self.ops.dot(self.table + label * self.width, vector, self.width)
 
-    def top(self, vectors, Rows rows, Rows sparse, int64_t k):
+    def top(self, vectors, Rows rows, Rows sparse, int64_t k, also=None):
         """As `topk.top_labels`."""
         cdef int64_t count = len(vectors), stride = self.n_panels * PANEL, first = 0, size, i, row
         if not 0 < k <= self.n:
@@ -155,10 +157,11 @@ cdef class Screen:
         cdef bint has_sparse = check_sparse(rows, sparse, count, self.n)
         cdef int64_t block = min(BLOCK, TILE * (1 + MOST_BLOCK_BYTES // (2 * TILE * stride)))
         f4 = np.float32
-        result = np.empty((count, k), np.int32), np.empty((count, k), f4)
+        result = results(count, k, also)
+        cdef int64_t columns = result[0].shape[1], at
         cdef const float *documents = <float *> address(vectors, f4, (count, self.width), False)
-        cdef int32_t *labels = <int32_t *> address(result[0], np.int32, (count, k), True)
-        cdef float *scores = <float *> address(result[1], f4, (count, k), True)
+        cdef int32_t *labels = <int32_t *> address(result[0], np.int32, (count, columns), True)
+        cdef float *scores = <float *> address(result[1], f4, (count, columns), True)
         cdef float[::1] sums = np.array(self.biases) if has_sparse else self.biases
         cdef int16_t[::1] products = np.empty(min(block, count) * stride + 16, np.int16)
         cdef int32_t[::1] candidates = np.empty(self.n, np.int32)
@@ -178,10 +181,18 @@ cdef class Screen:
                     row = first + i
                     if has_sparse:
                         add_rows(sparse, rows, row, &sums[0])
+                    for at in range(row * columns + k, (row + 1) * columns):
+                        if 0 <= labels[at] < self.n:
+                            prefetch_row(self.table + <int64_t> labels[at] * self.width, self.width)
                     self.choose(
                         &products[i * stride], rounded[i], documents + row * self.width, &sums[0],
-                        k, &candidates[0], scores + row * k, labels + row * k,
+                        k, &candidates[0], scores + row * columns, labels + row * columns,
                     )
+                    for at in range(row * columns + k, (row + 1) * columns):
+                        if 0 <= labels[at] < self.n:
+                            scores[at] = self.exact(
+                                documents + row * self.width, &sums[0], labels[at]
+                            )
                     if has_sparse and row + 1 < count:
                         self.reset(sparse, rows, row, &sums[0])
                 first += size

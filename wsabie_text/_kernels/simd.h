@@ -199,6 +199,19 @@ AVX2 static void avx2_combine(const float *table, const int32_t *ids, const floa
         for (int part = 0; part < 8; part++)
             _mm256_storeu_ps(out + d + 8 * part, sums[part]);
     }
+    for (; d + 32 <= width; d += 32) {
+        __m256 sums[4];
+        for (int part = 0; part < 4; part++)
+            sums[part] = _mm256_setzero_ps();
+        for (int64_t i = 0; i < count; i++) {
+            const float *row = row_of(table, ids[i], width) + d;
+            __m256 weight = _mm256_set1_ps(weights[i]);
+            for (int part = 0; part < 4; part++)
+                sums[part] = _mm256_fmadd_ps(weight, LOAD(row + 8 * part), sums[part]);
+        }
+        for (int part = 0; part < 4; part++)
+            _mm256_storeu_ps(out + d + 8 * part, sums[part]);
+    }
     memset(out + d, 0, sizeof(float) * (width - d));
     for (int64_t i = 0; i < count && d < width; i++) {
         const float *row = row_of(table, ids[i], width);

@@ -17,6 +17,8 @@ cdef enum:
 
 cdef enum:
     READY = 0  # as a kind: bytes that are a token stream already
+    LONGEST_TITLE = 30  # words
+    OPENING = 15
 
 cdef struct Text:
     const void *data
@@ -72,8 +74,8 @@ cdef inline uint8_t *put(uint8_t *out, uint32_t code) noexcept nogil:
     return out + extra + 1
 
 
-cdef uint8_t *split(Text text, uint8_t *out) except NULL nogil:
-    """Write the tokens of `text`: at most 5 bytes a character."""
+cdef uint8_t *split(Text text, uint8_t *out, uint8_t **line) except NULL nogil:
+    """Write the tokens of `text`: at most 5 bytes a character. `line` gets its first line's end."""
     cdef int kind = text.kind
     cdef const void *data = text.data
     cdef Py_ssize_t length = text.length, i = 0
@@ -115,6 +117,8 @@ cdef uint8_t *split(Text text, uint8_t *out) except NULL nogil:
         if current == BLANK or current == PUNCTUATION:
             if current == PUNCTUATION and out != first:
                 (out - 1)[0] = STOP
+            elif not line[0] and out != first and (10 <= code <= 13 or 0x2028 <= code <= 0x2029):
+                line[0] = out
             last = BLANK
         else:
             out = put(out, code)
@@ -126,8 +130,23 @@ cdef uint8_t *split(Text text, uint8_t *out) except NULL nogil:
     return out
 
 
+cdef uint8_t *end_of_lead(uint8_t *start, uint8_t *line) noexcept nogil:
+    """The first line if it is short enough for a title, or else its first words."""
+    cdef uint8_t *opening = start
+    cdef int halves = 0  # a word of an unspaced script has about two characters
+    while start < line:
+        start += 1
+        if (start - 1)[0] >= STOP:
+            if halves < 2 * OPENING:
+                opening = start
+            halves += 1 if (start - 1)[0] == GLUE else 2
+            if halves > 2 * LONGEST_TITLE:
+                return opening
+    return line
+
+
 def tokenize(list documents):
-    """Join documents into one token stream; return it with each document's offset.
+    """Join documents into one token stream; return it with the bounds of their leads and bodies.
 
     A document is normalised text, which is split here, or a list of tokens as UTF-8.
     """
@@ -146,16 +165,19 @@ def tokenize(list documents):
             room += texts[i].length
         held.append(document)
     stream = np.empty(room, np.uint8)
-    offsets = np.zeros(count + 1, np.int64)
+    bounds = np.zeros(2 * count + 1, np.int64)
     cdef uint8_t[::1] buffer = stream
-    cdef int64_t[::1] ends = offsets
+    cdef int64_t[::1] ends = bounds
     cdef uint8_t *out = &buffer[0]
+    cdef uint8_t *line
     with nogil:
         for i in range(count):
+            line = NULL
             if texts[i].kind == READY:
                 memcpy(out, texts[i].data, texts[i].length)
                 out += texts[i].length
             else:
-                out = split(texts[i], out)
-            ends[i + 1] = out - &buffer[0]
-    return stream[:ends[count]], offsets
+                out = split(texts[i], out, &line)
+            line = end_of_lead(&buffer[0] + ends[2 * i], line if line else out)
+            ends[2 * i + 1], ends[2 * i + 2] = line - &buffer[0], out - &buffer[0]
+    return stream[:ends[2 * count]], bounds

@@ -10,4 +10,5 @@ def top_labels(
     rows: Rows | None,
     sparse: Rows | None,
     k: int,
+    also: np.ndarray | None = None,
 ) -> tuple[np.ndarray, np.ndarray]: ...

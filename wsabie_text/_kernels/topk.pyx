@@ -36,12 +36,22 @@ cdef void choose(
         start = end
 
 
-def top_labels(products, vectors, label_vectors, biases, Rows rows, Rows sparse, int64_t k):
+def results(count, k, also):
+    labels = np.empty((count, k), np.int32)
+    labels = labels if also is None else np.hstack([labels, also])
+    return labels, np.zeros(labels.shape, np.float32)
+
+
+def top_labels(
+    products, vectors, label_vectors, biases, Rows rows, Rows sparse, int64_t k, also=None
+):
     """The ids and scores of each document's k best labels, best first.
 
     `products` is ``vectors @ label_vectors.T``. It only selects: the chosen labels are scored
     again here, because a BLAS rounds differently with the batch's size and its own threads.
     ``rows @ sparse`` is added to the scores, unless `sparse` is None.
+
+    The columns of `also` are more labels to score, and follow. An id of no label scores 0.
     """
     cdef int64_t count = len(vectors), n = len(biases), document, i
     cdef int width = label_vectors.shape[1]
@@ -50,14 +60,15 @@ def top_labels(products, vectors, label_vectors, biases, Rows rows, Rows sparse,
     cdef bint has_sparse = check_sparse(rows, sparse, count, n)
     f4 = np.float32
     cdef float[::1] sums = np.empty(n if has_sparse else 1, f4)
-    result = np.empty((count, k), np.int32), np.empty((count, k), f4)
+    result = results(count, k, also)
+    cdef int64_t columns = result[0].shape[1]
     cdef const float *block = <float *> address(products, f4, (count, n), False)
     cdef const float *documents = <float *> address(vectors, f4, (count, width), False)
     cdef const float *table = <float *> address(label_vectors, f4, (n, width), False)
     cdef float *base = <float *> address(biases, f4, (n,), False)
     cdef const float *offsets = &sums[0] if has_sparse else base
-    cdef int32_t *labels = <int32_t *> address(result[0], np.int32, (count, k), True)
-    cdef float *scores = <float *> address(result[1], f4, (count, k), True)
+    cdef int32_t *labels = <int32_t *> address(result[0], np.int32, (count, columns), True)
+    cdef float *scores = <float *> address(result[1], f4, (count, columns), True)
     cdef const Ops *ops = current_ops()
     with nogil:
         for document in range(count):
@@ -65,11 +76,12 @@ def top_labels(products, vectors, label_vectors, biases, Rows rows, Rows sparse,
                 memcpy(&sums[0], base, n * sizeof(float))
                 add_rows(sparse, rows, document, &sums[0])
             choose(block + document * n, offsets, n, k, scores, labels)
-            for i in range(k):
-                scores[i] = offsets[labels[i]] + ops.dot(
-                    table + <int64_t> labels[i] * width, documents + document * width, width
-                )
+            for i in range(columns):
+                if 0 <= labels[i] < n:
+                    scores[i] = offsets[labels[i]] + ops.dot(
+                        table + <int64_t> labels[i] * width, documents + document * width, width
+                    )
             order(scores, labels, k)
-            scores += k
-            labels += k
+            scores += columns
+            labels += columns
     return result

@@ -43,6 +43,8 @@ def write_jsonl(results: Iterable[Tagged], name: Name | None, explain: Explain |
             if explain:
                 why = explain(document, tag["label"])
                 tag["bias"] = why.bias
+                if why.rescoring:
+                    tag["rescoring"] = why.rescoring
                 if why.network:
                     tag["network"] = why.network
                 tag["words"] = [{"word": word, "contribution": share} for word, share in why]

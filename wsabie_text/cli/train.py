@@ -43,7 +43,14 @@ _TRAINING: list[Callable[..., Any]] = [
     click.argument("files", metavar="FILE...", nargs=-1, required=True),
     click.option("-o", "--output", metavar="MODEL", required=True, help="Where to save the model."),
     reading_options,
-    click.option("--labels", "label_texts", metavar="VOCABULARY", help="A file of label names."),
+    click.option(
+        "--labels", "label_texts", metavar="VOCABULARY", help="Label names: SKOS or a table."
+    ),
+    click.option(
+        "--all-labels/--no-all-labels",
+        default=None,
+        help="Also suggest its labels that no document has (default for SKOS).",
+    ),
     click.option("--language", metavar="NAME", help="Stem words, for example as english."),
     click.option("--algorithm", metavar="NAME", help="The training algorithm."),
     click.option("--vector-size", type=int, metavar="N", help="Dimensions of the embedding."),

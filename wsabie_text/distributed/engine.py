@@ -19,18 +19,21 @@ from wsabie_text.distributed.replica import Changes, Replica
 from wsabie_text.distributed.shard import Master, Shard
 from wsabie_text.distributed.team import Team, worker_addresses
 from wsabie_text.features.encoder import Encoder
+from wsabie_text.features.tokens import Tokens
 from wsabie_text.formats.concept import Vocabulary
 from wsabie_text.labels.index import Labels
 from wsabie_text.labels.keys import Aliases
 from wsabie_text.labels.names import aliases_of
 from wsabie_text.persistence.model_file import dump_encoder, restore_encoder
 from wsabie_text.scoring.hyperparameters import Hyperparameters
+from wsabie_text.scoring.names import LabelNames
 from wsabie_text.scoring.settings import Settings
 from wsabie_text.scoring.weights import Weights
 from wsabie_text.training.data import reading
 from wsabie_text.training.data.cache import Folder
 from wsabie_text.training.data.corpus import EncodedCorpus, fewest_parts
 from wsabie_text.training.engine import Part, Scanned, Trainer
+from wsabie_text.training.lead import MOST_SAMPLED, prepare_for_long_texts
 from wsabie_text.training.state import State
 
 logger = logging.getLogger(__name__)
@@ -71,7 +74,12 @@ class ClusterEngine:
 
     def take(self, documents: np.ndarray) -> EncodedCorpus:
         parts = self._team.call_each("ask", [("take", part) for part in self._split(documents)])
-        return EncodedCorpus(stacked([p.features for p in parts]), stacked([p.tags for p in parts]))
+        rows, tags = stacked([p.features for p in parts]), stacked([p.tags for p in parts])
+        tokens = [part.tokens for part in parts if part.tokens is not None]
+        return EncodedCorpus(rows, tags, tokens=Tokens.joined(tokens) if tokens else None)
+
+    def tally(self, names: LabelNames, reach: int) -> np.ndarray:
+        return reduce(operator.add, self._ask("tally", names, reach))
 
     def between(self, seed: int, low: float, high: float) -> tuple[np.ndarray, np.ndarray]:
         documents, prints = zip(*self._ask("between", seed, low, high), strict=True)
@@ -151,7 +159,7 @@ def scan(
     vocabulary: Vocabulary | None,
     folder: Folder,
 ) -> Scanned:
-    """As `training.engine.scan`."""
+    """As `Source.scan`."""
     team, files = _team(client, documents, settings, id2word, aliases_of(vocabulary), folder)
     sizes, untagged, dumped, names = zip(*team.call_all("read"), strict=True)
     reading.check_tagged(sum(sizes), sum(untagged))
@@ -163,6 +171,8 @@ def scan(
     labels.add(names)
     survey = partial(team.call_all, "survey")
     reading.learn_features(encoder, survey, labels, settings, vocabulary)
+    each = [most // len(team) + 1 for most in MOST_SAMPLED]
+    prepare_for_long_texts(encoder, labels, settings, lambda: team.call_all("sample", *each))
     dropped = sum(untagged) - sum(untagged[member] for member in members)
     engine = ClusterEngine(team, encoder, labels, settings.threads, dropped)
     return encoder, labels, engine

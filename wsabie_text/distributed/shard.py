@@ -54,6 +54,9 @@ class Shard:
     def survey(self, count: Callable[[Iterable[Any]], Any]) -> Any:
         return count(self._read().spool)
 
+    def sample(self, documents: int, size: int) -> reading.Sample:
+        return self._read().sample(documents, size)
+
     def encode(self, dumped: Any, names: list[Label], checksum: int | None) -> tuple[Counts, int]:
         """A successor is given the `checksum` that the first encoding returned."""
         encoder, labels = restore_encoder(*dumped), Labels(names)

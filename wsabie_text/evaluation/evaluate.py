@@ -59,8 +59,9 @@ def evaluate(
             labels.keys[0],
             everything.keys[-1],
         )
+    counts = np.pad(model.label_counts, (0, len(labels) - len(model.label_counts)))
     return metrics.report(
-        np.array(ranked), _joined(chosen), _joined(truth), model.label_counts, model.corpus_count
+        np.array(ranked), _joined(chosen), _joined(truth), counts, model.corpus_count
     )
 
 

@@ -1,6 +1,5 @@
 """Normalising, tokenising and stemming text."""
 
-import re
 import unicodedata
 from collections.abc import Callable, Container
 from copy import copy
@@ -15,8 +14,7 @@ from wsabie_text._kernels.tokens import tokenize
 from wsabie_text._runtime.checks import DocumentTypeError
 from wsabie_text._runtime.forking import without_fork
 from wsabie_text._runtime.languages import checked_language
-
-Stream = tuple[np.ndarray, np.ndarray]  # tokens as bytes, and where each document starts
+from wsabie_text.features.tokens import Tokens, split
 
 _MOST_CACHED_STEMS = 1_000_000
 _MOST_KEPT_STEMS = 100_000
@@ -115,10 +113,9 @@ class Analyzer:
             return [normalize(token).encode(errors="replace") for token in item]
         return normalize(" ".join(item))
 
-    def stream(self, prepared: list[str | list[bytes]]) -> Stream:
+    def stream(self, prepared: list[str | list[bytes]]) -> Tokens:
         stream = tokenize(prepared)
-        return stream if self._stems is None else self._stems.replace(*stream)
+        return Tokens(*(stream if self._stems is None else self._stems.replace(*stream)))
 
     def tokens(self, item: Any) -> list[str]:
-        stream, _ = self.stream([self.prepare(item)])
-        return [token.decode() for token in re.split(b"[\xfd-\xff]", stream.tobytes())[:-1]]
+        return [token.decode() for token in split(self.stream([self.prepare(item)]).text)]

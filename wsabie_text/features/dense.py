@@ -88,6 +88,10 @@ class DenseEncoder:
         return "vectors" if self.sparse is None else "text and vectors"
 
     @property
+    def textual(self) -> TextEncoder | None:
+        return self.sparse
+
+    @property
     def dense(self) -> "DenseEncoder":
         return self
 
@@ -103,7 +107,7 @@ class DenseEncoder:
         np.subtract(values, self.origin, out=flat.reshape(values.shape), casting="same_kind")
         if self.sparse is None:
             return (flat,)
-        return flat, *self.sparse.parse(Batch(list(words), batch.tags, batch.places))
+        return flat, self.sparse.parse(Batch(list(words), batch.tags, batch.places))
 
     def _parts(self, item: Any) -> tuple[Any, Any]:
         if self.sparse is None:
@@ -213,7 +217,7 @@ class DenseEncoder:
         dense = self.mixed(values).astype(np.float32, copy=False)
         if self.sparse is None:
             return Encoded(Rows.blank(len(dense), 1).with_dense(dense))
-        words = self.sparse.transform(parsed[1:])
+        words = self.sparse.transform(parsed[1])
         return replace(words, rows=words.rows.with_dense(dense))
 
     def contributions(self, batch: Batch, weights: np.ndarray) -> np.ndarray:
@@ -260,4 +264,4 @@ class DenseEncoder:
 
 
 def _of_words(survey: Survey) -> Survey:
-    return lambda count: survey(lambda parsed: count(words for _, *words in parsed))
+    return lambda count: survey(lambda parsed: count(words for _, words in parsed))

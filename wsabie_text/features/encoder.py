@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 import numpy as np
 
 from wsabie_text._kernels.tables import Rows
-from wsabie_text._kernels.vocabulary import select
-from wsabie_text.features.analyzer import Analyzer, Stream
+from wsabie_text.features.analyzer import Analyzer
 from wsabie_text.features.inputs import Batch
+from wsabie_text.features.tokens import Tokens
 from wsabie_text.features.weighting import Survey
 
 if TYPE_CHECKING:
     from wsabie_text.features.dense import DenseEncoder
+    from wsabie_text.features.text import TextEncoder
 
 Word = str | int  # a feature without a name goes by its id
 
@@ -23,20 +24,18 @@ class Encoded:
     """Documents as scoring takes them: their features and, where they are text, their tokens."""
 
     rows: Rows
-    tokens: Stream | None = None
+    tokens: Tokens | None = None
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def part(self, start: int, end: int) -> "Encoded":
-        if self.tokens is None:
-            return Encoded(self.rows.part(start, end))
-        stream, offsets = self.tokens
-        tokens = stream[offsets[start] : offsets[end]], offsets[start : end + 1] - offsets[start]
+        tokens = None if self.tokens is None else self.tokens.part(start, end)
         return Encoded(self.rows.part(start, end), tokens)
 
     def take(self, documents: np.ndarray) -> "Encoded":
-        return Encoded(self.rows.take(documents), self.tokens and select(*self.tokens, documents))
+        tokens = None if self.tokens is None else self.tokens.take(documents)
+        return Encoded(self.rows.take(documents), tokens)
 
 
 class Claims(NamedTuple):
@@ -71,6 +70,10 @@ class Encoder(Protocol):
     @property
     def sparse(self) -> "SparseEncoder | None":
         """The part that has named features, such as words."""
+
+    @property
+    def textual(self) -> "TextEncoder | None":
+        """The part that gives tokens."""
 
     @property
     def dense(self) -> "DenseEncoder | None":

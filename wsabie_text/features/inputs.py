@@ -216,7 +216,9 @@ def _each_tag_list(tags: Any) -> Iterable[Any]:
             return map(np.flatnonzero, tags)
         return tags
     if isinstance(tags, (str, bytes, Mapping)) or not isinstance(tags, Iterable):
-        raise TypeError(f"tags must hold a list of labels for each document, not {tags!r:.60}")
+        raise TypeError(
+            f"tags must hold a list of labels for each document, not {shown(tags)!r:.60}"
+        )
     return tags
 
 

@@ -10,14 +10,15 @@ from typing import Any
 
 import numpy as np
 
-from wsabie_text._kernels.rows import project, weigh
+from wsabie_text._kernels.rows import emphasise, project, weigh
 from wsabie_text._kernels.tables import Rows, stacked
 from wsabie_text._kernels.vocabulary import Counter, Index, Kind, select
 from wsabie_text._runtime.forking import lazy
 from wsabie_text._runtime.progress import report_progress
-from wsabie_text.features.analyzer import Analyzer, Stream
+from wsabie_text.features.analyzer import Analyzer
 from wsabie_text.features.encoder import Claims, Encoded, Word
 from wsabie_text.features.inputs import Batch, is_blank, is_text
+from wsabie_text.features.tokens import STOP, Stream, Tokens
 from wsabie_text.features.vectors import as_row, checked_entries
 from wsabie_text.features.weighting import Survey, frequencies, inverse_frequencies
 
@@ -39,12 +40,22 @@ _KIND_WEIGHTS = np.array([1, 0.4, 0.4, 1], np.float32)
 _CHEAP_OCCURRENCES = 1_000_000
 _MANY_UNSEEN = 0.03
 
+# The many light features of a long text would drown the telling ones. Saved models rely on these.
+_MOST_IN_ROW, _FEWEST_IN_ROW, _BYTES_FOR_FEATURE = 1000, 100, 2
+_MOST_REPEATS, _LONGEST_TITLE = 20, 30  # of the words in a bag
+
 
 class TextEncoder:
-    """Feature i is ``text[offsets[i]:offsets[i + 1]]``, of the kind ``kinds[i]``."""
+    """Feature i is ``text[offsets[i]:offsets[i + 1]]``, of the kind ``kinds[i]``.
+
+    A document's row is the heaviest features of its whole text, plus `lead_weight` times those of
+    its lead. One of more than `reach` bytes is longer than training has prepared the model for,
+    and keeps fewer. With a `reach` of 0, all features are kept.
+    """
 
     kind = input = "text"
     reads_text, dense = True, None
+    lead_weight, reach = 0.0, 0
     _warned = False
 
     def __init__(self, analyzer: Analyzer, *, pairs: bool = False, ngram: int = 0) -> None:
@@ -64,10 +75,14 @@ class TextEncoder:
         return self
 
     @property
+    def textual(self) -> "TextEncoder":
+        return self
+
+    @property
     def stems(self) -> np.ndarray | None:
         return self.analyzer.table.dump() if self.analyzer.table else None
 
-    def parse(self, batch: Batch) -> Stream:
+    def parse(self, batch: Batch) -> Tokens:
         return self.analyzer.stream(batch.map(self.analyzer.prepare))
 
     def fit(self, survey: Survey, *, min_count: int, weighting: str) -> None:
@@ -126,7 +141,7 @@ class TextEncoder:
     def include(self, texts: list[str]) -> None:
         """Add the words and pairs of `texts` that the vocabulary lacks, as the rarest features."""
         counter = Counter(self.text, self.offsets, self.kinds, np.ones(self.size, np.int32))
-        counter.add(*self.parse(Batch.of(texts)), self.pairs, 0)
+        counter.add(*self.parse(Batch.of(texts)).whole, self.pairs, 0)
         known = self.size
         self.text, self.offsets, self.kinds, _ = counter.features()
         self._index = Index(self.text, self.offsets, self.kinds)
@@ -136,22 +151,42 @@ class TextEncoder:
     def _count(self, stream: Stream) -> Rows:
         return Rows(*self._index.count(*stream, self.pairs, self.ngram), self.size)
 
-    def transform(self, parsed: Stream) -> Encoded:
-        rows = self._count(parsed)
+    def weighed(self, stream: Stream) -> Rows:
+        rows = self._count(stream)
         weigh(rows, self.idf)
-        return Encoded(rows, parsed)
+        return rows
+
+    def transform(self, parsed: Tokens) -> Encoded:
+        rows = self.weighed(parsed.whole)
+        is_thinned = self.reach > 0 and _keep_heaviest(rows, self._room(parsed.sizes))
+        if self.lead_weight and (has_body := parsed.has_body).any():
+            emphasise(rows, self.weighed(parsed.leads(has_body)), self.lead_weight)
+        return Encoded(rows.where(rows.values > 0) if is_thinned else rows, parsed)
+
+    def _room(self, sizes: np.ndarray) -> np.ndarray:
+        past_reach = min(max(self.reach // _BYTES_FOR_FEATURE, _FEWEST_IN_ROW), _MOST_IN_ROW)
+        return np.where(sizes > self.reach, past_reach, _MOST_IN_ROW)
+
+    def rarities(self, text: np.ndarray) -> np.ndarray:
+        """For each token of a stream, its weight as a share of that of a word never seen."""
+        ends = np.concatenate([[0], np.flatnonzero(text >= STOP) + 1])
+        rarities = np.ones(len(ends) - 1, np.float32)
+        if self.idf is not None:
+            indptr, words, _ = self._index.count(text, ends, False, 0)
+            rarities[np.diff(indptr) > 0] = self.idf[words] / self.idf.max()
+        return rarities
 
     def encode(self, batch: Batch) -> Encoded:
         if all(is_text(item) or is_blank(item) for item in batch.items):
             return self.transform(self.parse(batch))
-        rows = stacked([self._encode_one(batch.select([i])) for i in range(len(batch.items))])
-        texts = [item if is_text(item) else "" for item in batch.items]
-        return Encoded(rows, self.parse(Batch(texts, batch.tags, batch.places)))
+        parts = [self._encode_one(batch.select([i])) for i in range(len(batch.items))]
+        tokens = Tokens.joined([part.tokens for part in parts if part.tokens is not None])
+        return Encoded(stacked([part.rows for part in parts]), tokens)
 
-    def _encode_one(self, batch: Batch) -> Rows:
+    def _encode_one(self, batch: Batch) -> Encoded:
         """Encode text, or a bag of words that has the ids of `words`."""
         if is_text(batch.items[0]) or is_blank(batch.items[0]):
-            return self.transform(self.parse(batch)).rows
+            return self.transform(self.parse(batch))
         (row,) = batch.map(as_row)
         _, ids, counts = checked_entries([row], batch)
         if (ids >= len(self.word_rows)).any() or (counts < 0).any():
@@ -174,7 +209,12 @@ class TextEncoder:
         values = np.bincount(inverse, pieces.values * np.repeat(counts, np.diff(pieces.indptr)))
         rows = Rows(np.array([0, len(columns)]), columns, values.astype(np.float32), self.size)
         weigh(rows, self.idf)
-        return rows
+        # The words in no order, so that names of one word are found, and no lead unless all is.
+        times = np.ceil(np.minimum(counts, _MOST_REPEATS)).astype(np.int64)
+        text, offsets = select(self.text, self.offsets, np.repeat(self.word_rows[ids], times))
+        text = np.insert(text, offsets[1:], STOP)
+        lead = len(text) if times.sum() <= _LONGEST_TITLE else 0
+        return Encoded(rows, Tokens(text, np.array([0, lead, len(text)])))
 
     @lazy
     def word_rows(self) -> np.ndarray:
@@ -214,9 +254,12 @@ class TextEncoder:
     def token_claims(self, batch: Batch, encoded: Encoded) -> Claims:
         """Each occurrence has an equal claim, which the two tokens of a pair split."""
         assert encoded.tokens is not None
-        features, firsts, lasts = self._index.occurrences(*encoded.tokens, self.pairs, self.ngram)
-        places = np.concatenate([firsts, lasts])
-        return Claims(np.tile(features, 2), places, np.ones(len(places)))
+        features, firsts, lasts = self._index.occurrences(
+            *encoded.tokens.whole, self.pairs, self.ngram
+        )
+        kept = np.isin(features, encoded.rows.ids)
+        places = np.concatenate([firsts[kept], lasts[kept]])
+        return Claims(np.tile(features[kept], 2), places, np.ones(len(places)))
 
     def vector_claims(self, batch: Batch, encoded: Encoded) -> tuple[list[Word], Claims]:
         _, ids, counts = checked_entries(batch.map(as_row), batch)
@@ -231,6 +274,8 @@ class TextEncoder:
             "whole_tokens": self.analyzer.whole_tokens,
             "pairs": self.pairs,
             "ngram": self.ngram,
+            "lead_weight": self.lead_weight,
+            "reach": self.reach,
         }
 
     @classmethod
@@ -243,6 +288,7 @@ class TextEncoder:
             analyzer.table.restore(stems)
         encoder = cls(analyzer, pairs=header["pairs"], ngram=header["ngram"])
         vars(encoder).update(arrays)
+        encoder.lead_weight, encoder.reach = header.get("lead_weight", 0.0), header.get("reach", 0)
         encoder._index = Index(encoder.text, encoder.offsets, encoder.kinds)
         return encoder
 
@@ -265,6 +311,16 @@ class TextEncoder:
         return self.names(np.arange(min(self.size, most)))
 
 
+def _keep_heaviest(rows: Rows, room: np.ndarray) -> bool:
+    """Give each row's other features a weight of 0, and say whether there were any."""
+    crowded = np.flatnonzero(np.diff(rows.indptr) > room).tolist()
+    for row in crowded:
+        values, most = rows.values[rows.indptr[row] : rows.indptr[row + 1]], room[row]
+        values *= values >= np.partition(values, -most)[-most]
+        values /= np.sqrt(np.square(values).sum())
+    return bool(crowded)
+
+
 def _natural_forms(pairs: Iterable[tuple[bytes, bytes]]) -> dict[str, str]:
     """A word for each stem: short, as a plain form is, and met early, as a misspelling is not."""
     best: dict[bytes, tuple[float, bytes]] = {}
@@ -279,13 +335,13 @@ def _documents_needed(kinds: np.ndarray, min_count: int) -> np.ndarray:
     return np.where(kinds == Kind.WORD, min_count, 2 if min_count == 1 else min_count)
 
 
-def _count_shard(parsed: Iterable[Stream], pairs: bool, ngram: int) -> tuple[Counted, int]:
+def _count_shard(parsed: Iterable[Tokens], pairs: bool, ngram: int) -> tuple[Counted, int]:
     nothing = np.empty(0, np.uint8)
     counter, documents = Counter(nothing, np.zeros(1, np.int64), nothing, np.empty(0, np.int32)), 0
-    for stream, offsets in parsed:
-        counter.add(stream, offsets, pairs, ngram)
+    for tokens in parsed:
+        counter.add(*tokens.whole, pairs, ngram)
         counter = _within_budget(counter)
-        documents += len(offsets) - 1
+        documents += len(tokens)
         report_progress("counting n-grams" if ngram else "counting words", documents, None)
     return counter.features(), documents
 

@@ -156,6 +156,10 @@ class VectorEncoder:
     def sparse(self) -> "VectorEncoder":
         return self
 
+    @property
+    def textual(self) -> None:
+        return None
+
     def parse(self, batch: Batch) -> Entries:
         indptr, ids, _ = entries = checked_entries(batch.map(self._row), batch)
         if self.id2word is not None:

@@ -9,6 +9,7 @@ import numpy as np
 
 from wsabie_text._runtime.renamed import Renamed
 from wsabie_text._runtime.spelling import did_you_mean
+from wsabie_text._runtime.streams import shown
 from wsabie_text.formats.concept import Concept, Vocabulary
 from wsabie_text.labels.hierarchy import Hierarchy
 from wsabie_text.labels.keys import Aliases, Label, checked_label, own_words, savable, spellings
@@ -68,6 +69,9 @@ class Labels(Renamed):
     def copy(self) -> "Labels":
         return Labels(self.keys, self.former, self.vocabulary)
 
+    def first(self, count: int) -> "Labels":
+        return Labels(self.keys[:count], self.former, self.vocabulary)
+
     def concept(self, label: Label) -> Concept:
         concept = (self.vocabulary or {}).get(str(label)) or Concept(str(label))
         return replace(concept, retired=True) if label in self.former else concept
@@ -83,9 +87,12 @@ class Labels(Renamed):
         return "" if own_words(label) else self.concept(label).name
 
     def texts(self, first: int = 0) -> list[str]:
-        """For each label from the `first` on, its own words and all its names."""
-        pairs = ((own_words(key), "\n".join(self.concept(key).names)) for key in self.keys[first:])
-        return [". ".join(dict.fromkeys(filter(None, pair))) for pair in pairs]
+        return list(map(self.text_of, self.keys[first:]))
+
+    def text_of(self, label: Label) -> str:
+        """Its own words and all its names."""
+        parts = own_words(label), "\n".join(self.concept(label).names)
+        return ". ".join(dict.fromkeys(filter(None, parts)))
 
     def aliases(self, more: Vocabulary | None = None) -> Aliases:
         """What else a tag may call each label, also by `more` names; None for a retired one."""
@@ -148,6 +155,7 @@ class Labels(Renamed):
                 f"the label {label!r} is " + ("retired" if now is None else f"now {now!r}")
             )
         in_use = list(filter(self.__contains__, self.keys))
+        label = shown(label)
         hint = did_you_mean(label, chain(filter(None, map(self.name_if_opaque, in_use)), in_use))
         raise KeyError(f"the model has no label {label!r}{hint}")
 

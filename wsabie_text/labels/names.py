@@ -8,7 +8,7 @@ from typing import Any
 from wsabie_text.formats.concept import Concept, Vocabulary
 from wsabie_text.formats.vocabulary import read_vocabulary
 from wsabie_text.labels.hierarchy import ancestors
-from wsabie_text.labels.keys import Aliases, Label, checked_label, spellings
+from wsabie_text.labels.keys import INTEGER, Aliases, Label, checked_label, spellings
 
 logger = logging.getLogger(__name__)
 
@@ -108,3 +108,11 @@ def part_about(labels: list[Label], given: Vocabulary) -> Vocabulary:
     if given:
         logger.info("%d of the %d labels have a text", len(part), len(labels))
     return part | {key: given[key] for key in sorted(ancestors(part, given)) if key in given}
+
+
+def unused_concepts(labels: list[Label], vocabulary: Vocabulary) -> list[Label]:
+    """The named concepts that are not among the labels; as numbers if those are."""
+    used = {str(spelling) for label in labels for spelling in (label, *spellings(label))}
+    ids = [key for key, c in vocabulary.items() if key not in used and c.name and not c.retired]
+    are_numbers = all(isinstance(label, int) for label in labels)
+    return [int(key) if are_numbers and INTEGER.fullmatch(key) else key for key in ids]

@@ -18,7 +18,7 @@ from wsabie_text.evaluation import metrics
 from wsabie_text.features.encoder import Encoded
 from wsabie_text.features.inputs import Batch
 from wsabie_text.formats.concept import Vocabulary
-from wsabie_text.labels.names import part_about
+from wsabie_text.labels.names import part_about, unused_concepts
 from wsabie_text.model import Wsabie
 from wsabie_text.neural.documents import Documents
 from wsabie_text.neural.loop import NetworkLoop, Phase
@@ -68,6 +68,8 @@ class NetworkRun:
         weights_of(network.module)  # refuses what could not be saved
         if self.vocabulary is not None and (network.reads_text or self.with_words):
             corpus.labels.vocabulary = part_about(corpus.labels.keys, self.vocabulary)
+        if unused := unused_concepts(corpus.labels.keys, self.vocabulary or {}):
+            logger.warning("left out %d labels of the vocabulary that no document has", len(unused))
         # Before the network, so that what the words refuse does not cost a long training.
         words = self._words(everything)
         trial_words = self._words(rest) if len(held) else words
@@ -111,16 +113,20 @@ class NetworkRun:
             return None
         logger.info("training the word model on %d documents", len(numbers))
         batches, settings = self.corpus.batches(numbers), self.settings
-        vocabulary: Any = False if self.vocabulary is None else self.vocabulary
-        return Wsabie(
+        vocabulary: Any = False if self.vocabulary is None else self.corpus.labels.vocabulary
+        words = Wsabie(
             (pair for b in batches for pair in zip(b.map(as_text), b.tags, strict=True)),
             label_texts=vocabulary,
+            all_labels=False,
             language=settings.language,
             max_norm=settings.max_norm,
             workers=settings.workers,
             seed=settings.seed,
             cache_dir=self.corpus.folder,
         )
+        model = trained_model(words)
+        model.names = model.perceptron = None  # its first score is what joins the network's
+        return words
 
     def _first_label_vectors(self) -> np.ndarray:
         """A sentence encoder puts a label's text near its documents. Others start at random."""

@@ -55,6 +55,14 @@ class NeuralModel(Renamed):
     calibration: Calibration = field(default_factory=Calibration)
 
     @property
+    def numbers(self) -> None:
+        return None
+
+    @property
+    def dormant(self) -> np.ndarray:
+        return np.empty(0, np.int64)
+
+    @property
     def has_words(self) -> bool:
         return self.words is not None
 

@@ -69,6 +69,17 @@ ARRAYS = (
     Array("state.sparse.ids", "weights.sparse.ids", "int32", "entries", rising=True),
     Array("state.sparse.values", "weights.sparse.values", _F, "entries", TERM),
 
+    Array("numbers", "numbers", _I, "concepts", COUNT, optional=True),
+    Array("names.text", "names.text", "uint8", "spoken"),
+    Array("names.offsets", "names.offsets", _I, "names+1", rising=True),
+    Array("names.starts", "names.starts", _I, "concepts+1", rising=True),
+    Array("names.kinds", "names.kinds", "uint8", "names"),
+    Array("names.rarities", "names.rarities", _F, "tokens", (0, 1)),
+    Array("names.tallies", "names.tallies", "int32", "concepts four", COUNT),
+    Array("names.priors", "names.priors", _F, "concepts", (0, 1)),
+    Array("perceptron.table", "perceptron.table", _F, "columns+2 units", (-1e4, 1e4)),
+    Array("perceptron.limits", "perceptron.limits", _F, "two columns", FACTOR),
+
     Array("descriptions.vectors", "centroids.vectors", _F, "labels width", FACTOR, rounding=0.2),
     Array("descriptions.centre", "centroids.centre", _F, "width", FACTOR),
 )

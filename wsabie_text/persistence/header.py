@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from wsabie_text._kernels.evidence import Column
 from wsabie_text._runtime.renamed import current_fields
 from wsabie_text.features.analyzer import MOST_STEM_BYTES
 from wsabie_text.persistence.arrays import expected_forms
@@ -33,6 +34,7 @@ from wsabie_text.persistence.rules import (
     whole,
 )
 from wsabie_text.scoring.hyperparameters import Hyperparameters
+from wsabie_text.scoring.rescoring import UNITS
 from wsabie_text.scoring.settings import MOST_EPOCHS, Settings
 from wsabie_text.scoring.weights import dense_rank
 
@@ -72,9 +74,16 @@ _TRAINED = {
     **OF_CORPUS,
     "former_labels": list_of(row(_LABEL, optional(_LABEL))),
     "pending": optional(row(whole(1, INT32), whole(1, INT32), *[whole(1, INT53)] * 2)),
+    "link": row(_SLOPE, _TERM, _TERM, _TERM),
 }
 _ENCODERS = {
-    "text": {"whole_tokens": FLAG, "pairs": FLAG, "ngram": whole(0, 100)},
+    "text": {
+        "whole_tokens": FLAG,
+        "pairs": FLAG,
+        "ngram": whole(0, 100),
+        "lead_weight": _FACTOR,
+        "reach": whole(0, INT53),
+    },
     "vectors": {"width": whole(0, sys.maxsize), "counted": FLAG, "id2word": optional(_WORDS)},
 }
 _ENCODERS = {kind: rules | {"language": optional(TEXT)} for kind, rules in _ENCODERS.items()}
@@ -100,6 +109,7 @@ _HYPERPARAMETERS = {
     "shared_by": whole(1, 1 << 16),
     "labels_per_feature": whole(1, 1 << 16),
     "blend": FLAG,
+    "rescore": FLAG,
 }
 _STATE = {"gain": _POSITIVE, "epochs_done": whole(0, INT53)}
 _CALIBRATION = {
@@ -116,7 +126,8 @@ _POSITION = {
     "qualities": list_of(number(0, INT53)),
 }
 # A version 1 file has none of these.
-_LATER = ("packed", "thinning", "shared_by", "former_labels", "pending", "dense", "dense_share")
+_LATER = {"packed", "thinning", "shared_by", "former_labels", "pending", "dense", "dense_share"}
+_LATER |= {"link", "rescore", "lead_weight", "reach"}
 
 
 def check_model(meta: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
@@ -129,9 +140,9 @@ def check_model(meta: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
     check_fields("", model, _TRAINED, _LATER)
     encoder, hyper = model["encoder"], current_fields(Hyperparameters, model["recipe"])
     check_fields("encoder.", encoder, _ENCODER)
-    check_fields("encoder.", encoder, _ENCODERS[encoder["kind"]])
+    check_fields("encoder.", encoder, _ENCODERS[encoder["kind"]], _LATER)
     if encoder["kind"] == "dense" and encoder["text"] is not None:
-        check_fields("encoder.text.", encoder["text"], _ENCODERS["text"])
+        check_fields("encoder.text.", encoder["text"], _ENCODERS["text"], _LATER)
     check_fields("recipe.", hyper, _HYPERPARAMETERS, _LATER)
     if hyper.get("dense", 0) != (encoder["width"] if encoder["kind"] == "dense" else 0):
         raise ValueError("the encoder and the hyperparameters differ in their dense features")
@@ -156,7 +167,10 @@ def check_calibration(found: dict[str, Any], labels: int) -> None:
 def _expected_forms(model: dict[str, Any], found: Forms) -> Forms:
     """The arrays that the header calls for. `found` settles only what the header leaves open."""
     labels, hyper, encoder = len(model["labels"]), model["recipe"], model["encoder"]
-    sizes = {"labels": labels, "width": hyper["vector_size"], "features": 1, "vectors": 1}
+    sizes = {"concepts": labels, "width": hyper["vector_size"], "features": 1, "vectors": 1}
+    if is_named := "names.text" in found:  # then the last labels may have no weights
+        labels = length_of(found, "label_counts", 1, labels)
+    sizes["labels"] = labels
     if hyper.get("dense"):
         sizes |= {"dense": hyper["dense"], "rank": dense_rank(hyper["vector_size"], labels)}
         encoder = encoder["text"] and encoder["text"] | {"kind": "text"}
@@ -166,15 +180,28 @@ def _expected_forms(model: dict[str, Any], found: Forms) -> Forms:
         sizes["text"] = length_of(found, "encoder.text", terms)
         if encoder["language"] and "encoder.stems" in found:
             sizes["stems"] = length_of(found, "encoder.stems", 0, MOST_STEM_BYTES)
+        if is_named:
+            sizes |= _name_sizes(found, "link" in model)
     elif encoder:
         ids = length_of(found, "encoder.ids", 1, INT32)
         sizes |= dict.fromkeys(("features", "vectors", "ids"), ids)
     lacking = set() if (finished := "descriptions.vectors" in found) else {"centroids"}
+    if "names" not in sizes:
+        lacking.add("names")
+    if ("link" in model) != ("units" in sizes):
+        raise ValueError("a link is of no use without the labels' names")
     if hyper["algorithm"] == "pooled" and (finished or "state.sparse.ids" in found):
         sizes["entries"] = length_of(found, "state.sparse.ids", 0, sizes["features"] * labels)
     else:
         lacking.add("weights.sparse")
     return expected_forms(sizes, lacking, found)
+
+
+def _name_sizes(found: Forms, is_rescored: bool) -> dict[str, int]:
+    spoken = length_of(found, "names.text", 0, INT32)
+    sizes = {"spoken": spoken, "names": length_of(found, "names.kinds", 0, spoken), "four": 4}
+    sizes["tokens"] = length_of(found, "names.rarities", 0, spoken)
+    return sizes | ({"columns": Column.COLUMNS, "units": UNITS, "two": 2} if is_rescored else {})
 
 
 def check_checkpoint(meta: dict[str, Any]) -> None:

@@ -24,6 +24,8 @@ from wsabie_text.persistence.header import check_model
 from wsabie_text.scoring.calibration import Calibration
 from wsabie_text.scoring.hyperparameters import Hyperparameters
 from wsabie_text.scoring.model import Centroids, Model, Packed, Pending
+from wsabie_text.scoring.names import LabelNames
+from wsabie_text.scoring.rescoring import Perceptron
 from wsabie_text.scoring.settings import Settings
 from wsabie_text.scoring.weights import Blend, OptimizerState, Weights
 
@@ -58,13 +60,14 @@ class Saved(NamedTuple):
         model = header["learned"] and restore_model(header["learned"], arrays)
         words = None if header["id2word"] is None else dict(header["id2word"])
         vocabulary = restore_names(header)
+        settings, events = Settings(**header["settings"]), header["lifecycle_events"]
         if model and model.encoder.kind == "vectors":
             words = model.encoder.words()
         if model and (own := model.labels.vocabulary):
             # A label that was only added must not be asked of a new corpus.
-            counts = zip(map(str, model.labels.keys), model.label_counts.tolist(), strict=True)
-            vocabulary = {key: own[key] for key, n in counts if n and key in own} or vocabulary
-        settings, events = Settings(**header["settings"]), header["lifecycle_events"]
+            counts = zip(map(str, model.labels.keys), model.label_counts.tolist(), strict=False)
+            used = {key: own[key] for key, n in counts if n and key in own}
+            vocabulary = own if settings.all_labels else used or vocabulary
         return cls(settings, model, words, vocabulary, events)
 
     @classmethod
@@ -107,6 +110,8 @@ def dump_model(model: Model) -> Dump:
         "blend": asdict(model.blend),
         "calibration": asdict(model.calibration),
     }
+    if model.perceptron is not None:
+        header["link"] = list(model.perceptron.link)
     if model.packed is not None:
         return header | {"packed": model.packed.layout}, model.packed.arrays
     return header, arrays_of(model)
@@ -117,7 +122,8 @@ def restore_model(header: dict[str, Any], arrays: Arrays) -> Model:
     arrays, state = arrays if packed is None else unpack(packed), header["state"]
     former, vocabulary = dict(header.get("former_labels", ())), restore_names(header)
     entries, centroids = attributes("weights.sparse", arrays), attributes("centroids", arrays)
-    sparse = Rows(**entries, width=len(header["labels"])) if entries else None
+    sparse = Rows(**entries, width=len(arrays["label_counts"])) if entries else None
+    names, perceptron = attributes("names", arrays), attributes("perceptron", arrays)
     return Model(
         encoder=restore_encoder(header["encoder"], arrays),
         labels=Labels(header["labels"], former, vocabulary),
@@ -131,6 +137,8 @@ def restore_model(header: dict[str, Any], arrays: Arrays) -> Model:
         pending=Pending(*header["pending"]) if header.get("pending") else None,
         calibration=Calibration(**header["calibration"]),
         centroids=Centroids(**centroids) if centroids else None,
+        names=LabelNames(**names) if names else None,
+        perceptron=Perceptron(**perceptron, link=header["link"]) if perceptron else None,
         packed=packed,
         **attributes("", arrays),
     )

@@ -1,6 +1,6 @@
 """Checks of a loaded model's contents. `header` has seen to their types and shapes.
 
-Offsets and the ids of the sparse term are checked by the kernels' own `Index` and `Rows`.
+Offsets and the ids of the sparse term are checked by the kernels' `Index`, `Phrases` and `Rows`.
 """
 
 import numpy as np
@@ -21,6 +21,8 @@ def check_contents(model: Model) -> None:
     check_ranges(arrays_of(model))
     model.encoder.check()
     _check_labels(model)
+    if model.names is not None and model.names.phrases.labels != len(model.labels):
+        raise ValueError("the names are not those of the labels")
     if model.labels.vocabulary is not None and not model.encoder.reads_text:
         raise ValueError("the labels have texts, but the model cannot read text")
 
@@ -28,14 +30,21 @@ def check_contents(model: Model) -> None:
 def _check_labels(model: Model) -> None:
     labels, pending = model.labels, model.pending
     retired = set(np.flatnonzero(model.weights.biases <= RETIRED).tolist())
-    if retired != labels.retired or len(retired) == len(labels):
+    if (
+        retired != {i for i in labels.retired if i < model.weighted}
+        or len(retired) == model.weighted
+    ):
         raise ValueError("the retired labels are not those with the bias of one, or are all")
     if any(now is not None and now not in labels for now in labels.former.values()):
         raise ValueError("a former label has a successor that the model lacks")
     if not (model.label_counts.any() or retired):
         raise ValueError("label_counts says that no label has a document")
+    if model.numbers is not None and (np.sort(model.numbers) != np.arange(len(labels))).any():
+        raise ValueError("the labels' numbers are not one of each")
     if pending and not (
-        model.finished and pending.features <= model.encoder.size and pending.labels <= len(labels)
+        model.finished
+        and pending.features <= model.encoder.size
+        and pending.labels <= model.weighted
     ):
         raise ValueError("the pending update does not fit the model")
 

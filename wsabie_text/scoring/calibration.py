@@ -6,7 +6,7 @@ piecewise-linear function then bends them, because a tag that is far ahead is le
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -32,11 +32,9 @@ class Calibration:
 
         Without it, `scores` are those.
         """
-        if best is not None:
-            context = min(self.context, best.shape[1])
-            together = np.concatenate([best, scores], axis=1)
-            return replace(self, context=context).probabilities(together)[:, best.shape[1] :]
-        logits = _weighted(_terms(scores, self.context), self.weights)
+        best = scores if best is None else best
+        levels = _weighted(context_terms(best, self.context)[:, :1], self.weights[1:])
+        logits = self.weights[0] * scores.astype(np.float64) + levels
         return sigmoid(_weighted(_segments(logits), self.bends))
 
     @classmethod

@@ -1,15 +1,17 @@
 """Sharing a label's score out among a document's words, and finding a label's typical words."""
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from wsabie_text._kernels.rows import project, weigh
 from wsabie_text._kernels.tables import Rows
 from wsabie_text.features.encoder import Encoded, Encoder, SparseEncoder, Word
-from wsabie_text.features.inputs import Batch, is_text
-from wsabie_text.features.spans import word_spans
+from wsabie_text.features.inputs import Batch, is_blank, is_text
+from wsabie_text.features.spans import Span, word_spans
+from wsabie_text.features.tokens import split
+from wsabie_text.scoring.rescoring import Rescorer
 from wsabie_text.scoring.weights import Weights
 
 _DOUBT = 3  # a word that is in this many documents gets half its weight as a typical one
@@ -21,7 +23,10 @@ class Explanation(list[tuple[Word, float]]):
     Attributes
     ----------
     bias : float
-        The label's score before any word.
+        The part of the score that belongs to no word: the label's own bias, and `rescoring`.
+    rescoring : float
+        The second stage's part of `bias`. What it adds for the label's names in the text is
+        among the contributions of their words instead.
     network : float
         What a neural encoder adds, which cannot be shared out among the words; 0 without one.
     score : float
@@ -29,7 +34,12 @@ class Explanation(list[tuple[Word, float]]):
     spans : list of (int, int, float)
         Start, end and contribution of each occurrence in a raw text, in reading order.
         Empty for any other kind of document.
+    matches : list of (int, int)
+        Start and end of each place where a raw text has a name of the label.
     """
+
+    rescoring = 0.0  # for the pickles of releases that had none
+    matches: Sequence[Span] = ()
 
     def __init__(
         self,
@@ -37,9 +47,13 @@ class Explanation(list[tuple[Word, float]]):
         bias: float,
         spans: Iterable[tuple[int, int, float]],
         network: float = 0.0,
+        *,
+        rescoring: float = 0.0,
+        matches: Iterable[Span] = (),
     ) -> None:
         super().__init__(words)
         self.bias, self.spans, self.network = bias, list(spans), network
+        self.rescoring, self.matches = rescoring, list(matches)
         self.score = bias + network + sum(contribution for _, contribution in self)
 
 
@@ -48,7 +62,10 @@ class _LabelScore:
 
     def __init__(self, weights: Weights, label: int) -> None:
         self._weights, self._label = weights, label
-        self._direction = weights.gain * weights.label_vectors[label]
+        self.bias, self._direction = 0.0, np.zeros_like(weights.label_vectors[0])
+        if label < len(weights.biases):
+            self.bias = float(weights.biases[label])
+            self._direction = weights.gain * weights.label_vectors[label]
 
     def of(self, features: np.ndarray) -> np.ndarray:
         """What a unit of each of these features adds."""
@@ -81,25 +98,59 @@ class _LabelScore:
 
 
 def explain(
-    encoder: Encoder, weights: Weights, batch: Batch, encoded: Encoded, label: int
+    encoder: Encoder,
+    weights: Weights,
+    rescorer: Rescorer | None,
+    batch: Batch,
+    encoded: Encoded,
+    label: int,
 ) -> Explanation:
     """Explain the score of the batch's one document."""
-    score = _LabelScore(weights, label)
-    parts, spans = list[tuple[Word, float]](), list[tuple[int, int, float]]()
-    if encoder.sparse is not None and len(encoded.rows.ids):
+    score, shares = _LabelScore(weights, label), _Shares([], [], np.empty(0, np.int64), np.empty(0))
+    if encoder.sparse is not None and (len(encoded.rows.ids) or rescorer is not None):
         text = batch if encoder.dense is None else Batch.of([batch.items[0][0]])
-        parts, spans = _word_parts(encoder.sparse, text, encoded, score)
-    if encoder.dense is not None:
-        parts += enumerate(encoder.dense.contributions(batch, score.of_dense()).tolist())
+        shares = _word_shares(encoder.sparse, text, encoded, score)
+    dense: Any = (
+        [] if encoder.dense is None else encoder.dense.contributions(batch, score.of_dense())
+    )
+    rescoring, matches = 0.0, []
+    if rescorer is not None and encoded.tokens is not None:
+        ranked = rescorer.rank(encoded, 1, np.array([label]))
+        final, worth = float(ranked.scores[0, 0]), rescorer.worth_of_names(encoded, label)
+        if len(shares.owners) and not ranked.silent[0]:
+            tokens = encoded.tokens.shortened(rescorer.shortlist.reach)
+            phrases, marked = rescorer.shortlist.names.places(label, tokens.text)
+            np.add.at(shares.values, shares.owners[marked], worth / max(len(marked), 1))
+            ends = shares.owners[np.array(phrases, np.int64)].tolist() if shares.spans else []
+            matches = [(shares.spans[first][0], shares.spans[last][1]) for first, last in ends]
+        rescoring = final - float(score.bias + shares.values.sum() + sum(dense))
+    totals: dict[Word, float] = {}
+    for word, share in zip(shares.words, shares.values.tolist(), strict=True):
+        totals[word] = totals.get(word, 0) + share
+    parts = [*totals.items(), *enumerate(map(float, dense))]
     parts = sorted((part for part in parts if part[1]), key=lambda part: -part[1])
-    return Explanation(parts, float(weights.biases[label]), spans)
+    located = zip(shares.spans, shares.values.tolist(), strict=False)
+    spans = [(*span, share) for span, share in located if share]
+    return Explanation(parts, score.bias + rescoring, spans, rescoring=rescoring, matches=matches)
 
 
-def _word_parts(
+class _Shares(NamedTuple):
+    """The words of a document, one for each occurrence, and their shares of the first score."""
+
+    words: list[Any]
+    spans: list[Span]  # in a raw text
+    owners: np.ndarray  # the word of each token, in any text
+    values: np.ndarray
+
+
+def _word_shares(
     encoder: SparseEncoder, batch: Batch, encoded: Encoded, score: _LabelScore
-) -> tuple[list[tuple[Word, float]], list[tuple[int, int, float]]]:
+) -> _Shares:
     rows, (item,) = encoded.rows, batch.items
-    spans: list[tuple[int, int]] = []
+    spans: list[Span] = []
+    owners: list[int] = []
+    if is_blank(item):
+        return _Shares([], [], np.empty(0, np.int64), np.empty(0))
     if is_text(item):
         if isinstance(item, str) or not encoder.analyzer.whole_tokens:
             text = item if isinstance(item, str) else " ".join(item)
@@ -109,19 +160,22 @@ def _word_parts(
             words = [str(token) for token in item if token]
             owners = list(range(len(words)))
         features, tokens, claims = encoder.token_claims(batch, encoded)
-        places = np.array(owners)[tokens]
+        places = np.array(owners, np.int64)[tokens]
     else:
         words, (features, places, claims) = encoder.vector_claims(batch, encoded)
+        if encoded.tokens is not None:
+            place_of = {word: place for place, word in enumerate(words)}
+            owners = [place_of[token.decode()] for token in split(encoded.tokens.text)]
 
-    order = np.argsort(rows.ids)
-    entries = order[np.searchsorted(rows.ids, features, sorter=order)]
-    per_claim = rows.values * score.of(rows.ids) / np.bincount(entries, claims)
-    shares = np.bincount(places, claims * per_claim[entries], len(words)).tolist()
-    totals: dict[Word, float] = {}
-    for word, share in zip(words, shares, strict=True):
-        totals[word] = totals.get(word, 0) + share
-    located = zip(spans, shares, strict=True) if isinstance(item, str) else ()
-    return list(totals.items()), [(*span, share) for span, share in located if share]
+    values: np.ndarray = np.zeros(len(words))
+    if len(rows.ids):
+        order = np.argsort(rows.ids)
+        entries = order[np.searchsorted(rows.ids, features, sorter=order)]
+        per_claim = rows.values * score.of(rows.ids) / np.bincount(entries, claims)
+        values = np.bincount(places, claims * per_claim[entries], len(words))
+    return _Shares(
+        words, spans if isinstance(item, str) else [], np.array(owners, np.int64), values
+    )
 
 
 class Lexicon:
@@ -147,3 +201,13 @@ class Lexicon:
         raising = np.flatnonzero(added > 0)
         best = raising[np.argsort(-added[raising], kind="stable")[:topn]]
         return [(words[i], float(added[i])) for i in best.tolist()]
+
+    def naming(self, text: str, topn: int | None) -> list[tuple[Word, float]]:
+        """For a label without weights: the words of its names, by their rarity."""
+        encoder = self._encoder.textual
+        assert encoder is not None
+        spans, owners = word_spans(text)
+        rarities = encoder.rarities(encoder.parse(Batch.of([text])).text).tolist()
+        pairs = zip(owners, rarities, strict=True)
+        words: dict[Word, float] = {text[slice(*spans[i])].lower(): rarity for i, rarity in pairs}
+        return sorted(words.items(), key=lambda pair: -pair[1])[:topn]

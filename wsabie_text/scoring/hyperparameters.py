@@ -44,7 +44,8 @@ class Hyperparameters:
     sparse_share: float = 1.0
     prior_weight: float = 1.0
     name_weight: float = 1.0
-    blend: bool = True  # benchmarks/ablation.py turns it off
+    blend: bool = True  # benchmarks/ablation.py turns this and the next off
+    rescore: bool = True
     # The weight of a second loss, in which the embedding ranks alone, its scores magnified.
     auxiliary_loss: float = 0.4
     auxiliary_gain: float = 5.0

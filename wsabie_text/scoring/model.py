@@ -1,6 +1,6 @@
 """A trained model: all that it has learned from its corpus."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any, NamedTuple, Protocol
@@ -16,7 +16,12 @@ from wsabie_text.scoring import explanation
 from wsabie_text.scoring.calibration import Calibration
 from wsabie_text.scoring.explanation import Explanation
 from wsabie_text.scoring.hyperparameters import Hyperparameters
+from wsabie_text.scoring.names import LEAST_EXPECTED, LabelNames
 from wsabie_text.scoring.pipeline import Pipeline
+from wsabie_text.scoring.ranking import Ranker
+from wsabie_text.scoring.rescoring import Perceptron, Rescorer
+from wsabie_text.scoring.shortlist import Shortlister
+from wsabie_text.scoring.similarity import unit
 from wsabie_text.scoring.weights import Blend, OptimizerState, Weights
 
 TypicalWords = Callable[[Label, int | None], list[tuple[Word, float]]]
@@ -41,11 +46,19 @@ class Trained(Protocol):
     """What tagging needs of a model, whether or not it has a network."""
 
     labels: Labels
-    label_counts: np.ndarray
+    label_counts: np.ndarray  # of the first labels; any others have only their names
     corpus_count: int
 
     @property
+    def numbers(self) -> np.ndarray | None:
+        """The ids that users see, where they are not the labels' own."""
+
+    @property
     def has_words(self) -> bool: ...
+
+    @property
+    def dormant(self) -> np.ndarray:
+        """The ids of a vocabulary's labels that have no documents, and are not expected to."""
 
     @property
     def similarity_vectors(self) -> np.ndarray:
@@ -101,9 +114,18 @@ class Model:
     start: np.ndarray | None = None  # pretrained feature vectors, until training has finished
     pending: Pending | None = None
 
+    names: LabelNames | None = None  # None if documents are scored in one stage
+    perceptron: Perceptron | None = None  # None if held-out documents gained nothing by one
     calibration: Calibration = field(default_factory=Calibration)
     centroids: Centroids | None = None  # None until a training has finished
     packed: Packed | None = None
+    # A label that gets its first documents moves up to those with weights, but users' ids stay.
+    numbers: np.ndarray | None = None
+
+    @property
+    def weighted(self) -> int:
+        """So many labels have weights, and counts. Those after them have only names."""
+        return len(self.label_counts)
 
     @property
     def finished(self) -> bool:
@@ -135,21 +157,64 @@ class Model:
         return self.hyperparameters.dense + self.encoder.size * self.has_words
 
     @property
-    def similarity_vectors(self) -> np.ndarray:
+    def trained_vectors(self) -> np.ndarray:
         return self.weights.label_vectors if self.centroids is None else self.centroids.vectors
 
+    @property
+    def similarity_vectors(self) -> np.ndarray:
+        """A label without weights stands where a document of its names would."""
+        if self.names is None or self.encoder.textual is None or self.weighted == len(self.labels):
+            return self.trained_vectors
+        rows = self.encoder.textual.weighed(self.names.stream(self.weighted))
+        vectors = unit(self.weights.embed(rows))
+        if self.centroids is not None:
+            vectors = unit(vectors - vectors.any(axis=1, keepdims=True) * self.centroids.centre)
+        return np.vstack(
+            [self.trained_vectors, np.float32(self.hyperparameters.max_norm) * vectors]
+        )
+
+    @property
+    def dormant(self) -> np.ndarray:
+        priors = np.empty(0) if self.names is None else self.names.priors[self.weighted :]
+        return self.weighted + np.flatnonzero(priors < LEAST_EXPECTED)
+
     def pipeline(self) -> Pipeline:
-        return Pipeline(self.encoder.encode, self.weights.ranker, self.calibration, self.labels)
+        ranker, rescorer = self.weights.ranker, None
+        if self.perceptron is not None or self.weighted < len(self.labels):
+            link = self.calibration.weights if self.perceptron is None else self.perceptron.link
+            rescorer = Rescorer(self.shortlister(ranker, link), self.perceptron)
+        return Pipeline(self.encoder.encode, ranker, self.calibration, self.labels, rescorer)
+
+    def shortlister(self, ranker: Ranker, link: Sequence[float]) -> Shortlister:
+        assert self.names is not None and self.encoder.textual is not None
+        ids = np.arange(len(self.labels))
+        return Shortlister(
+            ranker,
+            self.names,
+            self.encoder.textual.reach,
+            self.names.tallies,
+            counts=np.pad(self.label_counts, (0, len(ids) - self.weighted)),
+            trained=ids < self.weighted,
+            barred=np.isin(ids, list(self.labels.retired)),
+            link=link,
+            context=self.calibration.context,
+        )
 
     def explain(self, pipeline: Pipeline, batch: Batch, label: Label) -> Explanation:
-        row = self.labels.id_of(label)
+        row, encoded = self.labels.id_of(label), pipeline.encode_again(batch)
         return explanation.explain(
-            self.encoder, self.weights, batch, pipeline.encode_again(batch), row
+            self.encoder, self.weights, pipeline.rescorer, batch, encoded, row
         )
 
     def typical_words(self) -> TypicalWords:
         lexicon = explanation.Lexicon(self.encoder, self.weights, self.counted)
-        return lambda label, topn: lexicon.typical(self.labels.id_of(label), topn)
+
+        def typical(label: Label, topn: int | None) -> list[tuple[Word, float]]:
+            if (row := self.labels.id_of(label)) < self.weighted:
+                return lexicon.typical(row, topn)
+            return lexicon.naming(self.labels.text_of(self.labels.keys[row]), topn)
+
+        return typical
 
     def named_vectors(self) -> tuple[list[Any], np.ndarray]:
         """The keys and vectors of ``wv``: of the words or else, by position, of dense features."""
@@ -164,6 +229,9 @@ class Model:
     def name_rows(self, first: int = 0) -> Rows:
         """The features of each label's names. Labels before the `first` get none."""
         if self.labels.vocabulary is None:
-            return Rows.blank(len(self.labels), self.encoder.size)
-        texts = [""] * first + self.labels.texts(first)
-        return words_of(self.encoder).encode(Batch.of(texts)).rows
+            return Rows.blank(self.weighted, self.encoder.size)
+        own = self.labels.first(self.weighted)
+        batch, text = Batch.of([""] * first + own.texts(first)), self.encoder.textual
+        if text is None:
+            return words_of(self.encoder).encode(batch).rows
+        return text.weighed(text.parse(batch).whole)  # a list of names has no lead

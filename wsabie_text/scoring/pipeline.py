@@ -1,4 +1,4 @@
-"""The one route from documents to tags: encode, shortlist, calibrate.
+"""The one route from documents to tags: encode, shortlist, rescore, calibrate.
 
 Tagging, evaluation, explanation and held-out validation all take it, with or without a network.
 """
@@ -11,6 +11,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from wsabie_text._runtime.checks import checked_integer, checked_number
+from wsabie_text._runtime.forking import lazy
 from wsabie_text._runtime.parallel import in_order
 from wsabie_text.features.encoder import Encoded
 from wsabie_text.features.inputs import Batch
@@ -18,6 +19,7 @@ from wsabie_text.labels.index import Labels
 from wsabie_text.labels.keys import Label
 from wsabie_text.scoring.calibration import Calibration
 from wsabie_text.scoring.ranking import Ranker
+from wsabie_text.scoring.rescoring import Ranked, Rescorer
 from wsabie_text.scoring.specific import checked_option, suggest_specific
 
 _FIRST_DEPTH = 20
@@ -46,6 +48,7 @@ class Pipeline:
     ranker: Ranker
     calibration: Calibration
     labels: Labels
+    rescorer: Rescorer | None = None
     _last: dict[str, Encoded] = field(default_factory=dict, init=False)
 
     def selection(
@@ -78,7 +81,14 @@ class Pipeline:
 
     def rank(self, documents: Encoded, depth: int) -> tuple[np.ndarray, np.ndarray]:
         """The ids and raw scores of each document's best labels: all but the calibration."""
-        return self.ranker.top(documents.rows, depth)
+        if self.rescorer is None:
+            return self.ranker.top(documents.rows, depth)
+        return self.rescorer.rank(documents, min(depth, self.size))[:2]
+
+    @lazy
+    def size(self) -> int:
+        """The number of labels that can be suggested."""
+        return len(self.labels) - len(self.labels.retired)
 
     def named(
         self, ids: Iterable[int], probabilities: Iterable[float]
@@ -126,36 +136,35 @@ class Pipeline:
         return chain.from_iterable(map(shared, batches))
 
     def _most(self, wanted: Selection) -> int:
-        choices = self.ranker.size if wanted.allowed is None else len(wanted.allowed)
+        choices = self.size if wanted.allowed is None else len(wanted.allowed)
         return choices if wanted.topn is None else min(wanted.topn, choices)
 
-    def _best(
-        self, documents: Encoded, allowed: np.ndarray | None, depth: int
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """A label's probability depends on the best scores of all labels, allowed or not."""
+    def _best(self, documents: Encoded, allowed: np.ndarray | None, depth: int) -> Ranked:
         context = self.calibration.context
-        barred = 0 if allowed is None else self.ranker.size - len(allowed)
-        if allowed is None or barred <= _MOST_PASSED_OVER:
-            ids, scores = self.rank(documents, max(depth + barred, context))
-            probabilities = self.calibration.probabilities(scores)
-            if allowed is None:
-                return ids[:, :depth], probabilities[:, :depth]
-            first = np.argsort(~np.isin(ids, allowed), axis=1, kind="stable")[:, :depth]
-            return np.take_along_axis(ids, first, 1), np.take_along_axis(probabilities, first, 1)
-        best = self.rank(documents, context)[1]
-        ids, scores = self.ranker.top_among(allowed, documents.rows, depth)
-        return ids, self.calibration.probabilities(scores, best)
+        if allowed is not None and (barred := self.size - len(allowed)) <= _MOST_PASSED_OVER:
+            found = self._best(documents, None, depth + barred)
+            first = np.argsort(~np.isin(found.ids, allowed), axis=1, kind="stable")[:, :depth]
+            ids, scores = (np.take_along_axis(array, first, 1) for array in found[:2])
+            return found._replace(ids=ids, scores=scores)
+        if self.rescorer is not None:
+            return self.rescorer.rank(documents, depth, allowed)
+        ids, scores = self.rank(documents, max(depth, context) if allowed is None else context)
+        best = scores[:, :context]
+        if allowed is not None:
+            ids, scores = self.ranker.top_among(allowed, documents.rows, depth)
+        return Ranked(ids[:, :depth], scores[:, :depth], best, documents.rows.empty)
 
     def _suggest(self, documents: Encoded, wanted: Selection, depth: int) -> list[Suggestions]:
         # How many labels will pass a threshold is unknown, so look a little way down first.
         most, threshold = self._most(wanted), wanted.threshold
         depth = most if threshold is None else min(most, depth)
-        ids, probabilities = self._best(documents, wanted.allowed, depth)
+        ids, scores, context, silent = self._best(documents, wanted.allowed, depth)
+        probabilities = self.calibration.probabilities(scores, context)
         counts = np.full(len(documents), depth)
         if threshold is not None:
             passing = (probabilities >= threshold).sum(axis=1)
             counts = np.maximum(passing, min(wanted.at_least, depth))
-        counts[documents.rows.empty] = 0
+        counts[silent] = 0
         results = [
             (labels[:count], values[:count])
             for labels, values, count in zip(

@@ -38,21 +38,26 @@ class Ranker:
         fits = can_screen(self.label_vectors, self.biases)
         return Screen(self.label_vectors, self.biases) if fits else None
 
-    def top(self, rows: Rows, k: int) -> tuple[np.ndarray, np.ndarray]:
-        """The ids and raw scores of each document's best `k` labels, or all if there are fewer."""
+    def top(
+        self, rows: Rows, k: int, also: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The ids and raw scores of each document's best `k` labels, or all if there are fewer.
+
+        After them come the labels that `also` has for each document, and their scores.
+        """
         vectors, k = self.embed(rows), min(k, self.size)
         step = _PRODUCTS_IN_BLOCK // self.label_vectors.size
         if self._screen is None:
             step = min(step, _SCORES_IN_BLOCK // len(self.biases))
         if len(vectors) <= (step := max(step, _FEWEST_IN_BLOCK)):
-            return self._block(vectors, rows, k)
-        ids = np.empty((len(vectors), k), np.int32)
-        scores = np.empty((len(vectors), k), np.float32)
+            return self._block(vectors, rows, k, also)
+        parts = []
         for start in range(0, len(vectors), step):
             give_way()
             end = min(start + step, len(vectors))
-            part = rows.part(start, end)
-            ids[start:end], scores[start:end] = self._block(vectors[start:end], part, k)
+            more = None if also is None else also[start:end]
+            parts.append(self._block(vectors[start:end], rows.part(start, end), k, more))
+        ids, scores = map(np.concatenate, zip(*parts, strict=True))
         return ids, scores
 
     def top_among(self, labels: np.ndarray, rows: Rows, k: int) -> tuple[np.ndarray, np.ndarray]:
@@ -75,9 +80,13 @@ class Ranker:
             ids[start:end], scores[start:end] = labels[best], np.take_along_axis(block, best, 1)
         return ids, scores
 
-    def _block(self, vectors: np.ndarray, rows: Rows, k: int) -> tuple[np.ndarray, np.ndarray]:
+    def _block(
+        self, vectors: np.ndarray, rows: Rows, k: int, also: np.ndarray | None
+    ) -> tuple[np.ndarray, np.ndarray]:
         if self._screen is not None:
-            return self._screen.top(vectors, rows, self.sparse, k)
+            return self._screen.top(vectors, rows, self.sparse, k, also)
         with without_fork():  # OpenBLAS ends its threads at a fork, even in mid-product
             products = vectors @ self.label_vectors.T
-        return top_labels(products, vectors, self.label_vectors, self.biases, rows, self.sparse, k)
+        return top_labels(
+            products, vectors, self.label_vectors, self.biases, rows, self.sparse, k, also
+        )

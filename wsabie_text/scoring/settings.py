@@ -53,6 +53,7 @@ class Settings:
     weighting: str = "auto"
     workers: int | None = None
     seed: int = 1
+    all_labels: bool | None = None
 
     def __post_init__(self) -> None:
         _choice("algorithm", self.algorithm, "pooled", "classic")
@@ -65,6 +66,8 @@ class Settings:
         self.seed = checked_integer("seed", self.seed, 0)
         if not isinstance(self.label_bias, bool):
             raise TypeError(f"label_bias must be True or False, not {self.label_bias!r}")
+        if not isinstance(self.all_labels, bool | None):
+            raise TypeError(f"all_labels must be True or False, not {self.all_labels!r}")
         if self.epochs is not None:
             self.epochs = checked_epochs(self.epochs)
         if self.alpha is not None:

@@ -39,7 +39,12 @@ def _terms(query: Any, sign: float) -> list[tuple[Any, float]]:
 
 
 def most_similar(
-    vectors: np.ndarray, labels: Labels, positive: Any, negative: Any, topn: int | None
+    vectors: np.ndarray,
+    labels: Labels,
+    positive: Any,
+    negative: Any,
+    topn: int | None,
+    hidden: np.ndarray,
 ) -> list[tuple[Label, float]]:
     """Rank labels by cosine, as ``KeyedVectors`` does, without waiting for its import."""
     terms = _terms(positive, 1) + _terms(negative, -1)
@@ -60,7 +65,8 @@ def most_similar(
     with without_fork():
         products = vectors @ unit(query)
     cosines = np.clip(products / np.maximum(lengths, 1e-30), -1, 1)
-    order = np.argsort(-cosines, kind="stable")[: None if topn is None else topn + len(asked)]
+    order = np.argsort(-cosines, kind="stable")
+    order = order[~np.isin(order, hidden)][: None if topn is None else topn + len(asked)]
     return [(labels.keys[i], float(cosines[i])) for i in order if i not in asked][:topn]
 
 

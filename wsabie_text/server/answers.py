@@ -50,7 +50,9 @@ class Answers:
             **self._named(label),
             "raw_score": why.score,
             "bias": why.bias,
+            "rescoring": why.rescoring,
             "network": why.network,
+            "matches": [{"start": start, "end": end} for start, end in why.matches],
             "words": [{"word": word, "contribution": share} for word, share in why],
             "spans": [{"start": a, "end": b, "contribution": share} for a, b, share in why.spans],
         }

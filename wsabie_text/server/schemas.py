@@ -103,22 +103,30 @@ class Contribution(BaseModel):
     contribution: float
 
 
-class Span(BaseModel):
+class Place(BaseModel):
     """Offsets count code points."""
 
     start: int
     end: int
+
+
+class Span(Place):
     contribution: float
 
 
 class Explanation(Named):
-    """The raw score is the sum of the bias, the network's part and the words' contributions."""
+    """The raw score is the sum of the bias, the network's part and the words' contributions.
+
+    The rescoring is a part of the bias.
+    """
 
     raw_score: float
     bias: float
+    rescoring: float
     network: float
     words: list[Contribution]
     spans: list[Span]
+    matches: list[Place]
 
 
 class Weight(BaseModel):

@@ -7,6 +7,7 @@ from wsabie_text.training.fit import Run, untrained_model
 from wsabie_text.training.pretrained import checked_vectors
 from wsabie_text.training.sources import Source
 from wsabie_text.training.updating.growth import widened
+from wsabie_text.training.updating.relabel import trainable
 from wsabie_text.training.updating.update import Update, update_schedule
 
 __all__ = [
@@ -17,6 +18,7 @@ __all__ = [
     "checked_vectors",
     "measure_centroids",
     "opened",
+    "trainable",
     "untrained_model",
     "update_schedule",
     "widened",

@@ -15,7 +15,7 @@ def measure_centroids(model: Model, engine: Engine) -> Centroids:
     if old is not None:
         centre += max(1 - counts.sum() / max(old_counts.sum(), 1), 0) * (old.centre - centre)
     centre = centre.astype(np.float32)
-    vectors = centroid_directions(sums, counts, centre, model.similarity_vectors)
+    vectors = centroid_directions(sums, counts, centre, model.trained_vectors)
     if old is not None:
         kept = np.maximum(1 - counts / np.maximum(old_counts, 1), 0).astype(np.float32)[:, None]
         vectors = unit(kept * unit(old.vectors) + (1 - kept) * vectors)

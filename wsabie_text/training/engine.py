@@ -3,7 +3,7 @@
 `LocalEngine` has the documents in this process. A cluster has one on each worker.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
@@ -14,14 +14,11 @@ from wsabie_text._kernels.rows import add_to_labels, fingerprints
 from wsabie_text._kernels.tables import Rows, stacked
 from wsabie_text._runtime.parallel import in_order
 from wsabie_text.features.encoder import Encoder
-from wsabie_text.features.inputs import Batch
-from wsabie_text.formats.concept import Vocabulary
 from wsabie_text.labels.index import Labels
 from wsabie_text.scoring.hyperparameters import Hyperparameters
-from wsabie_text.scoring.settings import Settings
+from wsabie_text.scoring.names import LabelNames
 from wsabie_text.scoring.similarity import unit
 from wsabie_text.scoring.weights import Weights
-from wsabie_text.training.data import reading
 from wsabie_text.training.data.cache import Folder, scratch_array
 from wsabie_text.training.data.corpus import Counts, EncodedCorpus, fewest_parts
 from wsabie_text.training.loop import Alphas, Loop
@@ -72,6 +69,9 @@ class Engine(Protocol):
 
     def strongest_labels(self, bonus: Rows, room: np.ndarray) -> Rows:
         """As the kernel of this name."""
+
+    def tally(self, names: LabelNames, reach: int) -> np.ndarray:
+        """As `EncodedCorpus.tally`."""
 
     def trainer(self, state: State, hyper: Hyperparameters, left_out: np.ndarray) -> Trainer:
         """It changes `state` in place. Nothing else may, while it is in use."""
@@ -134,6 +134,9 @@ class LocalEngine:
         parts = list(in_order(work, range(self.workers), self.workers))
         return parts[0] if len(parts) == 1 else stacked(parts)
 
+    def tally(self, names: LabelNames, reach: int) -> np.ndarray:
+        return self.corpus.tally(names, reach)
+
     def trainer(self, state: State, hyper: Hyperparameters, left_out: np.ndarray) -> Trainer:
         loop = Loop(state, hyper, self.corpus, self.workers)
 
@@ -168,21 +171,3 @@ def _affordable_tags(corpus: EncodedCorpus) -> Rows:
     kept = np.minimum(lengths, _MOST_PAIRS // np.maximum(np.diff(corpus.features.indptr), 1))
     marks = np.repeat(np.tile([True, False], len(tags)), np.c_[kept, lengths - kept].ravel())
     return Rows(np.concatenate([[0], np.cumsum(kept)]), tags.ids[marks], None, tags.width)
-
-
-def scan(
-    batches: Iterable[Batch],
-    settings: Settings,
-    id2word: Mapping[int, str] | None,
-    vocabulary: Vocabulary | None,
-    folder: Folder,
-) -> Scanned:
-    """Learn the features and labels of a corpus and the labels' names, and encode it."""
-    parsed = reading.Parsed(batches, settings, id2word, folder)
-    reading.check_tagged(parsed.documents, parsed.untagged)
-    encoder, labels = parsed.encoder, parsed.labels
-    reading.learn_features(
-        encoder, lambda count: [count(parsed.spool)], labels, settings, vocabulary
-    )
-    corpus = parsed.encoded(encoder, labels, settings.threads)
-    return encoder, labels, LocalEngine(corpus, settings.threads, folder)

@@ -18,10 +18,16 @@ import numpy as np
 
 from wsabie_text._kernels.tables import Rows
 from wsabie_text._runtime.progress import report_progress
+from wsabie_text._runtime.spelling import spelt
+from wsabie_text.formats.concept import Vocabulary
+from wsabie_text.labels.index import Labels
+from wsabie_text.labels.names import unused_concepts
 from wsabie_text.scoring.model import Model
+from wsabie_text.scoring.names import LabelNames
+from wsabie_text.scoring.pipeline import Pipeline
 from wsabie_text.scoring.settings import Settings
 from wsabie_text.scoring.weights import Blend, Weights
-from wsabie_text.training.blend import blended, fit_blend
+from wsabie_text.training.blend import Trial, blended, fit_blend
 from wsabie_text.training.centroids import measure_centroids
 from wsabie_text.training.checkpoint import Checkpoint, Position
 from wsabie_text.training.cooccurrence import Cooccurrence
@@ -39,6 +45,7 @@ from wsabie_text.training.holdout import (
 )
 from wsabie_text.training.loop import Alphas, Loop
 from wsabie_text.training.pretrained import first_vectors
+from wsabie_text.training.rescoring import fit_perceptron
 from wsabie_text.training.state import State
 
 logger = logging.getLogger(__name__)
@@ -46,12 +53,15 @@ logger = logging.getLogger(__name__)
 _LARGEST_ALPHA = 1e4  # a step already lands on the norm bound, and float32 could overflow
 _FEWEST_TO_STOP = 200  # held-out documents; with fewer, their score is mostly chance
 _FOLDS = 5
+_MOST_FOR_RESCORING = 6000  # held-out documents
 _PATIENCE = 3  # epochs without a new best
 
 Fold = tuple[Weights, Cooccurrence | None, Holdout]
 
 
-def untrained_model(scanned: Scanned, settings: Settings, word_vectors: Any) -> Model:
+def untrained_model(
+    scanned: Scanned, settings: Settings, vocabulary: Vocabulary | None, word_vectors: Any
+) -> Model:
     encoder, labels, engine = scanned
     counts, dense = engine.counts, encoder.dense.width if encoder.dense else 0
     is_text = encoder.sparse is not None and encoder.sparse.kind == "text"
@@ -60,14 +70,38 @@ def untrained_model(scanned: Scanned, settings: Settings, word_vectors: Any) -> 
     total = counts.documents + counts.untagged
     model = Model(encoder, labels, counts.labels, total, weights, hyper, optimizer)
     logger.info("read %d documents: %d features, %d labels", total, model.n_features, len(labels))
+    if encoder.textual is not None and hyper.algorithm == "pooled":
+        _offer_unused(labels, vocabulary or {}, settings.all_labels)
+        model.names = LabelNames.build(labels, encoder.textual)
+    elif settings.all_labels:
+        logger.warning(
+            "only labels that have documents can be suggested: finding the others by their names "
+            "takes text or tokens, without id2word, and the pooled algorithm"
+        )
     if word_vectors is not None:
         model.start = first_vectors(word_vectors, encoder, hyper, len(weights.feature_vectors))
         weights.feature_vectors[:] = model.start
     return model
 
 
+def _offer_unused(labels: Labels, vocabulary: Vocabulary, wanted: bool | None) -> None:
+    """Add the concepts that no document has, or say that they are left out."""
+    unused = unused_concepts(labels.keys, vocabulary)
+    if wanted and unused:
+        labels.vocabulary = dict(vocabulary)
+        labels.add([unused])
+        logger.info("%d more labels have no documents, and are known by their names", len(unused))
+    elif unused and wanted is None:
+        logger.warning(
+            "left out %d labels of the vocabulary that no document has; "
+            "to suggest them by their names, train with %s",
+            len(unused),
+            spelt("all_labels", True),
+        )
+
+
 def initial_state(model: Model, seed: int) -> State:
-    sizes = model.encoder.size, len(model.labels)
+    sizes = model.encoder.size, model.weighted
     return State.initial(model.hyperparameters, *sizes, seed, model.start)
 
 
@@ -107,7 +141,11 @@ class Run:
         # It may also have been stopped within its first epoch.
         if model.optimizer.epochs_done or _is_touched(model.weights):
             model.weights, model.optimizer = initial_state(model, self.seed)
-        names, counts = self._names, None
+        names, counts, model.perceptron = self._names, None, None
+        if model.names is not None and model.encoder.textual is not None:
+            model.names = model.names.tallied(
+                self.engine.tally(model.names, model.encoder.textual.reach)
+            )
         if hyper.algorithm == "pooled":
             counts = Cooccurrence.build(self.engine, names, hyper.labels_per_feature)
         self._open_checkpoint([counts.shared.ids, names.ids, names.values] if counts else [])
@@ -132,6 +170,11 @@ class Run:
     def _size(self) -> int:
         return self.engine.counts.documents
 
+    @property
+    def _most_judged(self) -> int:
+        """Of one fold, for all but the second stage, which needs more."""
+        return self._size if self.model.names is None else MOST_HELD_OUT
+
     @cached_property
     def _random(self) -> np.random.Generator:
         return np.random.default_rng([self.seed, self.model.optimizer.epochs_done])
@@ -150,7 +193,11 @@ class Run:
         return Slicer(self.engine, needed, self._next_seed())
 
     def _ranking(self, held: Holdout, weights: Weights) -> Ranking:
-        return held.ranking(replace(self.model, weights=weights).pipeline())
+        """By the first scores alone."""
+        model = self.model
+        return held.ranking(
+            Pipeline(model.encoder.encode, weights.ranker, model.calibration, model.labels)
+        )
 
     def _cross_validate(self, counts: Cooccurrence | None) -> bool:
         n_folds, folds = max(_FOLDS, self._size // MOST_HELD_OUT), list[Fold]()
@@ -168,7 +215,10 @@ class Run:
 
     def _train_and_catch_up(self, counts: Cooccurrence | None) -> bool:
         state = State.of(self.model)
-        held = self._slicer.slice(0, min(0.05, MOST_HELD_OUT / self._size))
+        share = min(0.05, MOST_HELD_OUT / self._size)
+        if self.model.names is not None:
+            share = min(0.07, _MOST_FOR_RESCORING / self._size)
+        held = self._slicer.slice(0, share)
         partial = self._start_without(state, counts, held)
         alphas = self._train(state, held)
         judged = self._judge([(state.weights, partial, held)] if len(held) else [])
@@ -211,11 +261,15 @@ class Run:
 
     def _judge(self, folds: list[Fold]) -> bool:
         """Choose the blend and calibrate for it; or return False if there is nothing to go by."""
-        model, holdouts = self.model, [held for _, _, held in folds]
-        rankings = [self._ranking(held, weights) for weights, _, held in folds]
+        model, few = (
+            self.model,
+            [(w, counts, h.thinned(self._most_judged)) for w, counts, h in folds],
+        )
+        holdouts = [held for _, _, held in few]
+        rankings = [self._ranking(held, weights) for weights, _, held in few]
         if not any(ranking.hits[:, 0].any() for ranking in rankings):
             return False
-        sparse = [(weights, counts, held) for weights, counts, held in folds if counts is not None]
+        sparse = [(weights, counts, held) for weights, counts, held in few if counts is not None]
         model.blend = Blend()
         if sparse and model.hyperparameters.blend:
             blend = fit_blend(sparse, rankings, biased=model.hyperparameters.bias_share > 0)
@@ -223,7 +277,26 @@ class Run:
             if sum(r.quality for r in others) > sum(r.quality for r in rankings):
                 model.blend, rankings = blend, others
         model.calibration = calibrate(rankings, holdouts)
+        if model.names is not None and model.hyperparameters.rescore:
+            self._rescore(
+                [(blended(model.blend, w, counts), counts, h) for w, counts, h in folds if counts]
+            )
         return True
+
+    def _rescore(self, folds: list[Trial]) -> None:
+        """Learn the second stage. Each fold is seen as by a model that never had its documents."""
+        model, trials = self.model, []
+        assert model.names is not None
+        is_open = model.weighted < len(model.labels)
+        for weights, counts, held in folds:
+            whole = model.shortlister(weights.ranker, model.calibration.weights)
+            left = np.pad(counts.label_counts, (0, len(model.labels) - model.weighted))
+            tallies = whole.tallies - self.engine.take(held.numbers).tally(model.names, whole.reach)
+            known = {"counts": left, "trained": left > 0, "barred": (left == 0) & (not is_open)}
+            trials.append((replace(whole, tallies=tallies, **known), held))
+        if found := fit_perceptron(trials, self.seed, self.engine.workers):
+            model.perceptron, ranking = found
+            model.calibration = calibrate([ranking], [held for _, held in trials])
 
     def _train(self, state: State, held: Holdout | None, *, is_fold: bool = False) -> list[Alphas]:
         """Run the epochs on all but `held`, and return the learning rates that each ran between.
@@ -264,7 +337,9 @@ class Run:
                 logger.info("epoch %d of %d: loss %.4f, %.2f s", *figures)
                 self.notify("on_epoch_end")
             if watching and at.epoch + 2 < len(steps) and held and len(held) >= _FEWEST_TO_STOP:
-                at.qualities.append(self._ranking(held, state.weights).quality)
+                at.qualities.append(
+                    self._ranking(held.thinned(self._most_judged), state.weights).quality
+                )
                 if len(at.qualities) - 1 - int(np.argmax(at.qualities)) >= _PATIENCE:
                     logger.info(
                         "held-out documents stopped gaining: %d epochs will do", at.epoch + 1

@@ -33,9 +33,13 @@ class Ranking(NamedTuple):
     hits: np.ndarray
 
     @property
+    def qualities(self) -> np.ndarray:
+        """The sum of each document's tags' reciprocal ranks: steadier than precision at 1."""
+        return (self.hits / np.arange(1, self.hits.shape[1] + 1)).sum(axis=1)
+
+    @property
     def quality(self) -> float:
-        """The sum of the true labels' reciprocal ranks, which is steadier than precision at 1."""
-        return float((self.hits / np.arange(1, self.hits.shape[1] + 1)).sum())
+        return float(self.qualities.sum())
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,13 @@ class Holdout:
     def n_scores(self) -> int:
         """The size of a `ranking`."""
         return len(self) * min(2 * self.context, self.tags.width)
+
+    def thinned(self, most: int) -> "Holdout":
+        """At most so many of the documents that can be tagged."""
+        if len(self) <= most:
+            return self
+        kept = np.arange(most) * len(self) // most
+        return replace(self, documents=self.documents.take(kept), tags=self.tags.take(kept))
 
     def blocks(self) -> Iterator[tuple[slice, Encoded]]:
         """The documents in parts, one at least, between which Ctrl-C is heard."""
@@ -115,18 +126,18 @@ class Slicer:
         taken = self._engine.take(documents)
         rows = taken.features.where((count_ids(taken.features) <= self._spare)[taken.features.ids])
         weigh(rows, None)
-        return self._taggable(documents, rows, taken.tags)
+        return self._taggable(documents, Encoded(rows, taken.tokens), taken.tags)
 
     def as_seen(self, most: int) -> Holdout:
         """The first documents that can be tagged, just as training has them."""
         documents = self._engine.with_features(most)
         taken = self._engine.take(documents)
-        return self._taggable(documents, taken.features, taken.tags)
+        return self._taggable(documents, Encoded(taken.features, taken.tokens), taken.tags)
 
-    def _taggable(self, documents: np.ndarray, rows: Rows, tags: Rows) -> Holdout:
-        kept = np.flatnonzero(~rows.empty & (np.diff(tags.indptr) > 0))
+    def _taggable(self, documents: np.ndarray, encoded: Encoded, tags: Rows) -> Holdout:
+        kept = np.flatnonzero(~encoded.rows.empty & (np.diff(tags.indptr) > 0))
         kept = affordable(kept, self._context, tags.width)
-        return Holdout(documents, Encoded(rows.take(kept)), tags.take(kept), self._context)
+        return Holdout(documents, encoded.take(kept), tags.take(kept), self._context)
 
 
 def calibrate(rankings: list[Ranking], holdouts: list[Holdout]) -> Calibration:

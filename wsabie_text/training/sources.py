@@ -10,10 +10,10 @@ from wsabie_text.labels.keys import Aliases
 from wsabie_text.labels.names import aliases_of
 from wsabie_text.scoring.model import Model
 from wsabie_text.scoring.settings import Settings
-from wsabie_text.training import engine as local
 from wsabie_text.training.data import reading
 from wsabie_text.training.data.cache import Folder
 from wsabie_text.training.engine import Engine, LocalEngine, Scanned
+from wsabie_text.training.lead import MOST_SAMPLED, prepare_for_long_texts
 from wsabie_text.training.updating import growth
 
 
@@ -45,7 +45,7 @@ class Source:
         """Learn the features, the labels and their names, and encode the documents."""
         if self.client is None:
             batches = self.batches(aliases_of(vocabulary))
-            scanned = local.scan(batches, settings, id2word, vocabulary, self.folder)
+            scanned = _scan(batches, settings, id2word, vocabulary, self.folder)
         else:
             from wsabie_text.distributed.engine import scan
 
@@ -83,7 +83,7 @@ class Source:
     def _encode(self, settings: Settings, model: Model) -> Engine:
         """Encode the documents with the features and labels that a model has."""
         engine: Engine
-        known = model.encoder, model.labels, self.folder
+        known = model.encoder, model.labels.first(model.weighted), self.folder
         aliases = model.labels.aliases()
         if self.client is None:
             engine = LocalEngine(reading.encode(self.batches(aliases), *known), folder=self.folder)
@@ -106,3 +106,21 @@ class Source:
         if self.client not in (None, scanned.client) or self.folder not in (None, scanned.folder):
             raise TypeError("build_vocab has read the corpus already; give it client and cache_dir")
         return True
+
+
+def _scan(
+    batches: Iterable[inputs.Batch],
+    settings: Settings,
+    id2word: Mapping[int, str] | None,
+    vocabulary: Vocabulary | None,
+    folder: Folder,
+) -> Scanned:
+    parsed = reading.Parsed(batches, settings, id2word, folder)
+    reading.check_tagged(parsed.documents, parsed.untagged)
+    encoder, labels = parsed.encoder, parsed.labels
+    reading.learn_features(
+        encoder, lambda count: [count(parsed.spool)], labels, settings, vocabulary
+    )
+    prepare_for_long_texts(encoder, labels, settings, lambda: [parsed.sample(*MOST_SAMPLED)])
+    corpus = parsed.encoded(encoder, labels, settings.threads)
+    return encoder, labels, LocalEngine(corpus, settings.threads, folder)

@@ -16,6 +16,8 @@ import numpy as np
 from wsabie_text._kernels.tables import Rows
 from wsabie_text._runtime.spelling import spelt
 from wsabie_text._runtime.streams import source_name
+from wsabie_text.features.encoder import Encoded
+from wsabie_text.features.tokens import Tokens
 
 Folder = str | os.PathLike[str] | None  # None for the system's temporary folder
 
@@ -127,3 +129,23 @@ class RowWriter:
         if self._dense is None:
             return rows
         return rows.with_dense(self._dense.mapped(np.float32).reshape(len(rows), -1))
+
+
+class DocumentWriter:
+    """Gathers batches of encoded documents: their rows, and their tokens if they have any."""
+
+    def __init__(self, folder: Folder) -> None:
+        self._rows = RowWriter(folder, has_values=True)
+        self._text, self._bounds = ArrayFile(folder), ArrayFile(folder)
+
+    def append(self, documents: Encoded) -> None:
+        rows, tokens = documents.rows, documents.tokens
+        self._rows.append(rows.indptr, rows.ids, rows.values, rows.dense)
+        if tokens is not None:
+            first = int(self._bounds.handle.tell() > 0)
+            self._bounds.append(tokens.bounds[first:] + self._text.handle.tell())
+            self._text.append(tokens.text)
+
+    def finish(self, width: int) -> Encoded:
+        text, bounds = self._text.mapped(np.uint8), self._bounds.mapped(np.int64)
+        return Encoded(self._rows.finish(width), Tokens(text, bounds) if len(bounds) else None)

@@ -7,8 +7,11 @@ from functools import cached_property
 
 import numpy as np
 
+from wsabie_text._kernels.matching import Matches
 from wsabie_text._kernels.tables import Rows
 from wsabie_text._runtime.parallel import runs
+from wsabie_text.features.tokens import Tokens
+from wsabie_text.scoring.names import LabelNames
 from wsabie_text.training.defaults import Shape
 
 # An epoch reads runs of neighbouring documents, which a disk serves quickly, from many places
@@ -59,6 +62,7 @@ class EncodedCorpus:
     tags: Rows
     untagged: int = 0
     unknown_tags: int = 0
+    tokens: Tokens | None = None
 
     def __len__(self) -> int:
         return len(self.features)
@@ -83,7 +87,20 @@ class EncodedCorpus:
         return np.random.default_rng([seed, part, 1]).permutation(documents[documents < len(self)])
 
     def take(self, documents: np.ndarray) -> "EncodedCorpus":
-        return EncodedCorpus(self.features.take(documents), self.tags.take(documents))
+        tokens = None if self.tokens is None else self.tokens.take(documents)
+        return EncodedCorpus(
+            self.features.take(documents), self.tags.take(documents), tokens=tokens
+        )
+
+    def tally(self, names: LabelNames, reach: int) -> np.ndarray:
+        """What these documents add to the `tallies` of the names, as far as `reach` bytes."""
+        assert self.tokens is not None
+        tallies = np.zeros(names.tallies.shape, np.int32)
+        for start, end in runs(self.tokens.whole[1] + 64 * np.arange(len(self) + 1), 1 << 17):
+            tokens = self.tokens.part(start, end).shortened(reach)
+            matches = Matches(names.phrases, tokens.text, tokens.bounds, thorough=False)
+            matches.tally(self.tags.part(start, end), tallies)
+        return tallies
 
     def blocks(self, width: int = 64) -> Iterator[tuple[Rows, Rows]]:
         """The features and tags of all documents, in order, for work of `width` floats on each."""

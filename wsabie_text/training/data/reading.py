@@ -15,16 +15,20 @@ from wsabie_text.features.dense import DenseEncoder, is_dense
 from wsabie_text.features.encoder import Encoder, words_of
 from wsabie_text.features.inputs import Batch, as_array, is_blank, is_mixed, is_text
 from wsabie_text.features.text import CHOOSE, TextEncoder
+from wsabie_text.features.tokens import Tokens
 from wsabie_text.features.vectors import VectorEncoder
 from wsabie_text.features.weighting import Survey
 from wsabie_text.formats.concept import Vocabulary
 from wsabie_text.labels.index import Labels
+from wsabie_text.labels.keys import Label
 from wsabie_text.labels.names import part_about
 from wsabie_text.scoring.settings import Settings
-from wsabie_text.training.data.cache import Folder, RowWriter, Spool
+from wsabie_text.training.data.cache import DocumentWriter, Folder, RowWriter, Spool
 from wsabie_text.training.data.corpus import Counts, EncodedCorpus
 
 logger = logging.getLogger(__name__)
+
+Sample = tuple[Tokens, list[list[Label]]]  # texts and their tags
 
 
 @dataclass
@@ -97,25 +101,44 @@ class Parsed:
         tagged = iter(source)
         if encoder is None:
             encoder, tagged = _encoder_for(tagged, settings, id2word)
-        self.encoder = encoder
+        self.encoder, self._size = encoder, 0
         for batch in tagged:
-            self.spool.append(self.encoder.parse(batch))
+            self.spool.append(parsed := encoder.parse(batch))
+            self._size += 0 if encoder.textual is None else len(_tokens(parsed).text)
             self._tags.append(self.labels.add(batch.tags))
         self.documents, self.untagged = source.kept, source.untagged
 
     def encoded(self, encoder: Encoder, labels: Labels, workers: int) -> EncodedCorpus:
         """`labels` includes these documents' own, perhaps in another order."""
-        features = RowWriter(self._folder, has_values=True)
+        features = DocumentWriter(self._folder)
         tags, done = RowWriter(self._folder, has_values=False), 0
         for documents in in_order(encoder.transform, self.spool, workers):
-            rows = documents.rows
-            features.append(rows.indptr, rows.ids, rows.values, rows.dense)
-            done += len(rows)
+            features.append(documents)
+            done += len(documents)
             report_progress("encoding", done, self.documents)
         new_ids = np.array([labels.ids[name] for name in self.labels.keys], np.int32)
         for indptr, ids in self._tags:
             tags.append(indptr, new_ids[ids])
-        return EncodedCorpus(features.finish(encoder.size), tags.finish(len(labels)), self.untagged)
+        whole = features.finish(encoder.size)
+        return EncodedCorpus(whole.rows, tags.finish(len(labels)), self.untagged, 0, whole.tokens)
+
+    def sample(self, documents: int, size: int) -> Sample:
+        """Texts from all over the corpus: at most so many, and about so many bytes of them."""
+        if self.encoder.textual is None:
+            return Tokens.joined([]), []
+        step, seen = max(-(-self.documents // documents), -(-self._size // size)), 0
+        parts, tags = [], []
+        for parsed, (indptr, ids) in zip(self.spool, self._tags, strict=True):
+            tokens = _tokens(parsed)
+            chosen = np.arange(-seen % step, len(tokens), step)
+            parts.append(tokens.take(chosen))
+            tags += [[self.labels.keys[i] for i in ids[indptr[d] : indptr[d + 1]]] for d in chosen]
+            seen += len(tokens)
+        return Tokens.joined(parts), tags
+
+
+def _tokens(parsed: Any) -> Tokens:
+    return parsed if isinstance(parsed, Tokens) else parsed[1]
 
 
 def learn_features(
@@ -145,15 +168,16 @@ def encode(
 ) -> EncodedCorpus:
     """Encode a corpus with features and labels that are already fixed."""
     source, unknown = Tagged(batches), 0
-    features, tags = RowWriter(folder, has_values=True), RowWriter(folder, has_values=False)
+    features, tags = DocumentWriter(folder), RowWriter(folder, has_values=False)
     for batch in source:
-        rows = encoder.encode(batch).rows
-        features.append(rows.indptr, rows.ids, rows.values, rows.dense)
+        features.append(encoder.encode(batch))
         indptr, ids = labels.encode(batch.tags)
         tags.append(indptr, ids)
         unknown += sum(map(len, batch.tags)) - len(ids)
-    finished = features.finish(encoder.size), tags.finish(len(labels))
-    return EncodedCorpus(*finished, source.untagged, unknown)
+    whole = features.finish(encoder.size)
+    return EncodedCorpus(
+        whole.rows, tags.finish(len(labels)), source.untagged, unknown, whole.tokens
+    )
 
 
 def check_tagged(documents: int, untagged: int) -> None:
@@ -167,7 +191,10 @@ def check_counts(counts: Counts) -> None:
     """Refuse a corpus that can teach nothing, and report what training will skip."""
     check_tagged(counts.documents, counts.untagged)
     if not counts.labels.any():
-        raise ValueError("none of the corpus's labels is one that build_vocab saw")
+        raise ValueError(
+            "none of the corpus's labels is one that build_vocab saw in a document; "
+            "update learns others"
+        )
     if counts.featureless == counts.documents:
         raise ValueError("no document has a word or feature that the model knows")
     for number, what in (

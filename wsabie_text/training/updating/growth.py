@@ -36,7 +36,11 @@ def scan(
     folder: Folder,
 ) -> tuple[Model, LocalEngine]:
     """A model with room for these documents, and the documents. `model` stays as it is."""
-    encoder, labels, known = copied(model.encoder), model.labels.copy(), len(model.labels)
+    encoder, labels, known = (
+        copied(model.encoder),
+        model.labels.first(model.weighted),
+        model.weighted,
+    )
     encoder.reopen(id2word)
     parsed = reading.Parsed(batches, settings, None, folder, encoder)
     reading.check_tagged(parsed.documents, parsed.untagged)
@@ -54,7 +58,9 @@ def scan(
     total = parsed.documents + parsed.untagged
     gains = encoder.size - model.encoder.size, len(labels) - known
     logger.info("read %d documents: %d new features, %d new labels", total, *gains)
-    grown = widened(model, encoder, labels)
+    weighted = len(labels)
+    labels.add([model.labels.keys[known:]])
+    grown = widened(model, encoder, labels, weighted)
     grown.pending = Pending(model.encoder.size, known, model.counted, parsed.documents)
     grown.corpus_count += total
     old, new, table = model.encoder.dense, encoder.dense, grown.weights.dense_vectors
@@ -63,11 +69,23 @@ def scan(
     return grown, engine
 
 
-def widened(model: Model, encoder: Encoder, labels: Labels) -> Model:
-    """A copy of the model for a larger encoder and more labels, which have no weights yet."""
+def relabelled(model: Model, labels: Labels) -> Model:
+    """The model with other labels, whose names it will look for. It shares its weights."""
+    old, names, text = model.labels, model.names, model.encoder.textual
+    sources = np.array([old.ids.get(key, -1) for key in labels.keys], np.int64)
+    if names is not None and text is not None:
+        names = names.revised(old, labels, sources, text)
+    numbers = sources.copy() if model.numbers is None else model.numbers[sources]
+    numbers[sources < 0] = np.arange(len(old), len(labels))
+    is_plain = (numbers == np.arange(len(labels))).all()
+    return replace(model, labels=labels, names=names, numbers=None if is_plain else numbers)
+
+
+def widened(model: Model, encoder: Encoder, labels: Labels, weighted: int) -> Model:
+    """A copy of the model for a larger encoder, with room for the weights of so many labels."""
     assert model.centroids is not None
-    old, more = model.weights, len(labels) - len(model.labels)
-    weights, optimizer = state = State.blank(model.hyperparameters, encoder.size, len(labels))
+    old, more = model.weights, weighted - model.weighted
+    weights, optimizer = state = State.blank(model.hyperparameters, encoder.size, weighted)
     weights.gain, optimizer.epochs_done = old.gain, model.optimizer.epochs_done
     known = State.of(model).stepped()
     for name, array in state.stepped().items():
@@ -75,12 +93,11 @@ def widened(model: Model, encoder: Encoder, labels: Labels) -> Model:
     weights.biases[len(old.biases) :] = usual_bias(model, np.ones(1))
     if old.sparse is not None:
         indptr = np.pad(old.sparse.indptr, (0, encoder.size - len(old.sparse)), "edge")
-        weights.sparse = Rows(indptr, old.sparse.ids, old.sparse.values.copy(), len(labels))
+        weights.sparse = Rows(indptr, old.sparse.ids, old.sparse.values.copy(), weighted)
     vectors = np.pad(model.centroids.vectors, ((0, more), (0, 0)))
+    grown = replace(model, encoder=encoder)
     return replace(
-        model,
-        encoder=encoder,
-        labels=labels,
+        grown if labels is model.labels else relabelled(grown, labels),
         label_counts=np.pad(model.label_counts, (0, more)),
         weights=weights,
         optimizer=optimizer,
@@ -91,7 +108,7 @@ def widened(model: Model, encoder: Encoder, labels: Labels) -> Model:
 def usual_bias(model: Model, counts: np.ndarray) -> np.ndarray:
     """The bias that the model's labels have with so many documents."""
     known = model.label_counts > 0
-    known[list(model.labels.retired)] = False
+    known[[i for i in model.labels.retired if i < model.weighted]] = False
     if not known.any():
         return np.zeros(len(counts), np.float32)
     sizes, biases = np.log(model.label_counts[known]), model.weights.biases[known]

@@ -14,10 +14,12 @@ from wsabie_text.features.inputs import Batch
 from wsabie_text.labels.index import Labels
 from wsabie_text.labels.keys import Label, checked_label, own_words, spellings
 from wsabie_text.labels.names import described
-from wsabie_text.scoring.model import Model
+from wsabie_text.scoring.model import Model, Stage
+from wsabie_text.scoring.names import LabelNames
 from wsabie_text.scoring.ranking import RETIRED
+from wsabie_text.scoring.shortlist import unseen_share
 from wsabie_text.scoring.similarity import unit
-from wsabie_text.training.updating.growth import copied, usual_bias, widened
+from wsabie_text.training.updating.growth import copied, relabelled, usual_bias, widened
 
 logger = logging.getLogger(__name__)
 
@@ -25,12 +27,15 @@ _NAME_STRENGTH = 2.1  # about what a trained label's own name adds to its score
 _DESCRIPTION_SHARE = 0.6  # beside a name
 _NEIGHBOURS = 5
 _ASSUMED_DOCUMENTS = 10
+_MOST_EXPECTED = 100  # of the labels that are added at once, about so many will be used
+_UNTALLIED = 0.15
 
 
 # Each of the first four takes the user's arguments, and also returns how many labels it changed.
 
 
-def add_labels(model: Model, descriptions: Any) -> tuple[Model, int]:
+def add_labels(model: Model, descriptions: Any, among: int = 0) -> tuple[Model, int]:
+    """They may be `among` the many labels of a vocabulary, most of which will never be used."""
     if not isinstance(descriptions, Mapping):
         raise TypeError(
             'add_labels takes a mapping, such as {"sourdough": "bread with wild yeast"}'
@@ -43,7 +48,20 @@ def add_labels(model: Model, descriptions: Any) -> tuple[Model, int]:
             raise TypeError(f"the description of {label!r} is {text!r:.60}, not a string")
         if str(label) in spelt:
             raise ValueError(f"the model has the label {label!r} already; leave it out")
-    return _add(model, new) if new else model, len(new)
+    # A model that has no second stage, or a label that has weights, needs weights.
+    has_names = model.encoder.textual is not None and model.weights.sparse is not None
+    by_names = has_names and model.labels.vocabulary is not None
+    named = {
+        k: t
+        for k, t in new.items()
+        if by_names and model.labels.ids.get(k, model.weighted) >= model.weighted
+    }
+    if weighted := {label: text for label, text in new.items() if label not in named}:
+        labels = _with_labels(model.labels, weighted)[0]
+        model = _add_weights(
+            model, labels, model.weighted + len(labels) - len(model.labels), weighted
+        )
+    return _add_names(model, named, max(among, len(new))) if named else model, len(new)
 
 
 def rename_labels(model: Model, new_names: Any) -> tuple[Model, int]:
@@ -94,20 +112,61 @@ def _known(model: Model, labels: Any) -> list[Label]:
     return [model.labels.keys[i] for i in model.labels.ids_of(labels)]
 
 
-def _add(model: Model, descriptions: Mapping[Label, str]) -> Model:
-    """Score new labels by the words of their texts, and by the labels that those would get."""
-    labels, encoder = model.labels.copy(), copied(model.encoder)
+def _with_labels(old: Labels, descriptions: Mapping[Label, str]) -> tuple[Labels, np.ndarray]:
+    labels = old.copy()
     for label in descriptions:
         labels.former.pop(label, None)
-    ids = labels.add([list(descriptions)])[1]
+    if labels.vocabulary is not None:
+        stale = set(map(str, descriptions))
+        kept = {k: c for k, c in labels.vocabulary.items() if k not in stale}
+        labels.vocabulary = kept | described({k: t for k, t in descriptions.items() if t.strip()})
+    return labels, labels.add([list(descriptions)])[1]
+
+
+def _add_names(model: Model, descriptions: Mapping[Label, str], among: int) -> Model:
+    assert model.encoder.textual is not None
+    if model.names is None:  # from a release that had no second stage
+        model = replace(model, names=LabelNames.build(model.labels, model.encoder.textual))
+    labels, ids = _with_labels(model.labels, descriptions)
+    if among <= _MOST_EXPECTED:  # as known words, theirs weigh against a document's other words
+        words_of(encoder := copied(model.encoder)).include(
+            [labels.text_of(k) for k in descriptions]
+        )
+        model = widened(model, encoder, model.labels, model.weighted)
+    new = relabelled(model, labels)
+    assert new.names is not None
+    if not (counts := np.diff(new.names.starts)[ids]).all() and among <= _MOST_EXPECTED:
+        label = list(descriptions)[int(counts.argmin())]
+        raise ValueError(f"{label!r} has no word that the model can use; describe it in words")
+    # Without tallies, a name that is a common word cannot be told from a telling one.
+    least = _UNTALLIED * unseen_share(model.label_counts)
+    new.names.priors[ids], new.names.tallies[ids] = max(min(_MOST_EXPECTED / among, 1), least), 0
+    return new
+
+
+def trainable(model: Model) -> Model:
+    """With weights for the labels that were added by name, which ``train`` needs to teach them."""
+    old, names = model.labels, model.names
+    if names is None or model.stage is not Stage.TRAINED:
+        return model
+    ids = np.flatnonzero((names.priors > 0) & (np.diff(names.starts) > 0)).tolist()
+    if not (keys := [old.keys[i] for i in ids if i >= model.weighted and old.keys[i] in old]):
+        return model
+    labels = old.first(model.weighted)
+    labels.add([keys, old.keys])
+    texts = {key: "\n".join(old.concept(key).names) for key in keys}
+    return _add_weights(model, labels, model.weighted + len(keys), texts)
+
+
+def _add_weights(
+    model: Model, labels: Labels, weighted: int, descriptions: Mapping[Label, str]
+) -> Model:
+    """Score new labels by the words of their texts, and by the labels that those would get."""
+    ids, encoder = labels.encode([list(descriptions)])[1], copied(model.encoder)
     names, texts = list(map(own_words, descriptions)), list(descriptions.values())
     if model.weights.sparse is not None:
         words_of(encoder).include(names + texts)
-    if labels.vocabulary is not None:
-        stale = set(map(str, descriptions))
-        labels.vocabulary = {k: c for k, c in labels.vocabulary.items() if k not in stale}
-        labels.vocabulary |= described({k: t for k, t in descriptions.items() if t.strip()})
-    new = widened(model, encoder, labels)
+    new = widened(model, encoder, labels, weighted)
     assert new.centroids is not None
     rows, weights, hyper = _text_rows(new, names, texts), new.weights, model.hyperparameters
     directions = unit(weights.embed(rows))
@@ -128,9 +187,9 @@ def _add(model: Model, descriptions: Mapping[Label, str]) -> Model:
         weights.label_vectors[ids] = hyper.max_norm * centred
     else:
         weights.label_vectors[ids] = borrowed
-        entries = _by_feature(rows, ids, len(labels))
+        entries = _by_feature(rows, ids, weighted)
         weights.sparse = added(
-            weights.sparse, entries.with_values(_NAME_STRENGTH * entries.values), len(labels)
+            weights.sparse, entries.with_values(_NAME_STRENGTH * entries.values), weighted
         )
     weights.biases[ids] = usual_bias(model, np.array([_ASSUMED_DOCUMENTS]))
     new.centroids.vectors[ids], new.label_counts[ids] = hyper.max_norm * centred, 0
@@ -177,7 +236,7 @@ def _rename_concepts(model: Model, changes: Mapping[Label, tuple[str, Label]]) -
         synonyms = (name for name in (*before.names, old) if name not in reused)
         concepts[after.id] = replace(after, names=tuple(dict.fromkeys([*after.names, *synonyms])))
     labels.vocabulary = (labels.vocabulary or {}) | concepts
-    return replace(model, labels=labels)
+    return relabelled(model, labels)
 
 
 def _rename(model: Model, new_names: Mapping[Label, Label]) -> Model:
@@ -202,12 +261,17 @@ def _rename(model: Model, new_names: Mapping[Label, Label]) -> Model:
         kept = {key: concept for key, concept in concepts.items() if key not in gone}
         renamed = (replace(concepts[key], id=new) for key, new in moved.items() if key in concepts)
         labels.vocabulary = {c.id: c.relinked(moved) for c in (*kept.values(), *renamed)}
-    return replace(model, labels=labels)
+    return replace(model, labels=labels)  # the names that it looks for stay, and so every score
 
 
 def _merge(model: Model, sources: list[Label], target: Label) -> Model:
     """Whatever spoke for one of the labels now speaks for `target`."""
-    ids = np.array([model.labels.ids[name] for name in [target, *sources]])
+    trained = [name for name in sources if model.labels.ids[name] < model.weighted]
+    if not trained:
+        return _retire(model, sources, target)
+    if model.labels.ids[target] >= model.weighted:  # it takes over the weights of one of them
+        model, trained = _exchanged(model, target, trained[0]), trained[1:]
+    ids = np.array([model.labels.ids[name] for name in [target, *trained]])
     new, old = _retire(model, sources, target), model.weights
     assert new.centroids is not None and model.centroids is not None
     counts = model.label_counts[ids]
@@ -229,6 +293,13 @@ def _merge(model: Model, sources: list[Label], target: Label) -> Model:
     return new
 
 
+def _exchanged(model: Model, named: Label, trained: Label) -> Model:
+    """Each of two labels in the place of the other."""
+    old, keys = model.labels, list(model.labels.keys)
+    keys[old.ids[named]], keys[old.ids[trained]] = trained, named
+    return relabelled(model, Labels(keys, old.former, old.vocabulary))
+
+
 def _retire(model: Model, names: list[Label], successor: Label | None = None) -> Model:
     """The labels keep their rows, so that no other's id changes, but can never be suggested."""
     old = model.labels
@@ -236,7 +307,10 @@ def _retire(model: Model, names: list[Label], successor: Label | None = None) ->
     labels = Labels(old.keys, former | dict.fromkeys(names, successor), old.vocabulary)
     if len(labels.retired) == len(labels):
         raise ValueError("that would leave the model without a label")
-    new, ids = widened(model, model.encoder, labels), [old.ids[name] for name in names]
+    if labels.retired.issuperset(range(model.weighted)):
+        raise ValueError("that would leave no label that has documents; train a new model")
+    ids = [old.ids[name] for name in names if old.ids[name] < model.weighted]
+    new = replace(widened(model, model.encoder, old, model.weighted), labels=labels)
     assert new.centroids is not None
     new.weights.biases[ids], new.weights.label_vectors[ids] = RETIRED, 0
     new.centroids.vectors[ids], new.label_counts[ids] = 0, 0

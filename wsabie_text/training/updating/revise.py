@@ -9,6 +9,7 @@ from wsabie_text.labels.keys import Label, spellings
 from wsabie_text.labels.names import aliases_of
 from wsabie_text.scoring.model import Model
 from wsabie_text.training.updating import relabel
+from wsabie_text.training.updating.growth import relabelled
 
 logger = logging.getLogger(__name__)
 
@@ -45,7 +46,7 @@ def update_vocabulary(model: Model, given: Vocabulary) -> tuple[Model, dict[str,
                 renamed += labels.vocabulary is not None and record.name != old.name
 
     if new:  # first, because a vocabulary may replace every label
-        model = relabel.add_labels(model, new)[0]
+        model = relabel.add_labels(model, new, len(given))[0]
     if deprecated:
         model = relabel.retire_labels(model, deprecated)[0]
     own = model.labels.vocabulary
@@ -54,7 +55,7 @@ def update_vocabulary(model: Model, given: Vocabulary) -> tuple[Model, dict[str,
     elif (revised := own | records) != own:
         labels = model.labels.copy()
         labels.vocabulary = revised
-        model = replace(model, labels=labels)
+        model = relabelled(model, labels)
     return model, {"added": len(new), "renamed": renamed, "retired": len(deprecated)}
 
 

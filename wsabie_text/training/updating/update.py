@@ -64,6 +64,11 @@ class Update(Run):
             before = copied(weights)
             self._catch_up(held, [(first / 2, last / 2) for first, last in alphas])
             self._restrain(before)
+        if model.names is not None and model.encoder.textual is not None:
+            seen = self.engine.tally(model.names, model.encoder.textual.reach)
+            # A label that was added by name is not held against documents that lack it.
+            seen[model.weighted :] *= model.names.priors[model.weighted :, None] == 0
+            model.names = model.names.tallied(model.names.tallies + seen)
         model.label_counts, model.pending = model.label_counts + counts.labels, None
 
     @cached_property

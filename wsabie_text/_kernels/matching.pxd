@@ -1,0 +1,85 @@
+cimport cython
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+
+from wsabie_text._kernels.phrases cimport Phrases
+
+# What a document has of a label's names. Saved weights refer to these.
+cpdef enum Sign:
+    PHRASE  # a name occurs
+    COUNT  # how often, as a logarithm
+    OUTERMOST  # the same, outside longer names
+    IN_LEAD
+    OUTERMOST_IN_LEAD
+    EARLY  # the first occurrence
+    OPENING  # all occurrences, the earlier for more
+    SPREAD  # from the first to the last, as a share of the text
+    AMBIGUITY
+    PREFERRED
+    RARITY  # of the words of the name that occurs
+    HEAD  # the share of a compound that a name ends
+    MODIFIER  # that a name begins
+    PART_IN_LEAD
+    WORDS  # the share of a name's words that the text has, by rarity
+    WORDS_IN_LEAD
+    SHARED  # the rarity of those words, which serves descriptions
+    SCARCEST  # how often the text has all of them
+    GRAMS  # the share of a name's n-grams that the text has
+    GRAMS_IN_LEAD
+    LENGTH  # of that name
+    SIGNS
+
+
+cdef struct Word:
+    uint32_t key  # 0 marks a free slot
+    int32_t node, count, in_lead
+
+
+cdef struct Match:
+    int32_t label  # plus one; 0 marks a free slot
+    int32_t count, outermost, first, last
+    float opening, rarity, head, modifier, loose
+    uint8_t in_lead, outermost_in_lead, part_in_lead, preferred, meanings
+
+
+cdef struct Page:  # one document's tables
+    Word *words
+    int32_t *slots  # a hash table of places in `matches`, plus one
+    Match *matches
+    const uint8_t *text
+    uint32_t mask
+    int32_t size, lead_size, tokens, lead, found
+
+
+cdef struct Occurrence:  # a token
+    uint64_t key
+    int32_t end, node
+    uint8_t stops, is_first
+
+
+@cython.final
+cdef class Matches:
+    cdef Phrases phrases
+    cdef list memory
+    cdef Page *pages
+    cdef int64_t count
+    cdef bint thorough
+    # Of the document in hand:
+    cdef Page *page
+    cdef Occurrence *tokens
+    cdef uint8_t *grams  # by hash, whether the text and the lead have an n-gram
+    cdef uint32_t gram_mask
+
+    cdef void turn_to(self, int64_t document, const int32_t *labels, int count) noexcept nogil
+    cdef void describe(self, int32_t label, float *signs) noexcept nogil
+    cdef void *allocate(self, int64_t size, bint zeros) except NULL
+    cdef inline int32_t node_of(self, uint64_t key) noexcept nogil
+    cdef void find_words(self, Page *page) noexcept nogil
+    cdef void find_parts(
+        self, Page *page, const uint8_t *word, int length, bint in_lead
+    ) noexcept nogil
+    cdef inline bint take_part(
+        self, Page *page, const uint8_t *part, int size, int length, bint in_lead, bint is_head
+    ) noexcept nogil
+    cdef inline void find_loose(self, Page *page, int32_t word) noexcept nogil
+    cdef inline int walk(self, Page *page, int32_t start, int32_t *path) noexcept nogil
+    cdef void find_phrases(self, Page *page) noexcept nogil

@@ -1,0 +1,14 @@
+import numpy as np
+
+def outputs(table: np.ndarray, limits: np.ndarray, evidence: np.ndarray) -> np.ndarray: ...
+def descend(
+    table: np.ndarray,
+    moments: np.ndarray,
+    evidence: np.ndarray,
+    offsets: np.ndarray,
+    targets: np.ndarray,
+    weights: np.ndarray,
+    rates: np.ndarray,
+    decay: float,
+    seed: int,
+) -> None: ...

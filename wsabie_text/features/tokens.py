@@ -1,0 +1,71 @@
+"""Documents as tokens, each cut into a lead and a body."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from wsabie_text._kernels.vocabulary import select
+
+Stream = tuple[np.ndarray, np.ndarray]  # tokens as bytes, and where each document starts
+
+STOP = 0xFD  # the least of the bytes that end a token; see _kernels/tokens.pxd
+
+
+@dataclass(frozen=True)
+class Tokens:
+    """A lead is the first line if that has at most 30 words, or else the first 15 words."""
+
+    text: np.ndarray
+    bounds: np.ndarray  # document i has its lead from bounds[2 * i] on, and then its body
+
+    def __len__(self) -> int:
+        return len(self.bounds) // 2
+
+    @property
+    def whole(self) -> Stream:
+        return self.text, np.ascontiguousarray(self.bounds[::2])
+
+    @property
+    def sizes(self) -> np.ndarray:
+        """In bytes."""
+        return np.diff(self.bounds[::2])
+
+    @property
+    def has_body(self) -> np.ndarray:
+        return self.bounds[2::2] > self.bounds[1::2]
+
+    def leads(self, wanted: np.ndarray) -> Stream:
+        """Empty for the documents that the mask leaves out."""
+        text, offsets = select(self.text, self.bounds, 2 * np.flatnonzero(wanted))
+        return text, offsets[np.concatenate([[0], np.cumsum(wanted)])]
+
+    def part(self, start: int, end: int) -> "Tokens":
+        bounds = self.bounds[2 * start : 2 * end + 1]
+        return Tokens(self.text[bounds[0] : bounds[-1]], bounds - bounds[0])
+
+    def take(self, documents: np.ndarray) -> "Tokens":
+        return Tokens(*select(self.text, self.bounds, (2 * documents[:, None] + (0, 1)).ravel()))
+
+    def shortened(self, size: int) -> "Tokens":
+        """Each document's lead, and as many more tokens as end within `size` bytes, if not 0."""
+        if not size or self.sizes.max(initial=0) <= size:
+            return self
+        starts, leads, ends = self.bounds[:-1:2], self.bounds[1::2], self.bounds[2::2]
+        marks = np.concatenate([[0], np.flatnonzero(self.text >= STOP) + 1])
+        cuts = np.clip(marks[np.searchsorted(marks, starts + size, "right") - 1], leads, ends)
+        pieces = np.append(np.column_stack([starts, leads, cuts]), ends[-1])
+        kept = np.flatnonzero(np.arange(len(pieces) - 1) % 3 < 2)
+        return Tokens(*select(self.text, pieces, kept))
+
+    @classmethod
+    def joined(cls, parts: Sequence["Tokens"]) -> "Tokens":
+        sizes = np.concatenate([[0], *(np.diff(part.bounds) for part in parts)])
+        text = np.concatenate([np.empty(0, np.uint8), *(part.text for part in parts)])
+        return cls(text, np.cumsum(sizes, dtype=np.int64))
+
+
+def split(text: np.ndarray) -> list[bytes]:
+    """The tokens of a stream."""
+    return re.split(b"[\xfd-\xff]", text.tobytes())[:-1]

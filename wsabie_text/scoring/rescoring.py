@@ -1,0 +1,125 @@
+"""The second stage: a small learned function of each candidate's evidence, added to its score."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from wsabie_text._kernels.evidence import Column
+from wsabie_text._kernels.matching import Sign
+from wsabie_text._kernels.perceptron import outputs
+from wsabie_text.features.encoder import Encoded
+from wsabie_text.scoring.shortlist import Shortlist, Shortlister
+
+UNITS = 32  # of the perceptron's hidden layer
+_UNNAMED = -20.0  # the log-odds of a label without weights, of which a text has no name
+_NONE = np.float32(-np.inf)
+
+
+@dataclass(frozen=True)
+class Perceptron:
+    """What evidence adds to the log-odds of a first score."""
+
+    table: np.ndarray  # as the kernel has it
+    limits: np.ndarray  # the least and the most of each column that it has learned from
+    link: Sequence[float]  # as `Calibration.weights`, for the first scores
+
+    def __call__(self, evidence: np.ndarray) -> np.ndarray:
+        return outputs(self.table, self.limits, evidence)
+
+
+class Ranked(NamedTuple):
+    ids: np.ndarray
+    scores: np.ndarray
+    context: np.ndarray  # each document's best scores of all labels, allowed or not
+    silent: np.ndarray  # whether it has no word that the model knows
+
+
+@dataclass(frozen=True)
+class Rescorer:
+    """Without a perceptron, it only brings in the labels that have names and no weights."""
+
+    shortlist: Shortlister
+    perceptron: Perceptron | None
+
+    def gains(self, found: Shortlist) -> np.ndarray:
+        """What is added to the candidates' scores."""
+        if self.perceptron is None:
+            return np.zeros(len(found.places), np.float32)
+        # It has learned nothing about labels that were added without tallies.
+        labels = found.labels
+        is_known = (self.shortlist.names.priors[labels] == 0) | self.shortlist.trained[labels]
+        return is_known * self.perceptron(found.evidence) / np.float32(self.shortlist.link[0])
+
+    def rank(self, documents: Encoded, depth: int, allowed: np.ndarray | None = None) -> Ranked:
+        """The best `depth` of the `allowed` labels, whose ids are sorted. There must be so many."""
+        found = self.shortlist(documents)
+        rescored, shifts = with_gains(found, self.gains(found))
+        ids, scores = best_first(found.ids, rescored)
+        context = scores[:, : min(self.shortlist.context, found.best)]
+        if allowed is not None or depth > found.best:
+            rest_ids, rest = self._rest(documents, found, shifts, depth, allowed)
+            if allowed is not None:
+                scores = np.where(np.isin(ids, allowed), scores, _NONE)
+            ids, scores = best_first(np.hstack([ids, rest_ids]), np.hstack([scores, rest]))
+        if (silent := documents.rows.empty).any():
+            has_word = found.evidence[:, Column.UNTRAINED] * found.evidence[:, Sign.WORDS] > 0
+            silent[found.documents[has_word]] = False
+        return Ranked(ids[:, :depth], scores[:, :depth], context, silent)
+
+    def worth_of_names(self, document: Encoded, label: int) -> float:
+        """How much less a label would score, if one document had nothing of any name."""
+        scores = []
+        for blind in (False, True):
+            found = self.shortlist(document, blind=blind)
+            own = found.scores.take(found.places) + self.gains(found)
+            scores.append(float(own[found.labels == label].sum()))
+        return scores[0] - scores[1]
+
+    def _rest(
+        self,
+        documents: Encoded,
+        found: Shortlist,
+        shifts: np.ndarray,
+        depth: int,
+        allowed: np.ndarray | None,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The best labels beyond `found`."""
+        ranker, rows, more = self.shortlist.ranker, documents.rows, depth + found.ids.shape[1]
+        weighted = len(ranker.biases)
+        if allowed is None:
+            ids, scores = ranker.top(rows, more)
+            others = weighted + np.flatnonzero(~self.shortlist.barred[weighted:])
+        else:
+            own, others = np.split(allowed, [np.searchsorted(allowed, weighted)])
+            ids, scores = ranker.top_among(own, rows, min(more, len(own)))
+        unnamed = (_UNNAMED - found.levels) / np.float32(self.shortlist.link[0])
+        others = others[:more].astype(np.int32)
+        ids = np.hstack([ids, np.tile(others, (len(rows), 1))])
+        scores = np.hstack([scores + shifts, np.repeat(unnamed[:, None], len(others), axis=1)])
+        numbers = np.arange(len(rows), dtype=np.int64)[:, None] << 32
+        scores[np.isin(numbers + ids, (numbers + found.ids)[found.ids >= 0])] = _NONE
+        return ids, scores
+
+
+def with_gains(found: Shortlist, gains: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A score for each of the `ids`, and what each document adds to its other labels' scores.
+
+    That puts those behind the candidates that the first score chose, in their first order.
+    """
+    is_candidate, scores, best = np.zeros(found.ids.shape, bool), found.scores.copy(), found.best
+    is_candidate.ravel()[found.places] = True
+    scores.ravel()[found.places] += gains
+    chosen, first = is_candidate[:, :best], found.scores[:, :best]
+    lowest = scores[:, :best].min(axis=1, where=chosen, initial=np.inf)
+    following = np.maximum(first.max(axis=1, where=~chosen, initial=_NONE), first[:, -1])
+    shifts = np.minimum(lowest - following, 0)[:, None] * np.float32(1.001)  # past any rounding
+    scores = np.where(is_candidate, scores, scores + shifts)
+    return np.where(found.ids < 0, _NONE, scores), shifts
+
+
+def best_first(ids: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    order = np.argsort(-scores, axis=1, kind="stable")
+    order += np.arange(0, ids.size, max(ids.shape[1], 1))[:, None]
+    return ids.take(order), scores.take(order)

@@ -1,0 +1,112 @@
+"""The few labels of each document that are worth a closer look, and the evidence for each."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from wsabie_text._kernels.evidence import Column, gather
+from wsabie_text._kernels.matching import Matches, Sign
+from wsabie_text._runtime.forking import lazy
+from wsabie_text.features.encoder import Encoded
+from wsabie_text.scoring.names import LabelNames
+from wsabie_text.scoring.ranking import Ranker
+
+_NAMED = 30  # candidates by their names, beside the best by their first scores
+_LONG_REACH = 10_000  # bytes; a model of longer texts has twice as many of each
+
+# The log-odds of a label that has only its names are its prior, this, and these weights times its
+# evidence. They come from logistic regressions on several corpora. Saved models rely on them.
+_NAME_ODDS = -5.0
+_NAME_WEIGHTS = np.zeros(Column.COLUMNS, np.float32)
+_NAME_WEIGHTS[[Sign.SHARED, Sign.OUTERMOST, Sign.EARLY, Sign.PREFERRED]] = 5.0, 0.5, 0.3, 0.3
+_NAME_WEIGHTS[[Sign.GRAMS, Sign.GRAMS_IN_LEAD, Sign.AMBIGUITY]] = 1.0, 1.3, -1.0
+_NAME_WEIGHTS[[Column.OCCURRENCES, Column.TOKENS]] = -0.7, -0.25
+
+
+class Shortlist(NamedTuple):
+    ids: np.ndarray  # for each document its best labels in order, then those it names, or -1
+    scores: np.ndarray  # the first ones; for a label without weights, what its names are worth
+    best: int  # the number of the former
+    levels: np.ndarray  # of each document: log-odds are this plus the link's slope times a score
+    # The candidates among them:
+    places: np.ndarray  # in the flattened `ids`
+    evidence: np.ndarray
+    odds: np.ndarray
+
+    @property
+    def labels(self) -> np.ndarray:
+        return self.ids.ravel()[self.places]
+
+    @property
+    def documents(self) -> np.ndarray:
+        return self.places // self.ids.shape[1]
+
+
+@dataclass(frozen=True)
+class Shortlister:
+    ranker: Ranker
+    names: LabelNames
+    reach: int  # as the encoder's: names are looked for in so many bytes
+    tallies: np.ndarray  # as the names have them, less any documents that are held out
+    counts: np.ndarray  # the documents of each label
+    trained: np.ndarray  # whether each has a first score
+    barred: np.ndarray  # whether each can never be suggested
+    link: Sequence[float]  # as `Calibration.weights`, for the first scores
+    context: int
+
+    @property
+    def has_long_texts(self) -> bool:
+        return self.reach > _LONG_REACH
+
+    @lazy
+    def _facts(self) -> np.ndarray:
+        """Of each label, as the kernel takes them."""
+        found, right, in_lead, right_in_lead = np.maximum(self.tallies.T, 0).astype(np.float32)
+        counts, vectors = np.maximum(self.counts, self.trained), self.ranker.label_vectors
+        precision, rest = (right + 0.1) / (found + 1), (0, len(counts) - len(vectors))
+        lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
+        facts = (
+            ~self.trained,
+            np.log1p(counts),
+            1 - np.minimum((right + 0.3) / (counts + 1), 1),
+            np.log(precision),
+            np.log1p(found),
+            np.log((right_in_lead + 2 * precision) / (in_lead + 1)),
+            self._priors + _NAME_ODDS,
+            np.pad(self.ranker.biases, rest),
+            np.pad(1 / np.maximum(lengths, 1e-9), rest),
+        )
+        return np.stack(facts, axis=1, dtype=np.float32)
+
+    @lazy
+    def _priors(self) -> np.ndarray:
+        priors = self.names.priors
+        return np.log(np.where(priors > 0, priors, unseen_share(self.counts) / 2))
+
+    @lazy
+    def _promise(self) -> np.ndarray:
+        precision = self._facts[:, Column.PRECISION - Column.UNTRAINED]
+        promise = precision + np.where(self.trained, 0, self._priors / 2 + 1)
+        return np.where(self.barred, -np.inf, promise).astype(np.float32)
+
+    def __call__(self, documents: Encoded, *, blind: bool = False) -> Shortlist:
+        """`blind` leaves out of the evidence what the text has of the candidates' names."""
+        assert documents.tokens is not None
+        tokens = documents.tokens.shortened(self.reach)
+        matches = Matches(self.names.phrases, tokens.text, tokens.bounds)
+        times = 2 if self.has_long_texts else 1
+        named = matches.best(self._promise, times * _NAMED)
+        ids, scores = self.ranker.top(documents.rows, times * 2 * self.context, named)
+        best, (slope, *weights) = ids.shape[1] - named.shape[1], self.link
+        context = scores[:, : min(self.context, best)].mean(axis=1, dtype=np.float64)
+        levels = (weights[0] * scores[:, 0] + weights[1] * context + weights[2]).astype(np.float32)
+        known = self._facts, self.ranker.label_vectors, _NAME_WEIGHTS
+        found = gather(matches, ids, scores, best, levels, slope, *known, blind)
+        return Shortlist(ids, scores, best, levels, *found)
+
+
+def unseen_share(counts: np.ndarray) -> float:
+    """Of new documents' tags, those of unseen labels: by Good and Turing, those now seen once."""
+    return float((np.count_nonzero(counts == 1) + 1) / (counts.sum() + 2))

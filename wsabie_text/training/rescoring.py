@@ -1,0 +1,127 @@
+"""Learning the second stage from held-out documents."""
+
+import logging
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from wsabie_text._kernels.perceptron import descend
+from wsabie_text._kernels.stopping import give_way
+from wsabie_text._runtime.parallel import in_order
+from wsabie_text.evaluation import metrics
+from wsabie_text.features.encoder import Encoded
+from wsabie_text.scoring.regression import sigmoid
+from wsabie_text.scoring.rescoring import UNITS, Perceptron, best_first, with_gains
+from wsabie_text.scoring.shortlist import Shortlist, Shortlister
+from wsabie_text.training.holdout import Holdout, Ranking
+
+logger = logging.getLogger(__name__)
+
+_PASSES, _PASSES_IF_LONG = (
+    5,
+    20,
+)  # the first stage of long texts takes so long that more cost little
+_FEWEST_STEPS, _BATCH = 200, 64
+_RATE = 0.005
+_DECAY = 6.0  # the weights' prior, against the sum of the losses
+_SHARES = (0.0, 0.5, 1.0)  # of the perceptron's output that may be added
+_FEWEST_HITS = 20
+
+
+class _Block(NamedTuple):
+    found: Shortlist
+    hits: np.ndarray  # of its ids
+    usable: np.ndarray  # which candidates can be learned from
+    halves: np.ndarray  # of each candidate's document: 0 or 1
+
+
+def fit_perceptron(
+    folds: Sequence[tuple[Shortlister, Holdout]], seed: int, workers: int
+) -> tuple[Perceptron, Ranking] | None:
+    """A perceptron, and the ranking that it gives new documents; None if it is no sure gain.
+
+    Each half of the documents is ranked by a perceptron that has learned from the other.
+    """
+    work = [(shortlist, held, *block) for shortlist, held in folds for block in held.blocks()]
+    blocks, link = list(in_order(lambda given: _block(*given), work, workers)), folds[0][0].link
+    parts = [
+        [
+            a[b.usable]
+            for a in (b.found.evidence, b.found.odds, b.hits.take(b.found.places), b.halves)
+        ]
+        for b in blocks
+    ]
+    evidence, odds, hits, halves = map(np.concatenate, zip(*parts, strict=True))
+    if min(hits[halves == half].sum() for half in (0, 1)) < _FEWEST_HITS / 2:
+        return None
+
+    passes = _PASSES_IF_LONG if folds[0][0].has_long_texts else _PASSES
+
+    def without(half: int) -> Perceptron:
+        kept = np.flatnonzero(halves != half)
+        return _learned(
+            evidence, odds, hits, kept, link, passes, np.random.default_rng([seed, half])
+        )
+
+    *others, whole = in_order(without, range(3), workers)
+    gains = [np.choose(b.halves, [other(b.found.evidence) for other in others]) for b in blocks]
+    rankings = [_ranking(blocks, gains, share / link[0]) for share in _SHARES]
+    better = np.array([r.qualities - rankings[0].qualities for r in rankings])
+    assured = better.mean(axis=1) - better.std(axis=1) / np.sqrt(better.shape[1])
+    share = _SHARES[chosen := int(assured.argmax())]
+    figures = (100 * rankings[i].hits[:, 0].mean() for i in (0, chosen))
+    logger.info("rescoring takes held-out precision at 1 from %.1f%% to %.1f%%", *figures)
+    whole.table[-1] *= share
+    return (whole, rankings[chosen]) if share else None
+
+
+def _block(shortlist: Shortlister, held: Holdout, span: slice, documents: Encoded) -> _Block:
+    found, tags = shortlist(documents), held.tags.part(span.start, span.stop)
+    hits = metrics.hits(found.ids, (tags.indptr, tags.ids))
+    # Copies of a document have one best score, and so fall in one half.
+    halves = found.scores[:, 0].view(np.uint32) >> 6 & 1
+    return _Block(found, hits, ~shortlist.barred[found.labels], halves[found.documents])
+
+
+def _ranking(blocks: list[_Block], gains: list[np.ndarray], scale: float) -> Ranking:
+    parts = []
+    for (found, hits, _, _), gain in zip(blocks, gains, strict=True):
+        scores = with_gains(found, np.float32(scale) * gain)[0]
+        ranked = *best_first(found.ids, scores), best_first(hits, scores)[0]
+        parts.append([array[:, : found.best] for array in ranked])
+    return Ranking(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _learned(
+    evidence: np.ndarray,
+    odds: np.ndarray,
+    hits: np.ndarray,
+    kept: np.ndarray,
+    link: Sequence[float],
+    passes: int,
+    random: np.random.Generator,
+) -> Perceptron:
+    # Most candidates are plainly wrong. A sample of those, weighing more, teaches as much.
+    chances = np.where(hits[kept], 1, np.minimum(15 * sigmoid(odds[kept]) + 0.1, 1))
+    is_drawn = random.random(len(kept)) < chances
+    kept, weights = kept[is_drawn], (1 / chances[is_drawn]).astype(np.float32)
+    inputs = evidence[kept]
+    limits = np.stack([inputs.min(axis=0), inputs.max(axis=0)])
+    centre = inputs.mean(axis=0) * ((inputs == 0).mean(axis=0) < 0.3)  # zeros are quick to skip
+    inputs -= centre
+    scales = np.sqrt(np.einsum("ij,ij->j", inputs, inputs) / len(inputs)) + np.float32(0.1)
+    inputs /= scales
+
+    table = np.zeros((len(centre) + 2, UNITS), np.float32)
+    table[:-2] = 0.15 * random.standard_normal((len(centre), UNITS))
+    table[-1] = np.resize([0.05, -0.05], UNITS)
+    moments = np.stack([np.zeros_like(table), np.full_like(table, 1e-4)])
+    steps = max(passes * len(kept) // _BATCH, _FEWEST_STEPS)
+    examples = inputs, odds[kept], hits[kept].astype(np.float32), weights
+    for rates in np.array_split(np.linspace(_RATE, 0, steps, dtype=np.float32), 1 + steps // 1000):
+        give_way()
+        descend(table, moments, *examples, rates, _DECAY / len(kept), int(random.integers(2**63)))
+    table[:-2] /= scales[:, None]
+    table[-2] -= np.einsum("i,ij->j", centre, table[:-2])
+    return Perceptron(table, limits, link)
