@@ -156,16 +156,20 @@ class TextEncoder:
         weigh(rows, self.idf)
         return rows
 
-    def transform(self, parsed: Tokens) -> Encoded:
+    def thinned(self, parsed: Tokens) -> Rows:
+        """The rows of whole texts, in which the features that find no room weigh 0."""
         rows = self.weighed(parsed.whole)
-        is_thinned = self.reach > 0 and _keep_heaviest(rows, self._room(parsed.sizes))
+        if self.reach:
+            past_reach = min(max(self.reach // _BYTES_FOR_FEATURE, _FEWEST_IN_ROW), _MOST_IN_ROW)
+            _keep_heaviest(rows, np.where(parsed.sizes > self.reach, past_reach, _MOST_IN_ROW))
+        return rows
+
+    def transform(self, parsed: Tokens) -> Encoded:
+        rows = self.thinned(parsed)
         if self.lead_weight and (has_body := parsed.has_body).any():
             emphasise(rows, self.weighed(parsed.leads(has_body)), self.lead_weight)
+        is_thinned = rows.longest > _FEWEST_IN_ROW and not rows.values.all()
         return Encoded(rows.where(rows.values > 0) if is_thinned else rows, parsed)
-
-    def _room(self, sizes: np.ndarray) -> np.ndarray:
-        past_reach = min(max(self.reach // _BYTES_FOR_FEATURE, _FEWEST_IN_ROW), _MOST_IN_ROW)
-        return np.where(sizes > self.reach, past_reach, _MOST_IN_ROW)
 
     def rarities(self, text: np.ndarray) -> np.ndarray:
         """For each token of a stream, its weight as a share of that of a word never seen."""
@@ -311,14 +315,11 @@ class TextEncoder:
         return self.names(np.arange(min(self.size, most)))
 
 
-def _keep_heaviest(rows: Rows, room: np.ndarray) -> bool:
-    """Give each row's other features a weight of 0, and say whether there were any."""
-    crowded = np.flatnonzero(np.diff(rows.indptr) > room).tolist()
-    for row in crowded:
+def _keep_heaviest(rows: Rows, room: np.ndarray) -> None:
+    for row in np.flatnonzero(np.diff(rows.indptr) > room).tolist():
         values, most = rows.values[rows.indptr[row] : rows.indptr[row + 1]], room[row]
         values *= values >= np.partition(values, -most)[-most]
         values /= np.sqrt(np.square(values).sum())
-    return bool(crowded)
 
 
 def _natural_forms(pairs: Iterable[tuple[bytes, bytes]]) -> dict[str, str]:

@@ -41,6 +41,17 @@ class Tokens:
         text, offsets = select(self.text, self.bounds, 2 * np.flatnonzero(wanted))
         return text, offsets[np.concatenate([[0], np.cumsum(wanted)])]
 
+    def middles(self) -> Stream:
+        """From the middle of each document's body, about as much as its lead has."""
+        starts, leads, ends = self.bounds[:-1:2], self.bounds[1::2], self.bounds[2::2]
+        first = self._token_before(np.maximum((ends + starts) // 2, leads))
+        last = self._token_before(np.minimum(first + leads - starts, ends))
+        return select(self.text, np.column_stack([first, last]).ravel(), 2 * np.arange(len(self)))
+
+    def _token_before(self, places: np.ndarray) -> np.ndarray:
+        marks = np.concatenate([[0], np.flatnonzero(self.text >= STOP) + 1])
+        return marks[np.searchsorted(marks, places, "right") - 1]
+
     def part(self, start: int, end: int) -> "Tokens":
         bounds = self.bounds[2 * start : 2 * end + 1]
         return Tokens(self.text[bounds[0] : bounds[-1]], bounds - bounds[0])
@@ -53,8 +64,7 @@ class Tokens:
         if not size or self.sizes.max(initial=0) <= size:
             return self
         starts, leads, ends = self.bounds[:-1:2], self.bounds[1::2], self.bounds[2::2]
-        marks = np.concatenate([[0], np.flatnonzero(self.text >= STOP) + 1])
-        cuts = np.clip(marks[np.searchsorted(marks, starts + size, "right") - 1], leads, ends)
+        cuts = np.clip(self._token_before(starts + size), leads, ends)
         pieces = np.append(np.column_stack([starts, leads, cuts]), ends[-1])
         kept = np.flatnonzero(np.arange(len(pieces) - 1) % 3 < 2)
         return Tokens(*select(self.text, pieces, kept))

@@ -74,7 +74,7 @@ _TRAINED = {
     **OF_CORPUS,
     "former_labels": list_of(row(_LABEL, optional(_LABEL))),
     "pending": optional(row(whole(1, INT32), whole(1, INT32), *[whole(1, INT53)] * 2)),
-    "link": row(_SLOPE, _TERM, _TERM, _TERM),
+    "perceptron": OBJECT,
 }
 _ENCODERS = {
     "text": {
@@ -119,6 +119,10 @@ _CALIBRATION = {
     "documents": whole(1, INT53),
     "precision": _SHARE,
 }
+_PERCEPTRON = {
+    "link": row(number(1e-6, 1e6), *[number(-1e6, 1e6)] * 3),
+    "untrained": number(-1e6, 1e6),
+}
 _POSITION = {
     "steps": list_of(_FACTOR),
     "part": whole(0, INT32),
@@ -127,7 +131,7 @@ _POSITION = {
 }
 # A version 1 file has none of these.
 _LATER = {"packed", "thinning", "shared_by", "former_labels", "pending", "dense", "dense_share"}
-_LATER |= {"link", "rescore", "lead_weight", "reach"}
+_LATER |= {"perceptron", "rescore", "lead_weight", "reach"}
 
 
 def check_model(meta: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
@@ -150,6 +154,8 @@ def check_model(meta: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
         raise ValueError("the settings and the hyperparameters differ in vector_size")
     check_fields("state.", model["state"], _STATE)
     check_fields("blend.", model["blend"], dict.fromkeys(model["blend"], _TERM))
+    if "perceptron" in model:
+        check_fields("perceptron.", model["perceptron"], _PERCEPTRON)
     check_calibration(model["calibration"], len(model["labels"]))
     forms = forms_of(arrays)
     if "packed" in model:
@@ -181,15 +187,15 @@ def _expected_forms(model: dict[str, Any], found: Forms) -> Forms:
         if encoder["language"] and "encoder.stems" in found:
             sizes["stems"] = length_of(found, "encoder.stems", 0, MOST_STEM_BYTES)
         if is_named:
-            sizes |= _name_sizes(found, "link" in model)
+            sizes |= _name_sizes(found, "perceptron" in model)
     elif encoder:
         ids = length_of(found, "encoder.ids", 1, INT32)
         sizes |= dict.fromkeys(("features", "vectors", "ids"), ids)
     lacking = set() if (finished := "descriptions.vectors" in found) else {"centroids"}
     if "names" not in sizes:
         lacking.add("names")
-    if ("link" in model) != ("units" in sizes):
-        raise ValueError("a link is of no use without the labels' names")
+    if ("perceptron" in model) != ("units" in sizes):
+        raise ValueError("a perceptron is of no use without the labels' names")
     if hyper["algorithm"] == "pooled" and (finished or "state.sparse.ids" in found):
         sizes["entries"] = length_of(found, "state.sparse.ids", 0, sizes["features"] * labels)
     else:

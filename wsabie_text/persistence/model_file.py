@@ -111,7 +111,10 @@ def dump_model(model: Model) -> Dump:
         "calibration": asdict(model.calibration),
     }
     if model.perceptron is not None:
-        header["link"] = list(model.perceptron.link)
+        header["perceptron"] = {
+            "link": list(model.perceptron.link),
+            "untrained": model.perceptron.untrained,
+        }
     if model.packed is not None:
         return header | {"packed": model.packed.layout}, model.packed.arrays
     return header, arrays_of(model)
@@ -138,7 +141,7 @@ def restore_model(header: dict[str, Any], arrays: Arrays) -> Model:
         calibration=Calibration(**header["calibration"]),
         centroids=Centroids(**centroids) if centroids else None,
         names=LabelNames(**names) if names else None,
-        perceptron=Perceptron(**perceptron, link=header["link"]) if perceptron else None,
+        perceptron=Perceptron(**perceptron, **header["perceptron"]) if perceptron else None,
         packed=packed,
         **attributes("", arrays),
     )

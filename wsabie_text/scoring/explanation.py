@@ -11,6 +11,7 @@ from wsabie_text.features.encoder import Encoded, Encoder, SparseEncoder, Word
 from wsabie_text.features.inputs import Batch, is_blank, is_text
 from wsabie_text.features.spans import Span, word_spans
 from wsabie_text.features.tokens import split
+from wsabie_text.scoring.names import LabelNames
 from wsabie_text.scoring.rescoring import Rescorer
 from wsabie_text.scoring.weights import Weights
 
@@ -100,6 +101,7 @@ class _LabelScore:
 def explain(
     encoder: Encoder,
     weights: Weights,
+    names: LabelNames | None,
     rescorer: Rescorer | None,
     batch: Batch,
     encoded: Encoded,
@@ -113,17 +115,19 @@ def explain(
     dense: Any = (
         [] if encoder.dense is None else encoder.dense.contributions(batch, score.of_dense())
     )
-    rescoring, matches = 0.0, []
-    if rescorer is not None and encoded.tokens is not None:
+    final, worth, rescoring, matches = None, 0.0, 0.0, []
+    if rescorer is not None:
         ranked = rescorer.rank(encoded, 1, np.array([label]))
-        final, worth = float(ranked.scores[0, 0]), rescorer.worth_of_names(encoded, label)
-        if len(shares.owners) and not ranked.silent[0]:
-            tokens = encoded.tokens.shortened(rescorer.shortlist.reach)
-            phrases, marked = rescorer.shortlist.names.places(label, tokens.text)
-            np.add.at(shares.values, shares.owners[marked], worth / max(len(marked), 1))
-            ends = shares.owners[np.array(phrases, np.int64)].tolist() if shares.spans else []
-            matches = [(shares.spans[first][0], shares.spans[last][1]) for first, last in ends]
+        final = float(ranked.scores[0, 0])
+        worth = 0.0 if ranked.silent[0] else rescorer.worth_of_names(encoded, label)
+    if names is not None and encoded.tokens is not None and encoder.textual and len(shares.owners):
+        phrases, marked = names.places(label, encoded.tokens.shortened(encoder.textual.reach).text)
+        np.add.at(shares.values, shares.owners[marked], worth / max(len(marked), 1))
+        ends = shares.owners[np.array(phrases, np.int64)].tolist() if shares.spans else []
+        matches = [(shares.spans[first][0], shares.spans[last][1]) for first, last in ends]
+    if final is not None:
         rescoring = final - float(score.bias + shares.values.sum() + sum(dense))
+        rescoring *= abs(rescoring) > 1e-5  # less is rounding
     totals: dict[Word, float] = {}
     for word, share in zip(shares.words, shares.values.tolist(), strict=True):
         totals[word] = totals.get(word, 0) + share

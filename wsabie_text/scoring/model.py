@@ -203,7 +203,7 @@ class Model:
     def explain(self, pipeline: Pipeline, batch: Batch, label: Label) -> Explanation:
         row, encoded = self.labels.id_of(label), pipeline.encode_again(batch)
         return explanation.explain(
-            self.encoder, self.weights, pipeline.rescorer, batch, encoded, row
+            self.encoder, self.weights, self.names, pipeline.rescorer, batch, encoded, row
         )
 
     def typical_words(self) -> TypicalWords:

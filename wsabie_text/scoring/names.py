@@ -11,7 +11,7 @@ from wsabie_text._kernels.vocabulary import select
 from wsabie_text._runtime.forking import lazy
 from wsabie_text.features.inputs import Batch
 from wsabie_text.features.text import TextEncoder
-from wsabie_text.features.tokens import Stream, split
+from wsabie_text.features.tokens import STOP, Stream, split
 from wsabie_text.labels.index import Labels
 from wsabie_text.labels.keys import Label, own_words
 
@@ -65,8 +65,14 @@ class LabelNames:
         bounds = self.offsets[self.starts[label] : self.starts[label + 1] + 1].tolist()
         names, tokens = [split(self.text[a:b]) for a, b in pairwise(bounds)], split(text)
         firsts, phrases = {name[0] for name in names}, [(-1, -1)]
+        stops, breaks = _stops(text), [_stops(self.text[a:b])[:-1] for a, b in pairwise(bounds)]
         for start in (i for i, token in enumerate(tokens) if token in firsts):
-            sizes = [len(name) for name in names if tokens[start : start + len(name)] == name]
+            sizes = [
+                len(name)
+                for name, own in zip(names, breaks, strict=True)
+                if tokens[start : start + len(name)] == name
+                and stops[start : start + len(own)] == own
+            ]
             if sizes and start > phrases[-1][1]:
                 phrases.append((start, start + max(sizes) - 1))
         if phrases := phrases[1:]:
@@ -126,6 +132,11 @@ class LabelNames:
             np.pad(self.tallies, ((0, 1), (0, 0)))[sources],
             np.pad(self.priors, (0, 1))[sources],
         )
+
+
+def _stops(text: np.ndarray) -> list[bool]:
+    """Whether punctuation follows each token."""
+    return (text[text >= STOP] == STOP).tolist()
 
 
 def _spoken(labels: Labels, label: Label) -> dict[str, int]:

@@ -24,9 +24,13 @@ class Perceptron:
     table: np.ndarray  # as the kernel has it
     limits: np.ndarray  # the least and the most of each column that it has learned from
     link: Sequence[float]  # as `Calibration.weights`, for the first scores
+    untrained: float  # the output for labels without documents, if it has not learned from those
 
     def __call__(self, evidence: np.ndarray) -> np.ndarray:
-        return outputs(self.table, self.limits, evidence)
+        gains = outputs(self.table, self.limits, evidence)
+        if not self.limits[1, Column.UNTRAINED]:
+            gains[evidence[:, Column.UNTRAINED] > 0] = self.untrained
+        return gains
 
 
 class Ranked(NamedTuple):

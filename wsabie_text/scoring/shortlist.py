@@ -82,8 +82,11 @@ class Shortlister:
 
     @lazy
     def _priors(self) -> np.ndarray:
-        priors = self.names.priors
-        return np.log(np.where(priors > 0, priors, unseen_share(self.counts) / 2))
+        priors, unused = (
+            self.names.priors,
+            np.count_nonzero(~self.trained & (self.names.priors == 0)),
+        )
+        return np.log(np.where(priors > 0, priors, unused_prior(self.counts, int(unused))))
 
     @lazy
     def _promise(self) -> np.ndarray:
@@ -107,6 +110,8 @@ class Shortlister:
         return Shortlist(ids, scores, best, levels, *found)
 
 
-def unseen_share(counts: np.ndarray) -> float:
-    """Of new documents' tags, those of unseen labels: by Good and Turing, those now seen once."""
-    return float((np.count_nonzero(counts == 1) + 1) / (counts.sum() + 2))
+def unused_prior(counts: np.ndarray, among: int) -> float:
+    """Of a vocabulary's concept that has no documents, `among` so many of those."""
+    # By Good and Turing, the share of labels seen once is that of new documents' unseen ones.
+    unseen = (np.count_nonzero(counts == 1) + 1) / (counts.sum() + 2)
+    return max(min(float(unseen) / 2, 0.08), min(10 / max(among, 1), 0.25))

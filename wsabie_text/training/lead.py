@@ -6,10 +6,12 @@ plain counting in a sample of the corpus says about held-out documents of that s
 
 import logging
 from collections.abc import Callable
+from itertools import product
 
 import numpy as np
 
-from wsabie_text._kernels.rows import emphasise, fingerprints
+from wsabie_text._kernels.merging import added
+from wsabie_text._kernels.rows import fingerprints
 from wsabie_text._kernels.tables import Rows
 from wsabie_text.evaluation import metrics
 from wsabie_text.features.encoder import Encoder
@@ -28,9 +30,10 @@ from wsabie_text.training.holdout import Ranking
 logger = logging.getLogger(__name__)
 
 MOST_SAMPLED = 4000, 4_000_000  # documents, and bytes of tokens
-_WEIGHTS = (0.0, 0.25, 0.5)  # the last that is a sure gain; counting overrates more
+# The last weight is taken that gains by so many standard errors. Counting would overrate more.
+_WEIGHTS, _DOUBTS = (0.25, 0.5), (0.5, 1.0)
 _AMONG_TITLES = 0.8  # a model that knows only titles is at its best on the title of a long text
-_FEWEST_JUDGED = 20
+_FEWEST_JUDGED, _ENOUGH_JUDGED = 20, 1000
 _LABELS_PER_FEATURE = 16
 _DEPTH = 10
 
@@ -49,34 +52,46 @@ def prepare_for_long_texts(
         return
     sampled = Labels(vocabulary=labels.vocabulary)
     tags = Rows(*sampled.add(tags for part in parts for tags in part[1]), None, len(sampled))
-    rankings = _rankings(text, tokens, tags, sampled, settings.seed)
-    if len(rankings[0].hits) >= _FEWEST_JUDGED:
-        for weight, ranking in zip(_WEIGHTS, rankings, strict=True):
-            gains = ranking.qualities - rankings[0].qualities
-            if gains.mean() > gains.std() / np.sqrt(len(gains)):
+    plain, *others = _qualities(text, tokens, tags, sampled, settings.seed)
+    if len(plain) >= _FEWEST_JUDGED:
+        for weight, doubt, lead, middle in zip(
+            _WEIGHTS, _DOUBTS, others[::2], others[1::2], strict=True
+        ):
+            # Counting gains from any few words of a long text, where a trained model does not.
+            gains = lead - max(plain, middle, key=np.mean)
+            if gains.mean() > doubt * gains.std() / np.sqrt(len(gains)):
                 text.lead_weight = weight
     logger.info("held-out documents give the lead a weight of %g", text.lead_weight)
 
 
-def _rankings(
+def _qualities(
     encoder: TextEncoder, tokens: Tokens, tags: Rows, labels: Labels, seed: int
-) -> list[Ranking]:
-    """Of the held-out documents, for each weight."""
-    rows, leads = encoder.weighed(tokens.whole), encoder.weighed(tokens.leads(tokens.has_body))
+) -> np.ndarray:
+    """`Ranking.qualities` of the documents with a body, each half judged by the other.
+
+    The first row is of the plain texts. Then, for each weight, come leads and middles.
+    """
+    rows, leads = encoder.thinned(tokens), encoder.weighed(tokens.leads(tokens.has_body))
+    middles = encoder.weighed(tokens.middles())
     texts = [""] * len(labels) if labels.vocabulary is None else labels.texts()
     names = encoder.weighed(encoder.parse(Batch.of(texts)).whole)
-    is_held = (fingerprints(rows, seed) < 0.4) & tokens.has_body
-    held, rest = np.flatnonzero(is_held), np.flatnonzero(~is_held)
-    if not len(rest):
-        held, rest = rest, held
-    engine = LocalEngine(EncodedCorpus(rows.take(rest), tags.take(rest)))
-    counts = Cooccurrence.build(engine, names, _LABELS_PER_FEATURE)
-    sparse = counts.shared.with_values(counts.share + counts.centroid + 0.5 * counts.named)
     blank = np.zeros((len(labels), 1), np.float32)
-    ranker = Ranker(lambda part: np.zeros((len(part), 1), np.float32), blank, blank[:, 0], sparse)
-    truth, leads, rankings = tags.take(held), leads.take(held), []
-    for weight in _WEIGHTS:
-        emphasise(mixed := rows.take(held), leads, weight)
-        ids, scores = ranker.top(mixed, _DEPTH)
-        rankings.append(Ranking(ids, scores, metrics.hits(ids, (truth.indptr, truth.ids))))
-    return rankings
+    is_first, found = fingerprints(rows, seed) < 0.5, [np.empty((1 + 2 * len(_WEIGHTS), 0))]
+    for half in (is_first, ~is_first):
+        held, rest = np.flatnonzero(half & tokens.has_body), np.flatnonzero(~half)
+        if not (len(held) and len(rest)) or found[-1].shape[1] >= _ENOUGH_JUDGED:
+            continue
+        known = rows.take(rest)
+        engine = LocalEngine(EncodedCorpus(known.where(known.values > 0), tags.take(rest)))
+        counts = Cooccurrence.build(engine, names, _LABELS_PER_FEATURE)
+        sparse = counts.shared.with_values(counts.share + counts.centroid + 0.5 * counts.named)
+        ranker = Ranker(lambda part: np.zeros((len(part), 1), "f4"), blank, blank[:, 0], sparse)
+        truth, whole, qualities = tags.take(held), rows.take(held), []
+        for weight, part in [(0, leads), *product(_WEIGHTS, (leads, middles))]:
+            more = part.take(held)
+            mixed = added(whole, more.with_values(weight * more.values), rows.width)
+            ids, scores = ranker.top(mixed, _DEPTH)
+            hits = metrics.hits(ids, (truth.indptr, truth.ids))
+            qualities.append(Ranking(ids, scores, hits).qualities)
+        found.append(np.array(qualities))
+    return np.hstack(found)

@@ -2,16 +2,18 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from wsabie_text._kernels.evidence import Column
 from wsabie_text._kernels.perceptron import descend
 from wsabie_text._kernels.stopping import give_way
 from wsabie_text._runtime.parallel import in_order
 from wsabie_text.evaluation import metrics
 from wsabie_text.features.encoder import Encoded
-from wsabie_text.scoring.regression import sigmoid
+from wsabie_text.scoring.regression import regress, sigmoid
 from wsabie_text.scoring.rescoring import UNITS, Perceptron, best_first, with_gains
 from wsabie_text.scoring.shortlist import Shortlist, Shortlister
 from wsabie_text.training.holdout import Holdout, Ranking
@@ -25,7 +27,7 @@ _PASSES, _PASSES_IF_LONG = (
 _FEWEST_STEPS, _BATCH = 200, 64
 _RATE = 0.005
 _DECAY = 6.0  # the weights' prior, against the sum of the losses
-_SHARES = (0.0, 0.5, 1.0)  # of the perceptron's output that may be added
+_SHARES = (0.5, 1.0)  # of the perceptron's output that may be added
 _FEWEST_HITS = 20
 
 
@@ -53,27 +55,45 @@ def fit_perceptron(
         for b in blocks
     ]
     evidence, odds, hits, halves = map(np.concatenate, zip(*parts, strict=True))
-    if min(hits[halves == half].sum() for half in (0, 1)) < _FEWEST_HITS / 2:
-        return None
-
+    # A few documents can at least say how far the names of labels without documents are trusted.
+    is_untrained = evidence[:, Column.UNTRAINED] > 0
+    blanks = np.zeros((Column.COLUMNS + 2, UNITS), "f4"), np.zeros((2, Column.COLUMNS), "f4")
+    plain = Perceptron(*blanks, link, _constant(odds[is_untrained], hits[is_untrained]))
+    is_taught = ~is_untrained | (hits[is_untrained].sum() >= _FEWEST_HITS)
+    gains = [plain(block.found.evidence) for block in blocks]
+    first = _ranking(blocks, gains, 1 / link[0])
+    fallback = (plain, first) if plain.untrained else None
+    if min(hits[is_taught & (halves == half)].sum() for half in (0, 1)) < _FEWEST_HITS / 2:
+        return fallback
     passes = _PASSES_IF_LONG if folds[0][0].has_long_texts else _PASSES
 
     def without(half: int) -> Perceptron:
-        kept = np.flatnonzero(halves != half)
-        return _learned(
-            evidence, odds, hits, kept, link, passes, np.random.default_rng([seed, half])
+        kept, random = (
+            np.flatnonzero(is_taught & (halves != half)),
+            np.random.default_rng([seed, half]),
         )
+        table, limits = _learned(evidence, odds, hits, kept, passes, random)
+        return replace(plain, table=table, limits=limits)
 
     *others, whole = in_order(without, range(3), workers)
     gains = [np.choose(b.halves, [other(b.found.evidence) for other in others]) for b in blocks]
     rankings = [_ranking(blocks, gains, share / link[0]) for share in _SHARES]
-    better = np.array([r.qualities - rankings[0].qualities for r in rankings])
+    better = np.array([ranking.qualities - first.qualities for ranking in rankings])
     assured = better.mean(axis=1) - better.std(axis=1) / np.sqrt(better.shape[1])
-    share = _SHARES[chosen := int(assured.argmax())]
-    figures = (100 * rankings[i].hits[:, 0].mean() for i in (0, chosen))
+    if assured[chosen := int(assured.argmax())] <= 0:
+        return fallback
+    figures = (100 * ranking.hits[:, 0].mean() for ranking in (first, rankings[chosen]))
     logger.info("rescoring takes held-out precision at 1 from %.1f%% to %.1f%%", *figures)
-    whole.table[-1] *= share
-    return (whole, rankings[chosen]) if share else None
+    whole.table[-1] *= _SHARES[chosen]
+    return whole, rankings[chosen]
+
+
+def _constant(odds: np.ndarray, hits: np.ndarray) -> float:
+    """What is best added to these log-odds."""
+    if not len(odds):
+        return 0.0
+    terms = np.column_stack([odds, np.ones(len(odds))])
+    return float(regress(terms, hits, np.array([1, 0]), np.array([1e9, 1]))[1])
 
 
 def _block(shortlist: Shortlister, held: Holdout, span: slice, documents: Encoded) -> _Block:
@@ -98,10 +118,9 @@ def _learned(
     odds: np.ndarray,
     hits: np.ndarray,
     kept: np.ndarray,
-    link: Sequence[float],
     passes: int,
     random: np.random.Generator,
-) -> Perceptron:
+) -> tuple[np.ndarray, np.ndarray]:
     # Most candidates are plainly wrong. A sample of those, weighing more, teaches as much.
     chances = np.where(hits[kept], 1, np.minimum(15 * sigmoid(odds[kept]) + 0.1, 1))
     is_drawn = random.random(len(kept)) < chances
@@ -124,4 +143,4 @@ def _learned(
         descend(table, moments, *examples, rates, _DECAY / len(kept), int(random.integers(2**63)))
     table[:-2] /= scales[:, None]
     table[-2] -= np.einsum("i,ij->j", centre, table[:-2])
-    return Perceptron(table, limits, link)
+    return table, limits

@@ -17,7 +17,7 @@ from wsabie_text.labels.names import described
 from wsabie_text.scoring.model import Model, Stage
 from wsabie_text.scoring.names import LabelNames
 from wsabie_text.scoring.ranking import RETIRED
-from wsabie_text.scoring.shortlist import unseen_share
+from wsabie_text.scoring.shortlist import unused_prior
 from wsabie_text.scoring.similarity import unit
 from wsabie_text.training.updating.growth import copied, relabelled, usual_bias, widened
 
@@ -28,7 +28,7 @@ _DESCRIPTION_SHARE = 0.6  # beside a name
 _NEIGHBOURS = 5
 _ASSUMED_DOCUMENTS = 10
 _MOST_EXPECTED = 100  # of the labels that are added at once, about so many will be used
-_UNTALLIED = 0.15
+_UNTALLIED = 0.3
 
 
 # Each of the first four takes the user's arguments, and also returns how many labels it changed.
@@ -139,7 +139,7 @@ def _add_names(model: Model, descriptions: Mapping[Label, str], among: int) -> M
         label = list(descriptions)[int(counts.argmin())]
         raise ValueError(f"{label!r} has no word that the model can use; describe it in words")
     # Without tallies, a name that is a common word cannot be told from a telling one.
-    least = _UNTALLIED * unseen_share(model.label_counts)
+    least = _UNTALLIED * unused_prior(model.label_counts, among)
     new.names.priors[ids], new.names.tallies[ids] = max(min(_MOST_EXPECTED / among, 1), least), 0
     return new
 
