@@ -8,18 +8,22 @@ import argparse
 from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
+from unittest import mock
 
 import datasets
 
 from wsabie_text import Wsabie
 from wsabie_text.scoring.settings import Settings
+from wsabie_text.training import sources
 from wsabie_text.training.defaults import choose_hyperparameters
 from wsabie_text.tuning import variant
 
 
 def models(dataset: datasets.Dataset, documents: int) -> Iterator[tuple[str, Wsabie]]:
     def built(**options: object) -> Wsabie:
-        model = Wsabie(language=datasets.LANGUAGES.get(dataset.name), workers=1, **options)
+        model = Wsabie(
+            language=datasets.LANGUAGES.get(dataset.name), workers=1, all_labels=False, **options
+        )
         model.build_vocab(dataset.train[:documents])
         return model
 
@@ -39,10 +43,14 @@ def models(dataset: datasets.Dataset, documents: int) -> Iterator[tuple[str, Wsa
     yield "pooled negatives", variant(words, **pooled | embedding)
     yield "+ sparse term", variant(words, **pooled)
     yield "sparse term without the embedding", variant(words, **pooled | {"feature_share": 0})
-    yield "+ pairs and n-grams", variant(built(label_texts=False), blend=False)
-    named = built(label_texts=dataset.label_texts)
-    yield "+ label names", variant(named, blend=False)
-    yield "+ blend: the default", variant(named)
+    with mock.patch.object(sources, "prepare_for_long_texts"):
+        nameless, named = built(label_texts=False), built(label_texts=dataset.label_texts)
+    yield "+ pairs and n-grams", variant(nameless, blend=False, rescore=False)
+    yield "+ label names", variant(named, blend=False, rescore=False)
+    yield "+ blend", variant(named, rescore=False)
+    whole = built(label_texts=dataset.label_texts)
+    yield "+ lead, and only the heaviest features", variant(whole, rescore=False)
+    yield "+ rescoring: the default", variant(whole)
 
 
 def main() -> None:

@@ -118,8 +118,9 @@ def our_options(dataset: Dataset) -> dict[str, Any]:
     given = {"language": datasets.LANGUAGES.get(dataset.name), "label_texts": dataset.label_texts}
     if isinstance(dataset, IndexingSet):
         given = {"language": dataset.language, "label_texts": str(dataset.vocabulary)}
-        given["all_labels"] = not dataset.is_skos  # SKOS has it by default
-    return {"workers": 1, "seed": 1, **{name: value for name, value in given.items() if value}}
+    # A set's own labels.tsv lists the test file's labels, so only whole vocabularies are offered.
+    fixed = {"workers": 1, "seed": 1, "all_labels": isinstance(dataset, IndexingSet)}
+    return fixed | {name: value for name, value in given.items() if value}
 
 
 def run_ours(dataset: Dataset, k: int, options: dict[str, Any]) -> tuple[Run, float]:
