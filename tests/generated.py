@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 
+from wsabie_text.features.inputs import Batch
 from wsabie_text.persistence.model_file import dump_model
 
 
@@ -37,3 +38,58 @@ def assert_same_model(model, expected):
     assert arrays.keys() == expected_arrays.keys()
     for name, array in arrays.items():
         np.testing.assert_array_equal(array, expected_arrays[name], err_msg=name)
+
+
+def coined(count, seed=0):
+    """So many different words of three syllables."""
+    syllables = [c + v for c in "bdfgklmnprstvz" for v in "aeiou"]
+    numbers = np.random.default_rng(seed).choice(70**3, count, replace=False).tolist()
+    return ["".join(syllables[n // 70**i % 70] for i in range(3)) for n in numbers]
+
+
+class Catalogue:
+    """Concepts whose names are two words, of which the first `used` have documents.
+
+    Each word is in several names, and documents have such words at random too. So only the
+    phrase tells, which one linear score cannot learn for a rare label.
+    """
+
+    def __init__(self, used, unused=0):
+        count, random = used + unused, np.random.default_rng(0)
+        size = int(2 * count**0.5) + 4
+        words = coined(2 * size + 300)
+        self.used, self._words, self.common = used, words[: 2 * size], words[2 * size :]
+        pairs = random.choice(size**2, count, replace=False).tolist()
+        self.labels = [f"http://example.org/c{i}" for i in range(count)]
+        names = (f"{words[n // size]} {words[size + n % size]}" for n in pairs)
+        self.names = dict(zip(self.labels, names, strict=True))
+        self.unused = self.labels[used:]
+
+    def documents(self, count, seed=0, among=None):
+        """One for each label first, and then more for the earlier labels."""
+        random, among = np.random.default_rng(seed), among or self.labels[: self.used]
+        shares = 1 / (np.arange(len(among)) + 10)
+        drawn = random.choice(len(among), count, p=shares / shares.sum()).tolist()
+        documents = []
+        for label in (among[i] for i in [*range(len(among)), *drawn][:count]):
+            parts = [self._words[i] for i in random.integers(len(self._words), size=4)]
+            parts += [self.common[i] for i in random.integers(300, size=4)]
+            parts.insert(random.integers(9), self.names[label])
+            documents.append((", ".join(parts), [label]))
+        return documents
+
+    def write_skos(self, path):
+        """From the tenth on, each concept is below one of the first ten."""
+        lines = ["@prefix skos: <http://www.w3.org/2004/02/skos/core#> ."]
+        for i, (label, name) in enumerate(self.names.items()):
+            broader = f"; skos:broader <{self.labels[i % 10]}>" * (i >= 10)
+            lines.append(f'<{label}> a skos:Concept; skos:prefLabel "{name}"@en {broader} .')
+        path.write_text("\n".join(lines))
+        return path
+
+
+def raw_scores(model, document):
+    """Of all labels, before the calibration."""
+    pipeline = model._pipeline
+    ids, scores = pipeline.rank(pipeline.encode(Batch.of([document])), pipeline.size)
+    return dict(pipeline.named(ids[0].tolist(), scores[0].tolist()))

@@ -1,0 +1,579 @@
+"""The kernels of the second stage, against plain Python and NumPy."""
+
+import re
+import weakref
+from functools import cache
+
+import numpy as np
+import pytest
+from generated import coined
+
+from wsabie_text import Wsabie
+from wsabie_text._kernels import perceptron
+from wsabie_text._kernels.evidence import Column, gather
+from wsabie_text._kernels.matching import Matches, Sign
+from wsabie_text._kernels.phrases import Phrases
+from wsabie_text._kernels.rows import emphasise
+from wsabie_text._kernels.screen import Screen, can_screen
+from wsabie_text._kernels.tables import Rows
+from wsabie_text._kernels.topk import top_labels
+from wsabie_text.features.analyzer import Analyzer
+from wsabie_text.features.inputs import Batch
+from wsabie_text.features.text import TextEncoder
+from wsabie_text.features.tokens import STOP, Tokens, split
+from wsabie_text.formats.concept import Concept
+from wsabie_text.labels.index import Labels
+from wsabie_text.scoring.names import LabelNames
+
+F4 = np.float32
+ENCODER = TextEncoder(Analyzer(None, whole_tokens=False))
+
+
+@cache
+def parse(*texts):
+    return ENCODER.parse(Batch.of(list(texts)))
+
+
+def names_of(names):
+    """Label i has the lines of ``names[i]``."""
+    keys = [f"http://example.org/{i}" for i in range(len(names))]
+    concepts = {k: Concept(k, tuple(n.split("\n"))) for k, n in zip(keys, names, strict=True)}
+    return LabelNames.build(Labels(keys, None, concepts), ENCODER)
+
+
+def matches_of(names, texts):
+    tokens = parse(*texts)
+    return Matches(names_of(names).phrases, tokens.text, tokens.bounds)
+
+
+def gathered(matches, documents, labels, **changes):
+    """With every label among the best, and likely."""
+    arguments = {
+        "ids": np.tile(np.arange(labels, dtype=np.int32), (documents, 1)),
+        "scores": np.zeros((documents, labels), F4),
+        "best": labels,
+        "levels": np.zeros(documents, F4),
+        "slope": 1,
+        "facts": np.tile(F4([0] * 8 + [1]), (labels, 1)),
+        "vectors": np.zeros((labels, 4), F4),
+        "name_weights": np.zeros(Column.COLUMNS, F4),
+        "blind": False,
+    }
+    return gather(matches, *(arguments | changes).values())
+
+
+def signs(names, *texts):
+    """By document, label and `Sign`."""
+    evidence = gathered(matches_of(names, texts), len(texts), len(names))[1]
+    return evidence.reshape(len(texts), len(names), -1)[..., : Sign.SIGNS]
+
+
+def found(names, text):
+    """The names that the text has as phrases."""
+    column = signs(names, text)[0, :, Sign.PHRASE]
+    return [name for name, sign in zip(names, column, strict=True) if sign]
+
+
+def candidates(matches, labels, k=30):
+    return [[i for i in row if i >= 0] for row in matches.best(np.zeros(labels, F4), k).tolist()]
+
+
+def lead_of(text):
+    tokens = parse(text)
+    return [token.decode() for token in split(tokens.text[: tokens.bounds[1]])]
+
+
+def occurrences(names, text):
+    """(label, kind, start, end) of each name in a text of ASCII words, in reading order."""
+    words = re.findall(r"\w+,?", text)
+    return [
+        (label, kind, start, start + len(name))
+        for start in range(len(words))
+        for label, lines in enumerate(names)
+        for kind, name in enumerate(line.split() for line in lines.split("\n"))
+        if " ".join(words[start : start + len(name)]).rstrip(",") == " ".join(name)
+    ]
+
+
+@pytest.fixture(scope="module")
+def tangle():
+    """Names and texts of so few words that the names overlap and nest, and the texts' leads."""
+    random, words = np.random.default_rng(0), ["a", "b", "c", "d", "e", "f"]
+
+    def phrase(least, most, words=words):
+        return " ".join(random.choice(words, random.integers(least, most + 1)))
+
+    names = ["\n".join(dict.fromkeys([phrase(1, 3), phrase(2, 4)])) for _ in range(30)]
+    noisy = [*words * 3, "other", "a,", "b,"]
+    pairs = [(phrase(1, 8, noisy), phrase(0, 60, noisy)) for _ in range(30)]
+    return names, ["\n".join(pair) for pair in pairs], [len(lead.split()) for lead, _ in pairs]
+
+
+def test_phrases_are_found_and_counted_as_in_plain_python(tangle):
+    names, texts, leads = tangle
+    actual, nested = signs(names, *texts), 0
+
+    for document, (text, lead) in enumerate(zip(texts, leads, strict=True)):
+        every = occurrences(names, text)
+        spans = {(start, end) for *_, start, end in every}
+        outer = {s for s in spans if not any(o != s and o[0] <= s[0] < s[1] <= o[1] for o in spans)}
+        nested += len(spans - outer)
+        for label in range(len(names)):
+            own = [(start, end) for other, _, start, end in every if other == label]
+            starts = sorted({start for start, _ in own})
+            expected = {
+                Sign.PHRASE: bool(own),
+                Sign.COUNT: np.log1p(len(starts)),
+                Sign.OUTERMOST: np.log1p(len(outer.intersection(own))),
+                Sign.IN_LEAD: any(end <= lead for _, end in own),
+                Sign.OUTERMOST_IN_LEAD: any(end <= lead for _, end in outer.intersection(own)),
+                Sign.PREFERRED: (label, 0) in {match[:2] for match in every},
+                Sign.EARLY: (1 + starts[0] / 8) ** -0.5 if own else 0,
+                Sign.OPENING: np.log1p(sum(64 / (64 + start) for start, _ in own)),
+                Sign.SPREAD: (starts[-1] - starts[0]) / len(text.split()) if own else 0,
+            }
+            wanted = np.array([*expected.values()], float)
+            assert np.allclose(actual[document, label, [*expected]], wanted, atol=1e-5), label
+    assert nested > 100
+
+
+def test_tallies_count_documents_as_in_plain_python(tangle):
+    names, texts, leads = tangle
+    is_tag = np.random.default_rng(1).random((len(texts), len(names))) < 0.3
+    indptr = np.append(0, is_tag.sum(axis=1).cumsum())
+    tags = Rows(indptr, is_tag.nonzero()[1].astype(np.int32), None, len(names))
+    named, in_lead = np.zeros((2, *is_tag.shape), bool)
+    for document, text in enumerate(texts):
+        for label, _, _, end in occurrences(names, text):
+            named[document, label] = True
+            in_lead[document, label] |= end <= leads[document]
+    counts = np.ones((len(names), 4), np.int32)
+
+    matches_of(names, texts).tally(tags, counts)
+
+    expected = np.stack([named, named & is_tag, in_lead, in_lead & is_tag]).sum(axis=1).T
+    np.testing.assert_array_equal(counts, expected + 1)
+
+
+def test_the_candidates_are_the_labels_that_a_text_names(tangle):
+    names, texts, _ = tangle
+
+    for text, labels in zip(texts, candidates(matches_of(names, texts), 30), strict=True):
+        assert sorted(labels) == sorted({label for label, *_ in occurrences(names, text)})
+
+
+def test_the_most_promising_candidates_are_kept_and_no_barred_one():
+    matches = matches_of(["a", "b", "c", "d", "e"], ["a b c d", "nothing"])
+
+    assert matches.best(F4([1, 3, -np.inf, 2, 9]), 2).tolist() == [[1, 3], [-1, -1]]
+    assert matches.best(F4([1, 3, -np.inf, 2, 9]), 4)[0].tolist() == [1, 3, 0, -1]
+
+
+def test_a_documents_signs_do_not_depend_on_its_neighbours(tangle):
+    names, texts, _ = tangle
+    texts = ["", *texts[:8], "", "a", "b"]
+
+    alone = np.concatenate([signs(names, text) for text in texts])
+
+    np.testing.assert_array_equal(signs(names, *texts), alone)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "is_found"),
+    [
+        ("ice cream", "ICE   Cream!", True),
+        ("ice cream", "ice\ncream", True),
+        ("ice cream", "ice. Cream", False),
+        ("ice cream", "cream ice", False),
+        ("ice cream", "ice cold cream", False),
+        ("ice cream", "ice", False),
+        ("St. Petersburg", "in St. Petersburg", True),
+        ("Java (island)", "coffee from Java", True),
+        ("Java <Insel>", "Kaffee aus Java", True),
+        ("Java (island)", "an island", False),
+        ("(island)", "an island", True),
+        ("café", "CAFE\u0301", True),
+        ("ｆｉｓｈ", "ﬁsh", True),
+        ("Чёрное море", "это чёрное море", True),
+        ("λευκό κρασί", "Λευκό κρασί", True),
+        ("الذكاء الاصطناعي", "عن الذكاء الاصطناعي اليوم", True),
+        ("हिन्दी भाषा", "यह हिन्दी भाषा है", True),
+        ("机器学习", "我们研究机器学习的方法", True),
+        ("机器学习", "机器，学习", False),
+        ("机器学习", "学习机器", False),
+        ("コーヒー", "私はコーヒーが好き", True),
+        ("ภาษาไทย", "ฉันเรียนภาษาไทยทุกวัน", True),
+        ("인공 지능", "인공 지능 연구", True),
+    ],
+)
+def test_a_name_is_found_as_a_phrase_in_any_script(name, text, is_found):
+    assert found([name], text) == [name] * is_found
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [("ice cream", "ice. Cream"), ("机器学习", "机器，学习"), ("ice cream", "an ice cream")],
+)
+def test_the_places_of_a_name_are_those_that_the_kernel_counts(name, text):
+    phrases, _ = names_of([name]).places(0, parse(text).text)
+
+    assert len(phrases) == len(found([name], text))
+
+
+def test_a_name_without_its_qualifier_is_ambiguous_and_not_preferred():
+    names, columns = (
+        ["Java (island)", "Java (language)", "coffee"],
+        [Sign.AMBIGUITY, Sign.PREFERRED],
+    )
+
+    actual = signs(names, "Java coffee")[0][:, columns]
+
+    np.testing.assert_allclose(actual, [[np.log(2), 0], [np.log(2), 0], [0, 1]], atol=1e-6)
+
+
+def test_the_longest_names_that_begin_and_end_a_compound_are_its_parts():
+    names = ["wasser", "kraftwerk", "werk", "kraft", "was"]
+
+    title, body = signs(names, "Wasserkraftwerk", "Titel\nWasserkraftwerk")
+
+    np.testing.assert_allclose(title[:, Sign.MODIFIER], [6 / 15, 0, 0, 0, 0], atol=1e-6)
+    np.testing.assert_allclose(title[:, Sign.HEAD], [0, 9 / 15, 0, 0, 0], atol=1e-6)
+    assert title[:, Sign.PART_IN_LEAD].tolist() == [1, 1, 0, 0, 0]
+    assert not title[:, Sign.PHRASE].any()
+    # In a body, a part must be half of its word.
+    assert body[:, [Sign.MODIFIER, Sign.HEAD]].any(axis=1).tolist() == [0, 1, 0, 0, 0]
+    assert not body[:, Sign.PART_IN_LEAD].any()
+
+
+def test_scattered_words_of_a_name_count_by_their_share():
+    (row,) = signs(["red sea urchin"], "red wine\nan urchin")[0]
+
+    assert row[[Sign.PHRASE, Sign.WORDS, Sign.WORDS_IN_LEAD]] == pytest.approx([0, 2 / 3, 1 / 3])
+
+
+def test_thousands_of_homonyms_make_only_a_few_matches():
+    matches = matches_of(["bank"] * 3000 + ["river"], ["bank " * 200 + "river riverbank"])
+
+    assert sorted(candidates(matches, 3001, k=3001)[0]) == [*range(8), 3000]
+
+
+def test_a_word_of_thousands_of_descriptions_leads_to_none_of_them():
+    names = names_of([f"bank {word}" for word in coined(2000)])
+    names.priors[:] = 1
+    tokens = parse("bank " * 200, coined(2000)[7])
+
+    assert candidates(Matches(names.phrases, tokens.text, tokens.bounds), 2000, 2000) == [[], [7]]
+
+
+def test_names_that_repeat_one_word_are_followed_only_so_far():
+    names = ["la " * length for length in range(1, 100)]
+
+    assert found(names, "la " * 300) == names[:16]
+
+
+def test_a_short_text_with_more_matches_than_room_harms_no_other():
+    words = ["a", "b", "c", "d", "e", "f"]
+    names = [" ".join(words[i:j]) for i in range(6) for j in range(i + 1, 7)] * 8 + ["z"]
+
+    crowded, other = candidates(matches_of(names, [" ".join(words), "z"]), len(names), 500)
+
+    assert 24 <= len(set(crowded)) == len(crowded) < len(names) - 1
+    assert other == [len(names) - 1]
+
+
+def counted(count, start=0):
+    return [f"w{i}" for i in range(start, start + count)]
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r", "\u2028", " \n\n", ".\n"])
+@pytest.mark.parametrize("before", ["", "\n\r\n  \n", "---\n"])
+@pytest.mark.parametrize(("words", "lead"), [(1, 1), (16, 16), (30, 30), (31, 15)])
+def test_the_lead_is_a_first_line_of_30_words_or_else_15_words(newline, before, words, lead):
+    text = before + " ".join(counted(words)) + newline + " ".join(counted(40, 100))
+
+    assert lead_of(text) == counted(lead)
+
+
+@pytest.mark.parametrize(("words", "lead"), [(0, 0), (30, 30), (31, 15), (500, 15)])
+def test_a_single_line_and_a_list_of_tokens_have_a_lead_too(words, lead):
+    whole = Analyzer(None, whole_tokens=True)
+    tokens = whole.stream([whole.prepare(counted(words))])
+
+    assert lead_of(" ".join(counted(words))) == counted(lead)
+    assert len(split(tokens.text[: tokens.bounds[1]])) == lead
+    assert tokens.has_body.tolist() == [words > lead]
+
+
+def test_two_chinese_characters_count_as_one_word_of_a_lead():
+    assert len(lead_of("茶" * 58 + "\n" + "水" * 9)) == 58
+    assert lead_of("茶" * 62 + "\n" + "水" * 9) == ["茶"] * 30
+
+
+@pytest.mark.slow
+def test_stemming_keeps_the_lead():
+    analyzer = Analyzer("english", whole_tokens=False)
+
+    tokens = analyzer.stream(["", "running dogs\nchasing cats", "jumping"])
+
+    pieces = [split(piece) for piece in np.split(tokens.text, tokens.bounds[1:-1])]
+    assert pieces == [[], [], [b"run", b"dog"], [b"chase", b"cat"], [b"jump"], []]
+
+
+@pytest.mark.parametrize("size", [0, 1, 8, 9, 13, 100])
+def test_shortened_documents_keep_their_leads_and_whole_tokens(size):
+    leads, bodies = ["aa bb", "", "c", "d e f g h"], ["cc dd eee", "", "", "iiii j"]
+    tokens = parse(*(f"{lead}\n{body}" for lead, body in zip(leads, bodies, strict=True)))
+
+    short = tokens.shortened(size)
+
+    pieces = [b" ".join(split(p)).decode() for p in np.split(short.text, short.bounds[1:-1])]
+    assert pieces[::2] == leads
+    for lead, body, kept in zip(leads, bodies, pieces[1::2], strict=True):
+        words = body.split()
+        ends = len(lead) + 1 + np.cumsum([len(word) + 1 for word in words])
+        assert kept.split() == words[: (ends <= (size or np.inf)).sum()]
+
+
+def test_tokens_can_be_cut_chosen_and_joined():
+    texts = ["a b\nc", "", "d", "e\nf g"]
+    tokens = parse(*texts)
+
+    for actual, expected in [
+        (tokens.part(1, 4), texts[1:]),
+        (tokens.take(np.array([3, 1, 0, 3])), [texts[3], "", texts[0], texts[3]]),
+        (Tokens.joined([tokens.part(2, 4), tokens.part(0, 0), tokens]), texts[2:] + texts),
+    ]:
+        assert actual.text.tolist() == parse(*expected).text.tolist()
+        assert actual.bounds.tolist() == parse(*expected).bounds.tolist()
+
+
+@pytest.mark.parametrize("words", [coined(12), list("茶水火山川木金土日月")], ids=["latin", "han"])
+def test_a_row_is_the_whole_text_plus_its_weighted_lead(words):
+    random, space = np.random.default_rng(0), " " * words[0].isascii()
+    lines = (space.join(random.choice(words, size)) for size in random.integers(1, 80, 120))
+    texts = [f"{next(lines)}\n{next(lines)}" for _ in range(60)] + [words[0], "", "??\nunknown"]
+    encoder = TextEncoder(Analyzer(None, whole_tokens=False), pairs=True, ngram=3)
+    tokens = encoder.parse(Batch.of(texts))
+    encoder.fit(lambda count: [count([tokens.part(0, 60)])], min_count=1, weighting="auto")
+    whole = encoder.weighed(tokens.whole).to_scipy().toarray()
+    mixed = whole + 0.5 * encoder.weighed(tokens.leads(tokens.has_body)).to_scipy().toarray()
+    encoder.lead_weight = 0.5
+
+    actual = encoder.transform(tokens).rows.to_scipy().toarray()
+
+    expected = mixed / np.maximum(np.linalg.norm(mixed, axis=1, keepdims=True), 1e-9)
+    np.testing.assert_allclose(actual, expected, atol=1e-6)
+    assert np.abs(actual - whole).max() > 0.05
+
+
+def test_leads_that_do_not_fit_their_rows_are_refused():
+    rows = Rows(np.array([0, 1]), np.int32([0]), F4([1]), 2)
+
+    for leads in (Rows.blank(2, 2), Rows(rows.indptr, rows.ids, None, 2)):
+        with pytest.raises(ValueError, match="do not fit"):
+            emphasise(rows, leads, 0.5)
+
+
+def test_more_labels_can_be_scored_beside_the_best(instruction_set):
+    random = np.random.default_rng(0)
+    vectors, table = (random.standard_normal((count, 13)).astype(F4) for count in (9, 70))
+    biases, also = random.standard_normal(70).astype(F4), random.integers(70, size=(9, 6))
+    also[:, 1], also[:, 3], also[:, 4] = -1, 70, 2**31 - 1
+    also = also.astype(np.int32)
+    rows = Rows(np.arange(10), np.arange(9, dtype=np.int32) % 3, np.full(9, 2, F4), 3)
+    sparse = Rows(np.arange(4) * 35, np.arange(105, dtype=np.int32) % 70, np.ones(105, F4), 70)
+    expected = vectors @ table.T + biases + (rows.to_scipy() @ sparse.to_scipy()).toarray()
+
+    ids, scores = top_labels(vectors @ table.T, vectors, table, biases, rows, sparse, 5, also)
+
+    np.testing.assert_array_equal(ids, np.hstack([np.argsort(-expected)[:, :5], also]))
+    own = np.take_along_axis(expected, ids.clip(0, 69), 1) * ((ids >= 0) & (ids < 70))
+    np.testing.assert_allclose(scores, own, atol=1e-5)
+    if can_screen(table, biases):
+        screened = Screen(table, biases).top(vectors, rows, sparse, 5, also)
+        np.testing.assert_array_equal(screened, (ids, scores))
+
+
+def test_the_evidence_of_the_first_scores_is_as_in_numpy(instruction_set):
+    random = np.random.default_rng(0)
+    vectors, facts = random.standard_normal((12, 5)).astype(F4), random.random((14, 9), F4)
+    facts[:, 0], facts[:12, 8] = np.arange(14) >= 12, 1 / np.linalg.norm(vectors, axis=1)
+    # The best ten, the last of them hopeless. Then a repeat, a label with weights, and one without.
+    ids = np.int32([[*range(10), 2, 11, 13, -1]])
+    scores = F4([[*np.linspace(1, -1, 9), -4, 0.5, -4.5, 0, 0]])
+    weights, odds = random.standard_normal(Column.COLUMNS).astype(F4), 2 * scores[0] + 0.5
+    given = {"ids": ids, "scores": scores, "best": 10, "levels": F4([0.5]), "slope": 2}
+    given |= {"facts": facts, "vectors": vectors, "name_weights": weights}
+    matches = matches_of([f"n{i}" for i in range(14)], ["n2 n11 n13"])
+
+    places, evidence, actual = gathered(matches, 1, 14, **given)
+
+    assert places.tolist() == [*range(9), 11, 12]
+    trained, rows = places[:-1], evidence[:-1]
+    chances, own = 1 / (1 + np.exp(-odds[:8])), ids[0, trained]
+    units = vectors * facts[:12, 8:]
+    cosines = (units[own] @ units[:8].T) * (own[:, None] != np.arange(8))
+    for column, expected in {
+        Column.ODDS: odds[trained],
+        Column.GAP: odds[0] - odds[trained],
+        Column.PLACE: np.log1p(np.minimum(trained, 10)),
+        Column.BIAS: facts[own, 7],
+        Column.COMPANY: cosines @ chances / (chances.sum() + 0.1),
+        Column.EXPECTED: chances.sum(),
+        Column.TOKENS: np.log(4),
+        Column.PRECISION: facts[own, 3] * np.isin(own, [2, 11]),
+    }.items():
+        np.testing.assert_allclose(rows[:, column], expected, atol=1e-5, err_msg=column.name)
+    by_names = facts[13, 6] + evidence[-1] @ weights
+    np.testing.assert_allclose(actual, [*odds[trained], by_names], atol=1e-4)
+    assert 2 * scores[0, 12] + 0.5 == pytest.approx(by_names, abs=1e-4)
+
+
+def forward(table, evidence):
+    hidden = np.maximum(evidence @ table[:-2] + table[-2], 0)
+    return hidden, hidden @ table[-1]
+
+
+@pytest.mark.parametrize(("inputs", "units"), [(1, 1), (35, 32), (7, 13), (254, 256)])
+def test_the_perceptrons_outputs_are_as_in_numpy(instruction_set, inputs, units):
+    random = np.random.default_rng(0)
+    table = random.standard_normal((inputs + 2, units)).astype(F4)
+    evidence = random.standard_normal((40, inputs)).astype(F4) * (random.random((40, inputs)) < 0.6)
+    limits = np.stack([-random.random(inputs, F4), random.random(inputs, F4)])
+
+    actual = perceptron.outputs(table, limits, evidence)
+
+    np.testing.assert_allclose(actual, forward(table, evidence.clip(*limits))[1], atol=2e-3)
+    assert perceptron.outputs(table, limits, evidence[7:8]) == actual[7]
+
+
+def test_the_perceptrons_steps_are_those_of_adam(instruction_set):
+    random = np.random.default_rng(0)
+    table, row = random.standard_normal((7, 9)).astype(F4) / 2, F4([[1, 0, -2, 0.5, 0]])
+    moments, rates = np.stack([np.zeros_like(table), np.full_like(table, 1e-4)]), F4([0.01, 0.005])
+    expected, (mean, square) = table.astype(float), moments.astype(float)
+    for rate in rates:
+        (hidden,), output = forward(expected, row)
+        error = 3 * (1 / (1 + np.exp(0.5 - output)) - 1)
+        back = error * expected[-1] * (hidden > 0)
+        gradient = np.vstack([np.outer(row, back), back, error * hidden]) + 0.1 * expected
+        mean, square = 0.9 * mean + 0.1 * gradient, 0.99 * square + 0.01 * gradient**2
+        expected -= rate * mean / np.sqrt(square)
+
+    perceptron.descend(table, moments, row, F4([-0.5]), F4([1]), F4([3]), rates, 0.1, 0)
+
+    np.testing.assert_allclose(table, expected, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("table", "limits", "evidence"),
+    [
+        ((6, 4), (2, 3), (1, 3)),
+        ((5, 4), (2, 2), (1, 3)),
+        ((5, 257), (2, 3), (1, 3)),
+        ((257, 4), (2, 255), (1, 255)),
+    ],
+)
+def test_a_perceptron_of_another_shape_is_refused(table, limits, evidence):
+    with pytest.raises(ValueError):
+        perceptron.outputs(*(np.zeros(shape, F4) for shape in (table, limits, evidence)))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"offsets": [0, 6, 10]},
+        {"offsets": [1, 6, 9]},
+        {"offsets": [0, 5, 9]},
+        {"offsets": [0, 9, 9]},
+        {"offsets": [0, 2**40, 9]},
+        {"offsets": [0, -3, 9]},
+        {"offsets": [0, 9]},
+        {"starts": [0, 3, 2]},
+        {"starts": [0, -1, 2]},
+        {"starts": [0, 1, 1]},
+        {"starts": [1, 1, 2]},
+        {"starts": [0, 2]},
+        {"kinds": [0]},
+        {"rarities": [1, 1]},
+    ],
+    ids=str,
+)
+def test_names_with_bad_offsets_are_refused(change):
+    names = names_of(["aa bb", "cc"])
+    arrays = {k: getattr(names, k) for k in ("text", "offsets", "starts", "kinds", "rarities")}
+    assert Phrases(*arrays.values(), np.zeros(2, bool)).labels == 2
+    arrays |= {name: np.array(values, arrays[name].dtype) for name, values in change.items()}
+
+    with pytest.raises(ValueError, match="offsets do not fit"):
+        Phrases(*arrays.values(), np.zeros(2, bool))
+
+
+@pytest.mark.parametrize("bounds", [[], [0, 6], [-1, 3, 6], [0, 7, 6], [0, 3, 7], [0, 3, 2**40]])
+def test_documents_with_bad_bounds_are_refused(bounds):
+    with pytest.raises(ValueError, match="bounds do not fit"):
+        Matches(names_of(["aa"]).phrases, parse("aa bb").text, np.array(bounds, np.int64))
+
+
+def test_matches_keep_the_text_that_they_point_into():
+    text = parse("aa bb").text.copy()
+    matches, alive = Matches(names_of(["aa"]).phrases, text, np.array([0, 6, 6])), weakref.ref(text)
+
+    del text
+
+    assert alive() is not None
+    assert candidates(matches, 1) == [[0]]
+
+
+def test_bounds_inside_a_token_cut_it_off():
+    text = np.array([*b"aa", STOP, *b"bb", STOP], np.uint8)
+
+    matches = Matches(names_of(["aa", "bb"]).phrases, text, np.array([0, 1, 5, 5, 6]))
+
+    assert candidates(matches, 2) == [[0], []]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"ids": np.int32([[0, 2]])},
+        {"ids": np.int32([[0, 2]]), "best": 1},
+        {"ids": np.int32([[-1, 1]])},
+        {"ids": np.int32([[0, 1], [0, 1]])},
+        {"best": 0},
+        {"best": 3},
+        {"scores": np.zeros((1, 1), F4)},
+        {"levels": np.zeros(0, F4)},
+        {"facts": np.zeros((1, 9), F4)},
+        {"vectors": np.zeros((1, 4), F4)},
+        {"name_weights": np.zeros(3, F4)},
+    ],
+    ids=" ".join,
+)
+def test_a_shortlist_that_does_not_fit_is_refused(change):
+    with pytest.raises(ValueError):
+        gathered(matches_of(["a", "b"], ["a b"]), 1, 2, **change)
+
+
+def test_tables_for_other_labels_or_documents_are_refused():
+    matches, counts = matches_of(["a", "b"], ["a b"]), np.zeros((2, 4), np.int32)
+
+    for call in (
+        lambda: matches.best(np.zeros(1, F4), 1),
+        lambda: matches.best(np.zeros(2, F4), 0),
+        lambda: matches.tally(Rows.blank(1, 2), counts[:1]),
+        lambda: matches.tally(Rows.blank(2, 2), counts),
+        lambda: matches.tally(Rows.blank(1, 3), counts),
+    ):
+        with pytest.raises(ValueError):
+            call()
+
+
+@pytest.mark.slow
+def test_names_are_stemmed_like_the_text():
+    documents = [("green tea", ["tea"]), ("rye bread", ["bread"])] * 3
+    names = {"tea": "tea", "bread": "bread", "x1": "pickled onions"}
+    model = Wsabie(documents, label_texts=names, all_labels=True, language="en", workers=1)
+
+    assert model.explain("Pickling onion at home", "x1").matches == [(0, 14)]
+    assert model.predict("Pickling onion at home")[0][0] == "x1"
