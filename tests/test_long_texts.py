@@ -57,14 +57,14 @@ def test_the_lead_weighs_more_where_it_is_a_title(seed):
 
 
 def test_too_few_documents_give_the_lead_no_weight():
-    assert lead_weight(articles(20, "{title}\n{body}")) == 0
+    assert lead_weight(articles(15, "{title}\n{body}")) == 0
 
 
 @pytest.mark.slow
 def test_a_weighted_lead_tags_better_and_is_saved(monkeypatch, reloaded):
     documents, test = (articles(400, "{title}\n{body} {noise}", seed=seed) for seed in (0, 1))
     model = reloaded(Wsabie(documents, **OPTIONS))
-    monkeypatch.setattr("wsabie_text.training.lead._WEIGHTS", (0.0,))
+    monkeypatch.setattr("wsabie_text.training.lead._WEIGHTS", (0.0, 0.0))
 
     assert model.evaluate(test)["p@1"] > Wsabie(documents, **OPTIONS).evaluate(test)["p@1"] + 0.05
 

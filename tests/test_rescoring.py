@@ -267,7 +267,8 @@ def test_a_tiny_corpus_is_no_worse_for_the_second_stage(count, unused):
     )
 
     assert model.evaluate(documents)["p@1"] >= first_stage(model).evaluate(documents)["p@1"] > 0.3
-    assert count == 50 or model._built.perceptron is None
+    perceptron = model._built.perceptron
+    assert count == 50 or perceptron is None or not perceptron.table.any()
     text = documents[0][0]
     tags = model.predict(text, None)
     assert sorted(dict(tags)) == sorted(catalogue.labels)

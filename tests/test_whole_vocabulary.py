@@ -517,10 +517,11 @@ def test_a_short_or_missing_new_array_is_refused(renumbered, tmp_path):
 @pytest.mark.parametrize(
     ("part", "field", "value"),
     [
-        (None, "link", [1, 2, 3]),
-        (None, "link", [0, 0, 0, 0]),
-        (None, "link", [1, math.nan, 0, 0]),
-        (None, "link", None),
+        ("perceptron", "link", [1, 2, 3]),
+        ("perceptron", "link", [0, 0, 0, 0]),
+        ("perceptron", "link", [1, math.nan, 0, 0]),
+        ("perceptron", "link", None),
+        ("perceptron", "untrained", math.inf),
         ("encoder", "lead_weight", -1),
         ("encoder", "lead_weight", math.nan),
         ("encoder", "reach", -1),
@@ -537,7 +538,7 @@ def test_a_bad_new_field_is_refused_by_name(original, tmp_path, part, field, val
 
 def test_a_perceptron_without_its_link_is_refused(original, tmp_path):
     meta, arrays = contents(original)
-    del meta["learned"]["link"]
+    del meta["learned"]["perceptron"]
 
     assert_refused(tmp_path / "bad", meta, arrays)
 

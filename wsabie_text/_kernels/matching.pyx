@@ -72,7 +72,7 @@ cdef class Matches:
     ):
         cdef int64_t i, j, words = 0, longest = 0
         cdef Page *page
-        self.phrases, self.thorough, self.memory = phrases, thorough, []
+        self.phrases, self.thorough, self.memory = phrases, thorough, [text]
         self.count = bounds.shape[0] // 2
         edges = np.asarray(bounds)
         if len(edges) % 2 == 0 or (np.diff(edges, prepend=0, append=len(text)) < 0).any():

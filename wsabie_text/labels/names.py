@@ -111,8 +111,13 @@ def part_about(labels: list[Label], given: Vocabulary) -> Vocabulary:
 
 
 def unused_concepts(labels: list[Label], vocabulary: Vocabulary) -> list[Label]:
-    """The named concepts that are not among the labels; as numbers if those are."""
+    """The named concepts that are not among the labels."""
     used = {str(spelling) for label in labels for spelling in (label, *spellings(label))}
     ids = [key for key, c in vocabulary.items() if key not in used and c.name and not c.retired]
+    return typed_like(labels, ids)
+
+
+def typed_like(labels: list[Label], ids: Iterable[str]) -> list[Label]:
+    """A vocabulary's ids as labels: numbers if all the other labels are."""
     are_numbers = all(isinstance(label, int) for label in labels)
     return [int(key) if are_numbers and INTEGER.fullmatch(key) else key for key in ids]

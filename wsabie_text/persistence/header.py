@@ -34,7 +34,6 @@ from wsabie_text.persistence.rules import (
     whole,
 )
 from wsabie_text.scoring.hyperparameters import Hyperparameters
-from wsabie_text.scoring.rescoring import UNITS
 from wsabie_text.scoring.settings import MOST_EPOCHS, Settings
 from wsabie_text.scoring.weights import dense_rank
 
@@ -119,6 +118,7 @@ _CALIBRATION = {
     "documents": whole(1, INT53),
     "precision": _SHARE,
 }
+_MOST_UNITS = 256
 _PERCEPTRON = {
     "link": row(number(1e-6, 1e6), *[number(-1e6, 1e6)] * 3),
     "untrained": number(-1e6, 1e6),
@@ -207,7 +207,11 @@ def _name_sizes(found: Forms, is_rescored: bool) -> dict[str, int]:
     spoken = length_of(found, "names.text", 0, INT32)
     sizes = {"spoken": spoken, "names": length_of(found, "names.kinds", 0, spoken), "four": 4}
     sizes["tokens"] = length_of(found, "names.rarities", 0, spoken)
-    return sizes | ({"columns": Column.COLUMNS, "units": UNITS, "two": 2} if is_rescored else {})
+    if is_rescored:
+        shape = found.get("perceptron.table", ("", ()))[1]
+        units = shape[1] if len(shape) == 2 and 0 < shape[1] <= _MOST_UNITS else _MOST_UNITS
+        sizes |= {"columns": Column.COLUMNS, "units": units, "two": 2}
+    return sizes
 
 
 def check_checkpoint(meta: dict[str, Any]) -> None:

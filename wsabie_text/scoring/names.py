@@ -17,7 +17,7 @@ from wsabie_text.labels.keys import Label, own_words
 
 # What tells a name from its homonyms in a catalogue, and which no text repeats: "Java (island)".
 _QUALIFIER = re.compile(r"(?<=[^\s(<])\s*(?:\([^()]*\)|<[^<>]*>)\s*$")
-_SHORTEST_PART = 4  # bytes of a compound, as in the kernel
+_SHORTEST_PART, _LONGEST_PHRASE = 4, 16  # bytes of a compound and tokens, as in the kernels
 _NAMES_AT_ONCE = 1 << 14
 LEAST_EXPECTED = 0.3  # the prior from which a label is found by single words of its names too
 
@@ -70,7 +70,8 @@ class LabelNames:
             sizes = [
                 len(name)
                 for name, own in zip(names, breaks, strict=True)
-                if tokens[start : start + len(name)] == name
+                if len(name) <= _LONGEST_PHRASE
+                and tokens[start : start + len(name)] == name
                 and stops[start : start + len(own)] == own
             ]
             if sizes and start > phrases[-1][1]:
@@ -81,6 +82,25 @@ class LabelNames:
         parts = tuple(word for word in words if len(word) >= _SHORTEST_PART)
         marks = (t in words or t.startswith(parts) or t.endswith(parts) for t in tokens)
         return [], [i for i, mark in enumerate(marks) if mark]
+
+    def moved(self, sources: list[int], target: int | None) -> "LabelNames":
+        """With the names of some labels given to another as synonyms, or else dropped."""
+        owners = np.repeat(np.arange(len(self.priors)), np.diff(self.starts))
+        is_moved, tallies, priors = (
+            np.isin(owners, sources),
+            self.tallies.copy(),
+            self.priors.copy(),
+        )
+        owners[is_moved] = -1 if target is None else target
+        if target is not None:
+            tallies[target] += tallies[sources].sum(axis=0, dtype=np.int32)
+            priors[target] = priors[[target, *sources]].max()
+        order = np.lexsort((is_moved, owners))[np.count_nonzero(owners < 0) :]
+        tokens = np.searchsorted(np.flatnonzero(self.text >= STOP), self.offsets)
+        rarities = select(self.rarities.view(np.uint8), 4 * tokens, order)[0].view(np.float32)
+        starts = np.searchsorted(owners[order], np.arange(len(priors) + 1))
+        text = select(self.text, self.offsets, order)
+        return LabelNames(*text, starts, (self.kinds | is_moved)[order], rarities, tallies, priors)
 
     @classmethod
     def build(cls, labels: Labels, encoder: TextEncoder) -> "LabelNames":
@@ -103,7 +123,9 @@ class LabelNames:
         changed = [
             row
             for row, (key, source) in enumerate(pairs)
-            if source < 0 or old.keys[source] != key or before.get(str(key)) != now.get(str(key))
+            if source < 0
+            or before.get(str(key)) != now.get(str(key))
+            or (key in old.former and key not in new.former)
         ]
         lists = [_spoken(new, new.keys[row]) for row in changed]
         names = [name for spoken in lists for name in spoken]
@@ -141,7 +163,7 @@ def _stops(text: np.ndarray) -> list[bool]:
 
 def _spoken(labels: Labels, label: Label) -> dict[str, int]:
     """What a text may call a label, and each name's kind."""
-    if labels.vocabulary is None:
+    if labels.vocabulary is None or label in labels.former:
         return {}
     concept, own = labels.vocabulary.get(str(label)), own_words(label)
     spoken = {own: 0} if own else {}

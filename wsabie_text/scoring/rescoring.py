@@ -12,7 +12,6 @@ from wsabie_text._kernels.perceptron import outputs
 from wsabie_text.features.encoder import Encoded
 from wsabie_text.scoring.shortlist import Shortlist, Shortlister
 
-UNITS = 32  # of the perceptron's hidden layer
 _UNNAMED = -20.0  # the log-odds of a label without weights, of which a text has no name
 _NONE = np.float32(-np.inf)
 
@@ -63,12 +62,14 @@ class Rescorer:
         ids, scores = best_first(found.ids, rescored)
         context = scores[:, : min(self.shortlist.context, found.best)]
         if allowed is not None or depth > found.best:
-            rest_ids, rest = self._rest(documents, found, shifts, depth, allowed)
+            rest_ids, rest = self._rest(documents, found, rescored, shifts, depth, allowed)
             if allowed is not None:
                 scores = np.where(np.isin(ids, allowed), scores, _NONE)
             ids, scores = best_first(np.hstack([ids, rest_ids]), np.hstack([scores, rest]))
         if (silent := documents.rows.empty).any():
             has_word = found.evidence[:, Column.UNTRAINED] * found.evidence[:, Sign.WORDS] > 0
+            if self.perceptron is not None:
+                has_word |= found.evidence[:, Sign.PHRASE] > 0
             silent[found.documents[has_word]] = False
         return Ranked(ids[:, :depth], scores[:, :depth], context, silent)
 
@@ -85,6 +86,7 @@ class Rescorer:
         self,
         documents: Encoded,
         found: Shortlist,
+        rescored: np.ndarray,
         shifts: np.ndarray,
         depth: int,
         allowed: np.ndarray | None,
@@ -99,6 +101,7 @@ class Rescorer:
             own, others = np.split(allowed, [np.searchsorted(allowed, weighted)])
             ids, scores = ranker.top_among(own, rows, min(more, len(own)))
         unnamed = (_UNNAMED - found.levels) / np.float32(self.shortlist.link[0])
+        unnamed = np.minimum(unnamed, rescored[:, : found.best].min(axis=1) - 1)
         others = others[:more].astype(np.int32)
         ids = np.hstack([ids, np.tile(others, (len(rows), 1))])
         scores = np.hstack([scores + shifts, np.repeat(unnamed[:, None], len(others), axis=1)])

@@ -54,6 +54,7 @@ _LARGEST_ALPHA = 1e4  # a step already lands on the norm bound, and float32 coul
 _FEWEST_TO_STOP = 200  # held-out documents; with fewer, their score is mostly chance
 _FOLDS = 5
 _MOST_FOR_RESCORING = 6000  # held-out documents
+_CATCHING_UP = 0.35  # of the learning rates; so many steps at the full ones would unsettle it
 _PATIENCE = 3  # epochs without a new best
 
 Fold = tuple[Weights, Cooccurrence | None, Holdout]
@@ -224,7 +225,8 @@ class Run:
         judged = self._judge([(state.weights, partial, held)] if len(held) else [])
         if counts is not None and partial is not None:
             counts.widen(state.weights, partial, self.model.hyperparameters)
-        self._catch_up(held, alphas)
+        share = 1.0 if self.model.names is None else _CATCHING_UP
+        self._catch_up(held, [(share * first, share * last) for first, last in alphas])
         return judged
 
     def _go_on(self) -> None:

@@ -14,16 +14,15 @@ from wsabie_text._runtime.parallel import in_order
 from wsabie_text.evaluation import metrics
 from wsabie_text.features.encoder import Encoded
 from wsabie_text.scoring.regression import regress, sigmoid
-from wsabie_text.scoring.rescoring import UNITS, Perceptron, best_first, with_gains
+from wsabie_text.scoring.rescoring import Perceptron, best_first, with_gains
 from wsabie_text.scoring.shortlist import Shortlist, Shortlister
 from wsabie_text.training.holdout import Holdout, Ranking
 
 logger = logging.getLogger(__name__)
 
-_PASSES, _PASSES_IF_LONG = (
-    5,
-    20,
-)  # the first stage of long texts takes so long that more cost little
+_UNITS = 32
+_MANY = 5000  # held-out documents
+_PASSES, _MORE_PASSES = 5, 15  # more where the first stage takes so long that they cost little
 _FEWEST_STEPS, _BATCH = 200, 64
 _RATE = 0.005
 _DECAY = 6.0  # the weights' prior, against the sum of the losses
@@ -57,7 +56,7 @@ def fit_perceptron(
     evidence, odds, hits, halves = map(np.concatenate, zip(*parts, strict=True))
     # A few documents can at least say how far the names of labels without documents are trusted.
     is_untrained = evidence[:, Column.UNTRAINED] > 0
-    blanks = np.zeros((Column.COLUMNS + 2, UNITS), "f4"), np.zeros((2, Column.COLUMNS), "f4")
+    blanks = np.zeros((Column.COLUMNS + 2, _UNITS), "f4"), np.zeros((2, Column.COLUMNS), "f4")
     plain = Perceptron(*blanks, link, _constant(odds[is_untrained], hits[is_untrained]))
     is_taught = ~is_untrained | (hits[is_untrained].sum() >= _FEWEST_HITS)
     gains = [plain(block.found.evidence) for block in blocks]
@@ -65,7 +64,8 @@ def fit_perceptron(
     fallback = (plain, first) if plain.untrained else None
     if min(hits[is_taught & (halves == half)].sum() for half in (0, 1)) < _FEWEST_HITS / 2:
         return fallback
-    passes = _PASSES_IF_LONG if folds[0][0].has_long_texts else _PASSES
+    is_long = folds[0][0].has_long_texts
+    passes = _MORE_PASSES if is_long or len(first.hits) >= _MANY else _PASSES
 
     def without(half: int) -> Perceptron:
         kept, random = (
@@ -84,8 +84,10 @@ def fit_perceptron(
         return fallback
     figures = (100 * ranking.hits[:, 0].mean() for ranking in (first, rankings[chosen]))
     logger.info("rescoring takes held-out precision at 1 from %.1f%% to %.1f%%", *figures)
-    whole.table[-1] *= _SHARES[chosen]
-    return whole, rankings[chosen]
+    # The mean of all three is a little better, and beside a long text it costs nothing.
+    tables = [each.table for each in (others if is_long else []) + [whole]]
+    (table := np.hstack(tables))[-1] *= _SHARES[chosen] / len(tables)
+    return replace(whole, table=table), rankings[chosen]
 
 
 def _constant(odds: np.ndarray, hits: np.ndarray) -> float:
@@ -132,9 +134,9 @@ def _learned(
     scales = np.sqrt(np.einsum("ij,ij->j", inputs, inputs) / len(inputs)) + np.float32(0.1)
     inputs /= scales
 
-    table = np.zeros((len(centre) + 2, UNITS), np.float32)
-    table[:-2] = 0.15 * random.standard_normal((len(centre), UNITS))
-    table[-1] = np.resize([0.05, -0.05], UNITS)
+    table = np.zeros((len(centre) + 2, _UNITS), np.float32)
+    table[:-2] = 0.15 * random.standard_normal((len(centre), _UNITS))
+    table[-1] = np.resize([0.05, -0.05], _UNITS)
     moments = np.stack([np.zeros_like(table), np.full_like(table, 1e-4)])
     steps = max(passes * len(kept) // _BATCH, _FEWEST_STEPS)
     examples = inputs, odds[kept], hits[kept].astype(np.float32), weights

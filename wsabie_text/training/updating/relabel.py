@@ -311,6 +311,9 @@ def _retire(model: Model, names: list[Label], successor: Label | None = None) ->
         raise ValueError("that would leave no label that has documents; train a new model")
     ids = [old.ids[name] for name in names if old.ids[name] < model.weighted]
     new = replace(widened(model, model.encoder, old, model.weighted), labels=labels)
+    if new.names is not None:
+        target = None if successor is None else old.ids[successor]
+        new.names = new.names.moved([old.ids[name] for name in names], target)
     assert new.centroids is not None
     new.weights.biases[ids], new.weights.label_vectors[ids] = RETIRED, 0
     new.centroids.vectors[ids], new.label_counts[ids] = 0, 0

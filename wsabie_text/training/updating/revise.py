@@ -6,7 +6,7 @@ from dataclasses import replace
 from wsabie_text.formats.concept import Concept, Thesaurus, Vocabulary
 from wsabie_text.labels.index import Labels
 from wsabie_text.labels.keys import Label, spellings
-from wsabie_text.labels.names import aliases_of
+from wsabie_text.labels.names import aliases_of, typed_like
 from wsabie_text.scoring.model import Model
 from wsabie_text.training.updating import relabel
 from wsabie_text.training.updating.growth import relabelled
@@ -46,7 +46,8 @@ def update_vocabulary(model: Model, given: Vocabulary) -> tuple[Model, dict[str,
                 renamed += labels.vocabulary is not None and record.name != old.name
 
     if new:  # first, because a vocabulary may replace every label
-        model = relabel.add_labels(model, new, len(given))[0]
+        keys = typed_like(labels.keys, new)
+        model = relabel.add_labels(model, dict(zip(keys, new.values(), strict=True)), len(given))[0]
     if deprecated:
         model = relabel.retire_labels(model, deprecated)[0]
     own = model.labels.vocabulary
