@@ -25,7 +25,7 @@ from wsabie_text import Wsabie
 from wsabie_text.persistence import container
 
 path, moment = sys.argv[1:]
-owner, name, calls = (container, "_chunks", 13) if moment == "writing" else (os, "replace", 1)
+owner, name, calls = (container, "_chunks", 22) if moment == "writing" else (os, "replace", 1)
 usual = getattr(owner, name)
 
 def pausing(*arguments):

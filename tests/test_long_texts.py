@@ -171,7 +171,8 @@ def test_a_model_of_long_texts_finds_a_name_far_into_one():
     assert model._pipeline.rescorer.shortlist.has_long_texts
     assert model.evaluate(long(catalogue.documents(40, 1)))["p@1"] > 0.9
     for text, (label,) in long(catalogue.documents(5, 1, catalogue.unused)):
-        assert label in dict(model.predict(text, 3))
+        assert model.predict(text, only=catalogue.unused)[0][0] == label
+        assert model.predict(text, only=[label])[0][1] > 0.05
 
 
 @pytest.mark.slow

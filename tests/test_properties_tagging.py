@@ -48,9 +48,9 @@ def test_a_document_is_cut_alike_alone_and_in_a_batch(documents, whole_tokens):
     analyzer = Analyzer(None, whole_tokens)
     prepared = list(map(analyzer.prepare, documents))
 
-    stream, offsets = analyzer.stream(prepared)
+    stream, offsets = analyzer.stream(prepared).whole
 
-    alone = [analyzer.stream([document])[0].tobytes() for document in prepared]
+    alone = [analyzer.stream([document]).text.tobytes() for document in prepared]
     assert stream.tobytes() == b"".join(alone)
     assert np.diff(offsets).tolist() == list(map(len, alone))
 

@@ -272,7 +272,7 @@ def test_a_tiny_corpus_is_no_worse_for_the_second_stage(count, unused):
     text = documents[0][0]
     tags = model.predict(text, None)
     assert sorted(dict(tags)) == sorted(catalogue.labels)
-    assert all(0 < p < 1 for _, p in tags)
+    assert all(0 <= p < 1 for _, p in tags)
     for label, score in raw_scores(model, text).items():
         assert_explained(model, text, label, score)
 

@@ -18,10 +18,10 @@ _LONG_REACH = 10_000  # bytes; a model of longer texts has twice as many of each
 
 # The log-odds of a label that has only its names are its prior, this, and these weights times its
 # evidence. They come from logistic regressions on several corpora. Saved models rely on them.
-_NAME_ODDS = -5.0
+_NAME_ODDS = -4.6
 _NAME_WEIGHTS = np.zeros(Column.COLUMNS, np.float32)
-_NAME_WEIGHTS[[Sign.SHARED, Sign.OUTERMOST, Sign.EARLY, Sign.PREFERRED]] = 5.0, 0.5, 0.3, 0.3
-_NAME_WEIGHTS[[Sign.GRAMS, Sign.GRAMS_IN_LEAD, Sign.AMBIGUITY]] = 1.0, 1.3, -1.0
+_NAME_WEIGHTS[[Sign.SHARED, Sign.OUTERMOST, Sign.EARLY, Sign.PREFERRED]] = 4.0, 0.4, 0.3, 0.3
+_NAME_WEIGHTS[[Sign.GRAMS, Sign.GRAMS_IN_LEAD, Sign.AMBIGUITY]] = 1.0, 0.9, -1.0
 _NAME_WEIGHTS[[Column.OCCURRENCES, Column.TOKENS]] = -0.7, -0.25
 
 
