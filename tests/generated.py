@@ -1,6 +1,7 @@
 """Corpora made from random numbers."""
 
 import json
+from functools import partial
 
 import numpy as np
 
@@ -91,5 +92,6 @@ class Catalogue:
 def raw_scores(model, document):
     """Of all labels, before the calibration."""
     pipeline = model._pipeline
-    ids, scores = pipeline.rank(pipeline.encode(Batch.of([document])), pipeline.size)
+    rank = partial(pipeline.rescorer.rank, raw=True) if pipeline.rescorer else pipeline.rank
+    ids, scores = rank(pipeline.encode(Batch.of([document])), pipeline.size)[:2]
     return dict(pipeline.named(ids[0].tolist(), scores[0].tolist()))

@@ -4,6 +4,7 @@ import json
 import lzma
 import pickle
 from collections import Counter
+from functools import partial
 
 import numpy as np
 import pytest
@@ -30,7 +31,9 @@ QUESTION = "Why did my Sourdough BREAD not rise? Baking breads, baking cookies."
 
 def ranked_score(model, doc, label):
     trained = model._trained
-    ids, scores = model._pipeline.rank(trained.encoder.encode(Batch.of([doc])), len(trained.labels))
+    pipeline, encoded = model._pipeline, trained.encoder.encode(Batch.of([doc]))
+    rank = partial(pipeline.rescorer.rank, raw=True) if pipeline.rescorer else pipeline.rank
+    ids, scores = rank(encoded, pipeline.size)[:2]
     return scores[0, ids[0].tolist().index(trained.labels.id_of(label))]
 
 

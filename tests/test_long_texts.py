@@ -155,7 +155,7 @@ def test_a_text_of_a_million_words_is_tagged_by_its_title(named):
         text = "\n".join([catalogue.names[label], *[body] * 100])
         (first, chance), (_, next_chance) = model.predict(text, 2)
         assert first == label
-        assert chance > model.threshold > next_chance
+        assert chance > 5 * next_chance
 
 
 @pytest.mark.slow
@@ -172,7 +172,7 @@ def test_a_model_of_long_texts_finds_a_name_far_into_one():
     assert model.evaluate(long(catalogue.documents(40, 1)))["p@1"] > 0.9
     for text, (label,) in long(catalogue.documents(5, 1, catalogue.unused)):
         assert model.predict(text, only=catalogue.unused)[0][0] == label
-        assert model.predict(text, only=[label])[0][1] > 0.05
+        assert all(chance < 0.5 for other, chance in model.predict(text) if other != label)
 
 
 @pytest.mark.slow

@@ -14,6 +14,7 @@ from generated import Catalogue, assert_same_model, coined, write_shards
 from gensim.models import KeyedVectors
 
 from wsabie_text import Wsabie, read_corpus, tune
+from wsabie_text.formats.concept import Concept
 from wsabie_text.persistence import container
 from wsabie_text.persistence.container import ModelFileError
 from wsabie_text.training import fit
@@ -614,3 +615,30 @@ def test_a_cluster_trains_and_tags_with_the_second_stage(original, tmp_path):
     assert theirs.encoder.reach == ours.encoder.reach
     rows = [theirs.labels.ids[key] for key in ours.labels.keys]
     np.testing.assert_array_equal(theirs.names.tallies[rows], ours.names.tallies)
+
+
+def test_a_trained_label_takes_over_a_merged_concept_without_a_perceptron(recipes, best):
+    model = Wsabie(recipes[:40], label_texts={"p100": "oolong", "bread": "loaf"}, all_labels=True)
+    model._built.perceptron = None
+
+    model.merge_labels(["p100"], into="bread")
+
+    assert best(model, "oolong") == "bread"
+
+
+def test_a_second_label_of_one_name_or_a_foreign_vocabulary_gets_a_warning(model, caplog):
+    name = model.name_of(model.lv.index_to_key[0])
+
+    model.add_labels({name: ""})
+    model.update_vocabulary({"https://example.org/c0": "something else"})
+
+    assert "will be a second label" in caplog.text
+    assert "none of the model's labels" in caplog.text
+
+
+def test_a_tag_that_names_a_deprecated_concept_is_left_out():
+    old, kept = (Concept(f"http://example.org/{n}", (n,), n == "old") for n in ("old", "kept"))
+
+    model = Wsabie([("a b", ["old", "kept"])] * 5, label_texts={old.id: old, kept.id: kept})
+
+    assert model.lv.index_to_key == [kept.id]

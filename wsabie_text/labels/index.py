@@ -140,6 +140,10 @@ class Labels(Renamed):
             raise KeyError(f"{label!r} is a name of {len(meant)} labels; give one of {listed}")
         return meant[0]
 
+    def called(self, name: Label) -> list[Label]:
+        """The labels in use that have this name."""
+        return [key for key in self._table("names", self._by_name).get(name, ()) if key in self]
+
     def _by_name(self) -> dict[Label, list[Label]]:
         vocabulary, in_use = self.vocabulary or {}, filter(self.__contains__, self.keys)
         return labels_by_name(self.former, vocabulary) | labels_by_name(in_use, vocabulary)

@@ -51,6 +51,8 @@ def aliases_of(vocabulary: Vocabulary | None, known: Iterable[Label] | None = No
         elif "://" in key:
             for name in concept.names:
                 meanings.setdefault(name, set()).add(key)
+    gone = (concept for key, concept in vocabulary.items() if concept.retired and "://" in key)
+    aliases |= {name: None for concept in gone for name in concept.names if name not in meanings}
     for label in known or ():
         for spelling in spellings(label) - {label}:
             meanings.setdefault(spelling, set()).add(label)

@@ -117,6 +117,7 @@ _CALIBRATION = {
     "threshold": _SHARE,
     "documents": whole(1, INT53),
     "precision": _SHARE,
+    "takes_odds": FLAG,
 }
 _MOST_UNITS = 256
 _PERCEPTRON = {
@@ -131,7 +132,7 @@ _POSITION = {
 }
 # A version 1 file has none of these.
 _LATER = {"packed", "thinning", "shared_by", "former_labels", "pending", "dense", "dense_share"}
-_LATER |= {"perceptron", "rescore", "lead_weight", "reach"}
+_LATER |= {"perceptron", "rescore", "lead_weight", "reach", "takes_odds"}
 
 
 def check_model(meta: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
@@ -167,7 +168,9 @@ def check_model(meta: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
 
 
 def check_calibration(found: dict[str, Any], labels: int) -> None:
-    check_fields("calibration.", found, _CALIBRATION | {"context": whole(1, 10 + 2 * labels)})
+    check_fields(
+        "calibration.", found, _CALIBRATION | {"context": whole(1, 10 + 2 * labels)}, _LATER
+    )
 
 
 def _expected_forms(model: dict[str, Any], found: Forms) -> Forms:

@@ -13,6 +13,7 @@ import numpy as np
 from wsabie_text.scoring.regression import regress, sigmoid
 
 _PRIOR = (2.0, 0.0, -2.0, -2.5)
+_UNCHANGED = (1.0, 0.0, 0.0, 0.0)
 _LEAST_SLOPE = 0.05  # any slope above 0 keeps the order of the scores
 _KNOTS = np.array([-3.0, -1.0, 1.0])  # saved `bends` refer to these
 _STRAIGHT = (1.0, 1.0, 1.0, 1.0, 0.0)
@@ -26,6 +27,7 @@ class Calibration:
     threshold: float = 0.25
     documents: int = 1  # that it was fitted to
     precision: float = 0.0  # at 1, on those
+    takes_odds: bool = False  # the scores are a perceptron's log-odds, and need little change
 
     def probabilities(self, scores: np.ndarray, best: np.ndarray | None = None) -> np.ndarray:
         """`best` has a row for each document: its best scores in order, `context` or all of them.
@@ -38,17 +40,20 @@ class Calibration:
         return sigmoid(_weighted(_segments(logits), self.bends))
 
     @classmethod
-    def fit(cls, scores: np.ndarray, hits: np.ndarray, context: int) -> "Calibration":
+    def fit(
+        cls, scores: np.ndarray, hits: np.ndarray, context: int, takes_odds: bool = False
+    ) -> "Calibration":
         """Fit to documents' best scores, and whether or how probably each is right."""
         terms = _terms(scores, context)
-        weights = regress(terms, hits, np.array(_PRIOR), np.full(len(_PRIOR), 0.1))
+        prior, ridge = (_UNCHANGED, 10.0) if takes_odds else (_PRIOR, 0.1)
+        weights = regress(terms, hits, np.array(prior), np.full(len(prior), ridge))
         if weights[0] < _LEAST_SLOPE:  # the scores are noise
             rate = (hits.sum() + 1) / (hits.size + 2)
             weights = np.array([_LEAST_SLOPE, 0, -_LEAST_SLOPE, np.log(rate / (1 - rate))])
         segments = _segments(_weighted(terms, weights.tolist()))
         bends = regress(segments, hits, np.array(_STRAIGHT), np.full(len(_STRAIGHT), 10.0))
         bends[:-1] = np.maximum(bends[:-1], _LEAST_SLOPE)
-        return cls(weights.tolist(), bends.tolist(), context)
+        return cls(weights.tolist(), bends.tolist(), context, takes_odds=takes_odds)
 
     def standard_error(self, documents: int) -> float:
         """Of the gap between `precision` and the precision on so many other documents."""

@@ -117,7 +117,7 @@ def explain(
     )
     final, worth, rescoring, matches = None, 0.0, 0.0, []
     if rescorer is not None:
-        ranked = rescorer.rank(encoded, 1, np.array([label]))
+        ranked = rescorer.rank(encoded, 1, np.array([label]), raw=True)
         final = float(ranked.scores[0, 0])
         worth = 0.0 if ranked.silent[0] else rescorer.worth_of_names(encoded, label)
     if names is not None and encoded.tokens is not None and encoder.textual and len(shares.owners):

@@ -80,7 +80,7 @@ class Pipeline:
         return encoded
 
     def rank(self, documents: Encoded, depth: int) -> tuple[np.ndarray, np.ndarray]:
-        """The ids and raw scores of each document's best labels: all but the calibration."""
+        """The ids and scores of each document's best labels: all but the calibration."""
         if self.rescorer is None:
             return self.ranker.top(documents.rows, depth)
         return self.rescorer.rank(documents, min(depth, self.size))[:2]

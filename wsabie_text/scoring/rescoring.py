@@ -53,10 +53,20 @@ class Rescorer:
         # It has learned nothing about labels that were added without tallies.
         labels = found.labels
         is_known = (self.shortlist.names.priors[labels] == 0) | self.shortlist.trained[labels]
-        return is_known * self.perceptron(found.evidence) / np.float32(self.shortlist.link[0])
+        return is_known * self.perceptron(found.evidence) / found.slope
 
-    def rank(self, documents: Encoded, depth: int, allowed: np.ndarray | None = None) -> Ranked:
-        """The best `depth` of the `allowed` labels, whose ids are sorted. There must be so many."""
+    def rank(
+        self,
+        documents: Encoded,
+        depth: int,
+        allowed: np.ndarray | None = None,
+        *,
+        raw: bool = False,
+    ) -> Ranked:
+        """The best `depth` of the `allowed` labels, whose ids are sorted. There must be so many.
+
+        With a perceptron the scores are log-odds, or if `raw` in the units of the first scores.
+        """
         found = self.shortlist(documents)
         rescored, shifts = with_gains(found, self.gains(found))
         ids, scores = best_first(found.ids, rescored)
@@ -71,7 +81,10 @@ class Rescorer:
             if self.perceptron is not None:
                 has_word |= found.evidence[:, Sign.PHRASE] > 0
             silent[found.documents[has_word]] = False
-        return Ranked(ids[:, :depth], scores[:, :depth], context, silent)
+        scores = scores[:, :depth]
+        if self.perceptron is not None and not raw:
+            scores, context = found.as_odds(scores), found.as_odds(context)
+        return Ranked(ids[:, :depth], scores, context, silent)
 
     def worth_of_names(self, document: Encoded, label: int) -> float:
         """How much less a label would score, if one document had nothing of any name."""
@@ -100,7 +113,7 @@ class Rescorer:
         else:
             own, others = np.split(allowed, [np.searchsorted(allowed, weighted)])
             ids, scores = ranker.top_among(own, rows, min(more, len(own)))
-        unnamed = (_UNNAMED - found.levels) / np.float32(self.shortlist.link[0])
+        unnamed = (_UNNAMED - found.levels) / found.slope
         unnamed = np.minimum(unnamed, rescored[:, : found.best].min(axis=1) - 1)
         others = others[:more].astype(np.int32)
         ids = np.hstack([ids, np.tile(others, (len(rows), 1))])

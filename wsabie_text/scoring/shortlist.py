@@ -29,11 +29,16 @@ class Shortlist(NamedTuple):
     ids: np.ndarray  # for each document its best labels in order, then those it names, or -1
     scores: np.ndarray  # the first ones; for a label without weights, what its names are worth
     best: int  # the number of the former
-    levels: np.ndarray  # of each document: log-odds are this plus the link's slope times a score
+    slope: np.float32
+    levels: np.ndarray  # of each document
     # The candidates among them:
     places: np.ndarray  # in the flattened `ids`
     evidence: np.ndarray
     odds: np.ndarray
+
+    def as_odds(self, scores: np.ndarray) -> np.ndarray:
+        """Log-odds, for a row of scores for each document."""
+        return self.slope * scores + self.levels[:, None]
 
     @property
     def labels(self) -> np.ndarray:
@@ -107,7 +112,7 @@ class Shortlister:
         levels = (weights[0] * scores[:, 0] + weights[1] * context + weights[2]).astype(np.float32)
         known = self._facts, self.ranker.label_vectors, _NAME_WEIGHTS
         found = gather(matches, ids, scores, best, levels, slope, *known, blind)
-        return Shortlist(ids, scores, best, levels, *found)
+        return Shortlist(ids, scores, best, np.float32(slope), levels, *found)
 
 
 def unused_prior(counts: np.ndarray, among: int) -> float:

@@ -22,6 +22,7 @@ from wsabie_text._runtime.spelling import spelt
 from wsabie_text.formats.concept import Vocabulary
 from wsabie_text.labels.index import Labels
 from wsabie_text.labels.names import unused_concepts
+from wsabie_text.scoring.calibration import Calibration
 from wsabie_text.scoring.model import Model
 from wsabie_text.scoring.names import LabelNames
 from wsabie_text.scoring.pipeline import Pipeline
@@ -142,7 +143,8 @@ class Run:
         # It may also have been stopped within its first epoch.
         if model.optimizer.epochs_done or _is_touched(model.weights):
             model.weights, model.optimizer = initial_state(model, self.seed)
-        names, counts, model.perceptron = self._names, None, None
+        names, counts = self._names, None
+        model.perceptron, model.calibration = None, Calibration()
         if model.names is not None and model.encoder.textual is not None:
             model.names = model.names.tallied(
                 self.engine.tally(model.names, model.encoder.textual.reach)
@@ -298,7 +300,7 @@ class Run:
             trials.append((replace(whole, tallies=tallies, **known), held))
         if found := fit_perceptron(trials, self.seed, self.engine.workers):
             model.perceptron, ranking = found
-            model.calibration = calibrate([ranking], [held for _, held in trials])
+            model.calibration = calibrate([ranking], [held for _, held in trials], takes_odds=True)
 
     def _train(self, state: State, held: Holdout | None, *, is_fold: bool = False) -> list[Alphas]:
         """Run the epochs on all but `held`, and return the learning rates that each ran between.

@@ -140,11 +140,14 @@ class Slicer:
         return Holdout(documents, encoded.take(kept), tags.take(kept), self._context)
 
 
-def calibrate(rankings: list[Ranking], holdouts: list[Holdout]) -> Calibration:
+def calibrate(
+    rankings: list[Ranking], holdouts: list[Holdout], takes_odds: bool = False
+) -> Calibration:
     """Fit probabilities to the scores of documents that training has not seen."""
     scores, hits = (np.concatenate([r[part] for r in rankings]) for part in (1, 2))
     n_true = sum(len(held.tags.ids) for held in holdouts)
-    return with_threshold(Calibration.fit(scores, hits, holdouts[0].context), scores, hits, n_true)
+    fitted = Calibration.fit(scores, hits, holdouts[0].context, takes_odds)
+    return with_threshold(fitted, scores, hits, n_true)
 
 
 def with_threshold(
@@ -166,6 +169,8 @@ def recalibrate(old: Calibration, before: Ranking, after: Ranking, held: Holdout
     """
     chance = old.standard_error(len(held))
     if len(held) >= _FEWEST_TO_REFIT and before.hits[:, 0].mean() <= old.precision + 3 * chance:
-        return calibrate([after], [held])
-    carried = Calibration.fit(after.scores, old.probabilities(before.scores), held.context)
+        return calibrate([after], [held], old.takes_odds)
+    carried = Calibration.fit(
+        after.scores, old.probabilities(before.scores), held.context, old.takes_odds
+    )
     return replace(old, weights=carried.weights, bends=carried.bends)

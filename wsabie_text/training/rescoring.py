@@ -60,7 +60,7 @@ def fit_perceptron(
     plain = Perceptron(*blanks, link, _constant(odds[is_untrained], hits[is_untrained]))
     is_taught = ~is_untrained | (hits[is_untrained].sum() >= _FEWEST_HITS)
     gains = [plain(block.found.evidence) for block in blocks]
-    first = _ranking(blocks, gains, 1 / link[0])
+    first = _ranking(blocks, gains, 1.0)
     fallback = (plain, first) if plain.untrained else None
     if min(hits[is_taught & (halves == half)].sum() for half in (0, 1)) < _FEWEST_HITS / 2:
         return fallback
@@ -77,7 +77,7 @@ def fit_perceptron(
 
     *others, whole = in_order(without, range(3), workers)
     gains = [np.choose(b.halves, [other(b.found.evidence) for other in others]) for b in blocks]
-    rankings = [_ranking(blocks, gains, share / link[0]) for share in _SHARES]
+    rankings = [_ranking(blocks, gains, share) for share in _SHARES]
     better = np.array([ranking.qualities - first.qualities for ranking in rankings])
     assured = better.mean(axis=1) - better.std(axis=1) / np.sqrt(better.shape[1])
     if assured[chosen := int(assured.argmax())] <= 0:
@@ -106,10 +106,10 @@ def _block(shortlist: Shortlister, held: Holdout, span: slice, documents: Encode
     return _Block(found, hits, ~shortlist.barred[found.labels], halves[found.documents])
 
 
-def _ranking(blocks: list[_Block], gains: list[np.ndarray], scale: float) -> Ranking:
+def _ranking(blocks: list[_Block], gains: list[np.ndarray], share: float) -> Ranking:
     parts = []
     for (found, hits, _, _), gain in zip(blocks, gains, strict=True):
-        scores = with_gains(found, np.float32(scale) * gain)[0]
+        scores = found.as_odds(with_gains(found, share * gain / found.slope)[0])
         ranked = *best_first(found.ids, scores), best_first(hits, scores)[0]
         parts.append([array[:, : found.best] for array in ranked])
     return Ranking(*map(np.concatenate, zip(*parts, strict=True)))

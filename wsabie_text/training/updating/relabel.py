@@ -48,6 +48,10 @@ def add_labels(model: Model, descriptions: Any, among: int = 0) -> tuple[Model, 
             raise TypeError(f"the description of {label!r} is {text!r:.60}, not a string")
         if str(label) in spelt:
             raise ValueError(f"the model has the label {label!r} already; leave it out")
+        if among <= len(new) <= _MOST_EXPECTED and (twins := model.labels.called(label)):
+            logger.warning(
+                "%r is already a name of %r, and will be a second label", label, twins[0]
+            )
     # A model that has no second stage, or a label that has weights, needs weights.
     has_names = model.encoder.textual is not None and model.weights.sparse is not None
     by_names = has_names and model.labels.vocabulary is not None
@@ -146,11 +150,18 @@ def _add_names(model: Model, descriptions: Mapping[Label, str], among: int) -> M
 
 def trainable(model: Model) -> Model:
     """With weights for the labels that were added by name, which ``train`` needs to teach them."""
-    old, names = model.labels, model.names
-    if names is None or model.stage is not Stage.TRAINED:
+    if model.names is None or model.stage is not Stage.TRAINED:
         return model
-    ids = np.flatnonzero((names.priors > 0) & (np.diff(names.starts) > 0)).tolist()
-    if not (keys := [old.keys[i] for i in ids if i >= model.weighted and old.keys[i] in old]):
+    return _with_weights(model, np.flatnonzero(model.names.priors > 0).tolist())
+
+
+def _with_weights(model: Model, ids: list[int]) -> Model:
+    """Give weights to those of these labels that have only names."""
+    old, names = model.labels, model.names
+    named = (
+        i for i in ids if names and i >= model.weighted and names.starts[i] < names.starts[i + 1]
+    )
+    if not (keys := [old.keys[i] for i in named]):
         return model
     labels = old.first(model.weighted)
     labels.add([keys, old.keys])
@@ -267,11 +278,14 @@ def _rename(model: Model, new_names: Mapping[Label, Label]) -> Model:
 def _merge(model: Model, sources: list[Label], target: Label) -> Model:
     """Whatever spoke for one of the labels now speaks for `target`."""
     trained = [name for name in sources if model.labels.ids[name] < model.weighted]
-    if not trained:
+    if not trained and model.labels.ids[target] >= model.weighted:
         return _retire(model, sources, target)
-    if model.labels.ids[target] >= model.weighted:  # it takes over the weights of one of them
-        model, trained = _exchanged(model, target, trained[0]), trained[1:]
-    ids = np.array([model.labels.ids[name] for name in [target, *trained]])
+    # Names alone say little for a label that has weights, so all of them get some.
+    model = _with_weights(model, [model.labels.ids[name] for name in [target, *sources]])
+    if model.labels.ids[target] >= model.weighted:
+        raise ValueError(f"{target!r} has no word that the model can use; merge into another label")
+    ids = np.array([model.labels.ids[name] for name in [target, *sources]])
+    ids = ids[ids < model.weighted]
     new, old = _retire(model, sources, target), model.weights
     assert new.centroids is not None and model.centroids is not None
     counts = model.label_counts[ids]
@@ -291,13 +305,6 @@ def _merge(model: Model, sources: list[Label], target: Label) -> Model:
         column = Rows(indptr, np.full(len(strongest), ids[0], np.int32), strongest, theirs.width)
         new.weights.sparse = added(old.sparse.where(~chosen), column, theirs.width)
     return new
-
-
-def _exchanged(model: Model, named: Label, trained: Label) -> Model:
-    """Each of two labels in the place of the other."""
-    old, keys = model.labels, list(model.labels.keys)
-    keys[old.ids[named]], keys[old.ids[trained]] = trained, named
-    return relabelled(model, Labels(keys, old.former, old.vocabulary))
 
 
 def _retire(model: Model, names: list[Label], successor: Label | None = None) -> Model:

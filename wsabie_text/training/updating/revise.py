@@ -45,6 +45,13 @@ def update_vocabulary(model: Model, given: Vocabulary) -> tuple[Model, dict[str,
             else:
                 renamed += labels.vocabulary is not None and record.name != old.name
 
+    if labels.vocabulary and not by_name and given and known.keys().isdisjoint(given):
+        logger.warning(
+            "the vocabulary has none of the model's labels, so all its concepts are added as new: "
+            "it has %r, where the model has %r",
+            next(iter(given)),
+            labels.keys[0],
+        )
     if new:  # first, because a vocabulary may replace every label
         keys = typed_like(labels.keys, new)
         model = relabel.add_labels(model, dict(zip(keys, new.values(), strict=True)), len(given))[0]

@@ -190,7 +190,7 @@ class Update(Run):
         if weight < 0.01:
             return
         targets = weight * hits + (1 - weight) * old.probabilities(scores)
-        new = Calibration.fit(scores, targets, old.context)
+        new = Calibration.fit(scores, targets, old.context, old.takes_odds)
         new = with_threshold(new, scores, hits, len(held.tags.ids))
         self.model.calibration = replace(
             new,
