@@ -14,7 +14,7 @@ from wsabie_text.scoring.names import LabelNames
 from wsabie_text.scoring.ranking import Ranker
 
 _NAMED = 30  # candidates by their names, beside the best by their first scores
-_LONG_REACH = 10_000  # bytes; a model of longer texts has twice as many of each
+LONG_REACH = 10_000  # bytes; a model of longer texts has twice as many of each
 
 # The log-odds of a label that has only its names are its prior, this, and these weights times its
 # evidence. They come from logistic regressions on several corpora. Saved models rely on them.
@@ -63,7 +63,7 @@ class Shortlister:
 
     @property
     def has_long_texts(self) -> bool:
-        return self.reach > _LONG_REACH
+        return self.reach > LONG_REACH
 
     @lazy
     def _facts(self) -> np.ndarray:

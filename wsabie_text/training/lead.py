@@ -21,6 +21,7 @@ from wsabie_text.features.tokens import Tokens
 from wsabie_text.labels.index import Labels
 from wsabie_text.scoring.ranking import Ranker
 from wsabie_text.scoring.settings import Settings
+from wsabie_text.scoring.shortlist import LONG_REACH
 from wsabie_text.training.cooccurrence import Cooccurrence
 from wsabie_text.training.data.corpus import EncodedCorpus
 from wsabie_text.training.data.reading import Sample
@@ -30,7 +31,8 @@ from wsabie_text.training.holdout import Ranking
 logger = logging.getLogger(__name__)
 
 MOST_SAMPLED = 4000, 4_000_000  # documents, and bytes of tokens
-# The last weight is taken that gains by so many standard errors. Counting would overrate more.
+# The last weight is taken that gains by so many standard errors. Counting would overrate more,
+# and among long texts any but the first.
 _WEIGHTS, _DOUBTS = (0.25, 0.5), (0.5, 1.0)
 _AMONG_TITLES = 0.8  # a model that knows only titles is at its best on the title of a long text
 _FEWEST_JUDGED, _ENOUGH_JUDGED = 20, 1000
@@ -60,7 +62,7 @@ def prepare_for_long_texts(
             # Counting gains from any few words of a long text, where a trained model does not.
             gains = lead - max(plain, middle, key=np.mean)
             if gains.mean() > doubt * gains.std() / np.sqrt(len(gains)):
-                text.lead_weight = weight
+                text.lead_weight = _WEIGHTS[0] if text.reach > LONG_REACH else weight
     logger.info("held-out documents give the lead a weight of %g", text.lead_weight)
 
 
