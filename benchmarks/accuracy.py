@@ -144,6 +144,8 @@ def our_features(dataset: Dataset) -> tuple[csr_matrix, csr_matrix]:
     model = wsabie_text.Wsabie(**options)
     model.build_vocab(dataset.train)
     encoder = model._built.encoder
+    if encoder.textual:  # plain tf-idf, without the weight of the lead and with every feature
+        encoder.textual.lead_weight, encoder.textual.reach = 0, 0
     train, test = (
         datasets.canonical(encoder.encode(Batch.of(x for x, _ in part)).rows.to_scipy())
         for part in (dataset.train, dataset.test)

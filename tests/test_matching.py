@@ -268,7 +268,7 @@ def test_a_word_of_thousands_of_descriptions_leads_to_none_of_them():
 def test_names_that_repeat_one_word_are_followed_only_so_far():
     names = ["la " * length for length in range(1, 100)]
 
-    assert found(names, "la " * 300) == names[:16]
+    assert found(names, "la " * 300) == names[:64]
 
 
 def test_a_short_text_with_more_matches_than_room_harms_no_other():

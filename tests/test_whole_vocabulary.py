@@ -642,3 +642,23 @@ def test_a_tag_that_names_a_deprecated_concept_is_left_out():
     model = Wsabie([("a b", ["old", "kept"])] * 5, label_texts={old.id: old, kept.id: kept})
 
     assert model.lv.index_to_key == [kept.id]
+
+
+def test_a_label_without_weights_is_found_by_its_new_spelling(model, best):
+    model.add_labels({"sourdugh": ""})
+
+    model.rename_labels({"sourdugh": "levain"})
+
+    assert best(model, "levain") == "levain"
+
+
+def test_a_model_of_titles_finds_an_unused_concept_anywhere_in_a_long_text(recipes):
+    model = Wsabie(recipes, label_texts={"p100": "oolong", "bread": "loaf"}, all_labels=True)
+    body = " ".join(text for text, _ in recipes)
+    texts = [f"Notes\n{body}{' Oolong.' * times}" for times in (0, 20)] + ["oolong"]
+
+    without, named, _ = found = list(model.predict_many(texts, only=["p100"]))
+
+    assert without[0][1] < 1e-6 and named[0][1] > 0.01
+    assert found == [model.predict(text, only=["p100"]) for text in texts]
+    assert len(model.explain(texts[1], "p100").matches) == 20

@@ -262,6 +262,7 @@ class Wsabie(TaggingModel[Model]):
         if model.stage is Stage.COMPRESSED:
             raise ValueError("a compressed model can only tag; train the model it was made from")
         is_update = model.stage is Stage.GROWN
+        safe, model = model, training.trainable(model)
         if not model.weights.label_vectors.flags.writeable and not is_update:
             raise ValueError("a mapped model is read-only; load it without mmap to train it")
         chosen_for_user = epochs is None and self._settings.epochs is None
@@ -273,7 +274,6 @@ class Wsabie(TaggingModel[Model]):
         callbacks = list(callbacks)
         saver = training.opened(checkpoint, checkpoint_every)
         source = training.Source(corpus_iterable, corpus_file, tags, cache_dir, client)
-        safe, model = model, training.trainable(model)
         engine = source.engine_for(model, self._settings, self._waiting)
 
         def notify(hook: str) -> None:

@@ -9,7 +9,9 @@ from libc.string cimport memset
 
 from wsabie_text._kernels.hashes cimport Slot, find, hash_of, home
 from wsabie_text._kernels.heap cimport order, sink, worse
-from wsabie_text._kernels.phrases cimport GRAM, LOOSE_WORDS, Name, Node, Phrases, edge_key
+from wsabie_text._kernels.phrases cimport (
+    GRAM, LONGEST_PHRASE, LOOSE_WORDS, Name, Node, Phrases, edge_key,
+)
 from wsabie_text._kernels.simd cimport PREFETCH
 from wsabie_text._kernels.tables cimport Rows, address
 from wsabie_text._kernels.tokens cimport STOP
@@ -218,7 +220,7 @@ cdef class Matches:
         return longest
 
     cdef void find_phrases(self, Page *page) noexcept nogil:
-        cdef int32_t[32] path
+        cdef int32_t[LONGEST_PHRASE] path
         cdef int32_t start, covered = 0, longest, i, name
         cdef bint outermost
         cdef Node *node

@@ -5,6 +5,7 @@ from wsabie_text._kernels.stepper cimport mix
 
 cdef enum:
     GRAM = 4  # bytes of the n-grams by which a name and a text are alike
+    LONGEST_PHRASE = 64  # tokens, which in an unspaced script are characters
     LOOSE_WORDS = 64  # of a name or description, that are looked for one by one
 
 

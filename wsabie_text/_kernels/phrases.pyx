@@ -7,7 +7,6 @@ from wsabie_text._kernels.tokens cimport STOP
 
 # These bound the work for a token of a text, however large the vocabulary is.
 cdef enum:
-    LONGEST_PHRASE = 16  # tokens
     MOST_MEANINGS = 8  # labels of one name; the first are kept
     MOST_POSTINGS = 32  # loose labels of one word; a word of more says too little
 

@@ -17,7 +17,7 @@ from wsabie_text.labels.keys import Label, own_words
 
 # What tells a name from its homonyms in a catalogue, and which no text repeats: "Java (island)".
 _QUALIFIER = re.compile(r"(?<=[^\s(<])\s*(?:\([^()]*\)|<[^<>]*>)\s*$")
-_SHORTEST_PART, _LONGEST_PHRASE = 4, 16  # bytes of a compound and tokens, as in the kernels
+_SHORTEST_PART, _LONGEST_PHRASE = 4, 64  # bytes of a compound and tokens, as in the kernels
 _NAMES_AT_ONCE = 1 << 14
 LEAST_EXPECTED = 0.3  # the prior from which a label is found by single words of its names too
 
@@ -124,6 +124,7 @@ class LabelNames:
             row
             for row, (key, source) in enumerate(pairs)
             if source < 0
+            or old.keys[source] != key
             or before.get(str(key)) != now.get(str(key))
             or (key in old.former and key not in new.former)
         ]

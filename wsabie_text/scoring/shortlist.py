@@ -10,10 +10,12 @@ from wsabie_text._kernels.evidence import Column, gather
 from wsabie_text._kernels.matching import Matches, Sign
 from wsabie_text._runtime.forking import lazy
 from wsabie_text.features.encoder import Encoded
+from wsabie_text.features.tokens import Tokens
 from wsabie_text.scoring.names import LabelNames
 from wsabie_text.scoring.ranking import Ranker
 
 _NAMED = 30  # candidates by their names, beside the best by their first scores
+_FAR = 10  # more by names past the reach
 LONG_REACH = 10_000  # bytes; a model of longer texts has twice as many of each
 
 # The log-odds of a label that has only its names are its prior, this, and these weights times its
@@ -112,7 +114,33 @@ class Shortlister:
         levels = (weights[0] * scores[:, 0] + weights[1] * context + weights[2]).astype(np.float32)
         known = self._facts, self.ranker.label_vectors, _NAME_WEIGHTS
         found = gather(matches, ids, scores, best, levels, slope, *known, blind)
-        return Shortlist(ids, scores, best, np.float32(slope), levels, *found)
+        near = Shortlist(ids, scores, best, np.float32(slope), levels, *found)
+        if tokens is documents.tokens or self.trained.all():
+            return near
+        return self._with_far_names(near, documents.tokens, blind)
+
+    def _with_far_names(self, near: Shortlist, tokens: Tokens, blind: bool) -> Shortlist:
+        """Past the reach, names speak only for labels that have no weights to do that."""
+        matches, best = Matches(self.names.phrases, tokens.text, tokens.bounds), near.best
+        far = matches.best(np.where(self.trained, np.float32(-np.inf), self._promise), _FAR)
+        is_known = (far[:, :, None] == near.ids[:, None, :]).any(axis=2)
+        far = np.where(is_known | (tokens.sizes <= self.reach)[:, None], np.int32(-1), far)
+        ids, first = np.hstack([near.ids[:, :best], far]), near.scores[:, :best]
+        scores = np.pad(first, ((0, 0), (0, far.shape[1])))
+        known = self._facts, self.ranker.label_vectors, _NAME_WEIGHTS
+        places, evidence, odds = gather(
+            matches, ids, scores, best, near.levels, self.link[0], *known, blind
+        )
+        rows, columns = np.divmod(places, ids.shape[1])
+        is_far, width = columns >= best, near.ids.shape[1] + far.shape[1]
+        places = (rows * width + columns - best + near.ids.shape[1])[is_far]
+        return near._replace(
+            ids=np.hstack([near.ids, far]),
+            scores=np.hstack([near.scores, scores[:, best:]]),
+            places=np.append(near.places + near.documents * far.shape[1], places),
+            evidence=np.vstack([near.evidence, evidence[is_far]]),
+            odds=np.append(near.odds, odds[is_far]),
+        )
 
 
 def unused_prior(counts: np.ndarray, among: int) -> float:

@@ -100,7 +100,7 @@ def _constant(odds: np.ndarray, hits: np.ndarray) -> float:
 
 def _block(shortlist: Shortlister, held: Holdout, span: slice, documents: Encoded) -> _Block:
     found, tags = shortlist(documents), held.tags.part(span.start, span.stop)
-    hits = metrics.hits(found.ids, (tags.indptr, tags.ids))
+    hits = metrics.hits(found.ids, (tags.indptr, tags.ids)) & ~shortlist.barred[found.ids]
     # Copies of a document have one best score, and so fall in one half.
     halves = found.scores[:, 0].view(np.uint32) >> 6 & 1
     return _Block(found, hits, ~shortlist.barred[found.labels], halves[found.documents])

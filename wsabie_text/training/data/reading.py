@@ -28,6 +28,8 @@ from wsabie_text.training.data.corpus import Counts, EncodedCorpus
 
 logger = logging.getLogger(__name__)
 
+_FEWEST_SAMPLED = 60  # documents, however long they are
+
 Sample = tuple[Tokens, list[list[Label]]]  # texts and their tags
 
 
@@ -126,8 +128,8 @@ class Parsed:
         """Texts from all over the corpus: at most so many, and about so many bytes of them."""
         if self.encoder.textual is None:
             return Tokens.joined([]), []
-        step, seen = max(-(-self.documents // documents), -(-self._size // size)), 0
-        parts, tags = [], []
+        step = min(-(-self._size // size), self.documents // _FEWEST_SAMPLED)
+        step, seen, parts, tags = max(step, -(-self.documents // documents)), 0, [], []
         for parsed, (indptr, ids) in zip(self.spool, self._tags, strict=True):
             tokens = _tokens(parsed)
             chosen = np.arange(-seen % step, len(tokens), step)

@@ -65,7 +65,7 @@ def add_labels(model: Model, descriptions: Any, among: int = 0) -> tuple[Model, 
         model = _add_weights(
             model, labels, model.weighted + len(labels) - len(model.labels), weighted
         )
-    return _add_names(model, named, max(among, len(new))) if named else model, len(new)
+    return _add_names(model, named, among) if named else model, len(new)
 
 
 def rename_labels(model: Model, new_names: Any) -> tuple[Model, int]:
@@ -129,6 +129,7 @@ def _with_labels(old: Labels, descriptions: Mapping[Label, str]) -> tuple[Labels
 
 def _add_names(model: Model, descriptions: Mapping[Label, str], among: int) -> Model:
     assert model.encoder.textual is not None
+    is_chosen, among = not among, max(among, len(descriptions))
     if model.names is None:  # from a release that had no second stage
         model = replace(model, names=LabelNames.build(model.labels, model.encoder.textual))
     labels, ids = _with_labels(model.labels, descriptions)
@@ -139,7 +140,7 @@ def _add_names(model: Model, descriptions: Mapping[Label, str], among: int) -> M
         model = widened(model, encoder, model.labels, model.weighted)
     new = relabelled(model, labels)
     assert new.names is not None
-    if not (counts := np.diff(new.names.starts)[ids]).all() and among <= _MOST_EXPECTED:
+    if not (counts := np.diff(new.names.starts)[ids]).all() and is_chosen:
         label = list(descriptions)[int(counts.argmin())]
         raise ValueError(f"{label!r} has no word that the model can use; describe it in words")
     # Without tallies, a name that is a common word cannot be told from a telling one.
@@ -272,7 +273,13 @@ def _rename(model: Model, new_names: Mapping[Label, Label]) -> Model:
         kept = {key: concept for key, concept in concepts.items() if key not in gone}
         renamed = (replace(concepts[key], id=new) for key, new in moved.items() if key in concepts)
         labels.vocabulary = {c.id: c.relinked(moved) for c in (*kept.values(), *renamed)}
-    return replace(model, labels=labels)  # the names that it looks for stay, and so every score
+    # A label that has weights keeps the names that it looks for, and so every score.
+    spoken, text = model.names, model.encoder.textual
+    if spoken and text and names[model.weighted :] != old.keys[model.weighted :]:
+        keys = names[: model.weighted] + old.keys[model.weighted :]
+        before = Labels(keys, former, labels.vocabulary)
+        spoken = spoken.revised(before, labels, np.arange(len(labels)), text)
+    return replace(model, labels=labels, names=spoken)
 
 
 def _merge(model: Model, sources: list[Label], target: Label) -> Model:
