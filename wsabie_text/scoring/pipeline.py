@@ -97,7 +97,8 @@ class Pipeline:
 
     def suggest(self, batch: Batch, wanted: Selection) -> Iterator[Suggestions]:
         """Each document's best labels. An empty document gets none."""
-        documents, depth = self.encode(batch), max(_FIRST_DEPTH, wanted.at_least + 1)
+        first = _FIRST_DEPTH if self.rescorer is None else self.rescorer.shortlist.depth
+        documents, depth = self.encode(batch), max(first, wanted.at_least + 1)
         step = max(_MOST_SUGGESTIONS // max(self._most(wanted), 1), 32)
 
         def best(part: Encoded, topn: int | None) -> list[Suggestions]:

@@ -16,7 +16,7 @@ from wsabie_text.scoring.ranking import Ranker
 
 _NAMED = 30  # candidates by their names, beside the best by their first scores
 _FAR = 10  # more by names past the reach
-LONG_REACH = 10_000  # bytes; a model of longer texts has twice as many of each
+_SHORT_REACH, LONG_REACH = 2500, 10_000  # bytes
 
 # The log-odds of a label that has only its names are its prior, this, and these weights times its
 # evidence. They come from logistic regressions on several corpora. Saved models rely on them.
@@ -67,6 +67,12 @@ class Shortlister:
     def has_long_texts(self) -> bool:
         return self.reach > LONG_REACH
 
+    @property
+    def depth(self) -> int:
+        """The candidates by their first scores. Longer texts gain from more."""
+        times = 1 if self.reach <= _SHORT_REACH else 4 if self.has_long_texts else 2
+        return times * self.context
+
     @lazy
     def _facts(self) -> np.ndarray:
         """Of each label, as the kernel takes them."""
@@ -106,9 +112,8 @@ class Shortlister:
         assert documents.tokens is not None
         tokens = documents.tokens.shortened(self.reach)
         matches = Matches(self.names.phrases, tokens.text, tokens.bounds)
-        times = 2 if self.has_long_texts else 1
-        named = matches.best(self._promise, times * _NAMED)
-        ids, scores = self.ranker.top(documents.rows, times * 2 * self.context, named)
+        named = matches.best(self._promise, (1 + self.has_long_texts) * _NAMED)
+        ids, scores = self.ranker.top(documents.rows, self.depth, named)
         best, (slope, *weights) = ids.shape[1] - named.shape[1], self.link
         context = scores[:, : min(self.context, best)].mean(axis=1, dtype=np.float64)
         levels = (weights[0] * scores[:, 0] + weights[1] * context + weights[2]).astype(np.float32)

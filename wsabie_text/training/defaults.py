@@ -15,7 +15,6 @@ class Shape:
     entries: int  # the features of all documents
     is_text: bool = True
     documents: int = 1
-    tags: int = 0  # of all documents
     dense: int = 0  # features
 
 
@@ -77,7 +76,7 @@ def _pooled(shape: Shape, adagrad: bool) -> dict[str, Any]:
     # accuracy there. They do with few labels, and small corpora are quick without them.
     if shape.is_text and shape.labels >= 200 and shape.entries >= 200_000:
         chosen |= {
-            "epochs": round(_between(3 if shape.tags >= 40 * shape.labels else 4, epochs, 6)),
+            "epochs": round(_between(4, epochs, 6)),
             "dropout": 0.0,
             "thinning": min(shape.entries / shape.documents / 25, 1.5),
             "shared_by": 8,

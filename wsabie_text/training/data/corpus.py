@@ -50,8 +50,7 @@ class Counts:
         return Counts(**{name: own + getattr(other, name) for name, own in vars(self).items()})
 
     def shape(self, *, is_text: bool, dense: int = 0) -> Shape:
-        entries, tags = int(self.features.sum()), int(self.labels.sum())
-        return Shape(len(self.labels), entries, is_text, self.documents, tags, dense)
+        return Shape(len(self.labels), int(self.features.sum()), is_text, self.documents, dense)
 
 
 @dataclass
