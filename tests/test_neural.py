@@ -464,7 +464,8 @@ def test_every_field_is_checked(text_file):
             part[name] = [[-1]]
             assert name in refusal(meta, arrays)
             del part[name]
-            assert f"{name} is missing" in refusal(meta, arrays)
+            if name != "takes_odds":  # older files lack it
+                assert f"{name} is missing" in refusal(meta, arrays)
             part[name] = value
 
 
