@@ -20,7 +20,7 @@ from wsabie_text.labels.keys import Label
 from wsabie_text.scoring.calibration import Calibration
 from wsabie_text.scoring.ranking import Ranker
 from wsabie_text.scoring.rescoring import Ranked, Rescorer
-from wsabie_text.scoring.specific import checked_option, suggest_specific
+from wsabie_text.scoring.specific import Suggestions, checked_option, suggest_specific
 
 _FIRST_DEPTH = 20
 _MOST_PASSED_OVER = 32  # barred labels; with more, it is quicker to score only the allowed ones
@@ -29,7 +29,6 @@ _LONGEST_THREADED = 100  # threads keep whole batches of results, so one makes l
 _MOST_SUGGESTIONS = 1 << 21  # in memory at once, if every label passes
 
 Threshold = float | Literal["auto"] | None
-Suggestions = tuple[list[int], list[float]]  # label ids and probabilities, best first
 
 
 class Selection(NamedTuple):

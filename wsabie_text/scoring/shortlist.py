@@ -114,15 +114,26 @@ class Shortlister:
         matches = Matches(self.names.phrases, tokens.text, tokens.bounds)
         named = matches.best(self._promise, (1 + self.has_long_texts) * _NAMED)
         ids, scores = self.ranker.top(documents.rows, self.depth, named)
-        best, (slope, *weights) = ids.shape[1] - named.shape[1], self.link
+        best, (_, *weights) = ids.shape[1] - named.shape[1], self.link
         context = scores[:, : min(self.context, best)].mean(axis=1, dtype=np.float64)
         levels = (weights[0] * scores[:, 0] + weights[1] * context + weights[2]).astype(np.float32)
-        known = self._facts, self.ranker.label_vectors, _NAME_WEIGHTS
-        found = gather(matches, ids, scores, best, levels, slope, *known, blind)
-        near = Shortlist(ids, scores, best, np.float32(slope), levels, *found)
+        near = self._gathered(matches, ids, scores, best, levels, blind)
         if tokens is documents.tokens or self.trained.all():
             return near
         return self._with_far_names(near, documents.tokens, blind)
+
+    def _gathered(
+        self,
+        matches: Matches,
+        ids: np.ndarray,
+        scores: np.ndarray,
+        best: int,
+        levels: np.ndarray,
+        blind: bool,
+    ) -> Shortlist:
+        slope, known = self.link[0], (self._facts, self.ranker.label_vectors, _NAME_WEIGHTS)
+        found = gather(matches, ids, scores, best, levels, slope, *known, blind)
+        return Shortlist(ids, scores, best, np.float32(slope), levels, *found)
 
     def _with_far_names(self, near: Shortlist, tokens: Tokens, blind: bool) -> Shortlist:
         """Past the reach, names speak only for labels that have no weights to do that."""
@@ -132,10 +143,7 @@ class Shortlister:
         far = np.where(is_known | (tokens.sizes <= self.reach)[:, None], np.int32(-1), far)
         ids, first = np.hstack([near.ids[:, :best], far]), near.scores[:, :best]
         scores = np.pad(first, ((0, 0), (0, far.shape[1])))
-        known = self._facts, self.ranker.label_vectors, _NAME_WEIGHTS
-        places, evidence, odds = gather(
-            matches, ids, scores, best, near.levels, self.link[0], *known, blind
-        )
+        *_, places, evidence, odds = self._gathered(matches, ids, scores, best, near.levels, blind)
         rows, columns = np.divmod(places, ids.shape[1])
         is_far, width = columns >= best, near.ids.shape[1] + far.shape[1]
         places = (rows * width + columns - best + near.ids.shape[1])[is_far]

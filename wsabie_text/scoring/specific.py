@@ -8,7 +8,7 @@ from wsabie_text._runtime.spelling import spelt
 from wsabie_text.features.encoder import Encoded
 from wsabie_text.labels.hierarchy import Hierarchy
 
-Suggestions = tuple[list[int], list[float]]
+Suggestions = tuple[list[int], list[float]]  # label ids and probabilities, best first
 Suggest = Callable[[Encoded, int | None], list[Suggestions]]  # given the documents and a topn
 
 _DEEPER = 4  # times as many labels are ranked when too few were left
