@@ -59,6 +59,10 @@ class NeuralModel(Renamed):
         return None
 
     @property
+    def untagged(self) -> str:
+        return "skip"
+
+    @property
     def dormant(self) -> np.ndarray:
         return np.empty(0, np.int64)
 

@@ -109,6 +109,7 @@ _HYPERPARAMETERS = {
     "labels_per_feature": whole(1, 1 << 16),
     "blend": FLAG,
     "rescore": FLAG,
+    "untagged": Rule('"skip" or "negative"', lambda value: value in ("skip", "negative")),
 }
 _STATE = {"gain": _POSITIVE, "epochs_done": whole(0, INT53)}
 _CALIBRATION = {
@@ -132,7 +133,7 @@ _POSITION = {
 }
 # A version 1 file has none of these.
 _LATER = {"packed", "thinning", "shared_by", "former_labels", "pending", "dense", "dense_share"}
-_LATER |= {"perceptron", "rescore", "lead_weight", "reach", "takes_odds"}
+_LATER |= {"perceptron", "rescore", "lead_weight", "reach", "takes_odds", "untagged"}
 
 
 def check_model(meta: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:

@@ -29,6 +29,8 @@ class Hyperparameters:
     most_vectors: int | None = None  # for the commonest features; None for all
     cross_validate_below: int = 2000  # documents; see `training.fit`
 
+    untagged: str = "skip"  # or "negative": a document without tags has none of the labels
+
     dense: int = 0  # the number of dense features
     dense_share: float = 1.0
 

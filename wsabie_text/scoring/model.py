@@ -57,6 +57,10 @@ class Trained(Protocol):
     def has_words(self) -> bool: ...
 
     @property
+    def untagged(self) -> str:
+        """What training made of documents without tags: "skip" or "negative"."""
+
+    @property
     def dormant(self) -> np.ndarray:
         """The ids of a vocabulary's labels that have no documents, and are not expected to."""
 
@@ -151,6 +155,10 @@ class Model:
     @property
     def has_words(self) -> bool:
         return self.encoder.sparse is not None
+
+    @property
+    def untagged(self) -> str:
+        return self.hyperparameters.untagged
 
     @property
     def n_features(self) -> int:

@@ -135,7 +135,7 @@ class Slicer:
         return self._taggable(documents, Encoded(taken.features, taken.tokens), taken.tags)
 
     def _taggable(self, documents: np.ndarray, encoded: Encoded, tags: Rows) -> Holdout:
-        kept = np.flatnonzero(~encoded.rows.empty & (np.diff(tags.indptr) > 0))
+        kept = np.flatnonzero(~encoded.rows.empty)
         kept = affordable(kept, self._context, tags.width)
         return Holdout(documents, encoded.take(kept), tags.take(kept), self._context)
 
