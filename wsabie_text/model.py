@@ -5,11 +5,11 @@ import time
 from collections.abc import Iterable, Mapping
 from copy import copy
 from dataclasses import asdict, replace
+from functools import partial
 from typing import IO, TYPE_CHECKING, Any, Literal, TypeVar
 
 import numpy as np
 
-from wsabie_text._runtime.checks import checked_number
 from wsabie_text._runtime.events import lifecycle_event
 from wsabie_text._runtime.renamed import current_fields
 from wsabie_text._runtime.spelling import spell_checked, spelt
@@ -19,17 +19,17 @@ from wsabie_text.formats.concept import Thesaurus, Vocabulary
 from wsabie_text.labels.keys import Label, own_words, spellings
 from wsabie_text.labels.names import given_vocabulary
 from wsabie_text.persistence import container
-from wsabie_text.persistence.model_file import Dump, Saved, compressed
+from wsabie_text.persistence.model_file import Dump, Saved, compressed, without_documents
 from wsabie_text.scoring import similarity
 from wsabie_text.scoring.model import Model, Stage
-from wsabie_text.scoring.settings import CHECKPOINT_EVERY, Settings, checked_epochs
+from wsabie_text.scoring.settings import CHECKPOINT_EVERY, Settings
 
 if TYPE_CHECKING:
     from distributed import Client
     from gensim.corpora import Dictionary
     from gensim.models import KeyedVectors
 
-    from wsabie_text.training import Engine, Source
+    from wsabie_text.training import Engine, Plan, Run, Source
 
 logger = logging.getLogger(__name__)
 
@@ -38,7 +38,7 @@ Self = TypeVar("Self", bound="Wsabie")
 # What a pickle need not keep beside the model's file form.
 _SAVED_OR_PASSING = {
     "_settings", "_model", "_given_words", "_given_vocabulary", "lifecycle_events",
-    "_waiting", "_in_training", "_cache",
+    "_waiting", "_in_training", "_whole", "_cache",
 }  # fmt: skip
 
 
@@ -121,7 +121,8 @@ class Wsabie(TaggingModel[Model]):
     lifecycle_events: list[dict[str, Any]] | None
     _model: Model | None  # None until a corpus has been read
     _waiting: "tuple[Source, Engine] | None"  # that corpus, until it has been trained on
-    _in_training: "Engine | None"
+    _in_training: "Run | None"
+    _whole: Model | None  # the model before an update, which is what is saved while that runs
     # What the user gave, for reading a corpus.
     _given_words: Mapping[int, str] | None
     _given_vocabulary: Vocabulary | None
@@ -225,7 +226,8 @@ class Wsabie(TaggingModel[Model]):
         source = training.Source(corpus_iterable, corpus_file, tags, cache_dir, client)
         given = self._given_words, self._given_vocabulary
         if update:
-            self._grow(source, *given)
+            whole, (grown, engine) = self._model, self._grown(source, *given)
+            self._replace(grown, (source, engine), whole)
             return
         scanned = source.scan(self._settings, *given)
         model = training.untrained_model(scanned, self._settings, given[1], self._word_vectors)
@@ -261,55 +263,45 @@ class Wsabie(TaggingModel[Model]):
         model = self._built
         if model.stage is Stage.COMPRESSED:
             raise ValueError("a compressed model can only tag; train the model it was made from")
-        is_update = model.stage is Stage.GROWN
-        safe, model = model, training.trainable(model)
+        is_update, model = model.stage is Stage.GROWN, training.trainable(model)
         if not model.weights.label_vectors.flags.writeable and not is_update:
             raise ValueError("a mapped model is read-only; load it without mmap to train it")
-        chosen_for_user = epochs is None and self._settings.epochs is None
-        may_stop_early = chosen_for_user and model.hyperparameters.algorithm == "pooled"
-        usual, first = training.update_schedule(model) if is_update else (self.epochs, self.alpha)
-        epochs = usual if epochs is None else checked_epochs(epochs)
-        first = first if start_alpha is None else checked_number("start_alpha", start_alpha, 0)
-        last = 0 if end_alpha is None else checked_number("end_alpha", end_alpha, 0)
-        callbacks = list(callbacks)
-        saver = training.opened(checkpoint, checkpoint_every)
+        plan, callbacks = training.Plan(epochs, start_alpha, end_alpha), list(callbacks)
+        plan.checkpoint = saver = training.opened(checkpoint, checkpoint_every)
         source = training.Source(corpus_iterable, corpus_file, tags, cache_dir, client)
         engine = source.engine_for(model, self._settings, self._waiting)
+        if is_update:  # on a copy, because half an update is worse than none
+            model = training.widened(model, model.encoder, model.labels, model.weighted)
+        self._replace(self._trained_by(plan, model, engine, callbacks))
+        self._notify(callbacks, "on_train_end")
+        if saver is not None and saver is not checkpoint:
+            saver.remove()
 
-        def notify(hook: str) -> None:
-            self._cache = {}
-            for callback in callbacks:
-                getattr(callback, hook)(self)
-
-        started, self._in_training, self._model = time.perf_counter(), engine, model
+    def _trained_by(
+        self, plan: "Plan", model: Model, engine: "Engine", callbacks: list[Any]
+    ) -> Model:
+        """The result of a run. Only callbacks make an update's unfinished model this one's."""
+        started, safe, is_update = time.perf_counter(), self._built, model.stage is Stage.GROWN
+        run = plan.run_for(model, engine, self._settings, partial(self._notify, callbacks))
+        self._whole = (self._whole or safe) if is_update else None
+        self._in_training = run
         try:
-            if is_update:  # on a copy, because half an update is worse than none
-                self._model = model = training.widened(
-                    model, model.encoder, model.labels, model.weighted
-                )
-            notify("on_train_begin")
-            (training.Update if is_update else training.Run)(
-                model,
-                engine,
-                epochs=epochs,
-                may_stop_early=may_stop_early,
-                alphas=(first, last),
-                seed=self._settings.seed,
-                min_count=self._settings.min_count,
-                notify=notify,
-                checkpoint=saver,
-            ).run()
-            safe, self._word_vectors = model, None
+            if callbacks or not is_update:
+                self._model = run.model
+            self._notify(callbacks, "on_train_begin")
+            run.run()
         finally:
-            self._model, self._in_training, self._cache = safe, None, {}
-        self._waiting = None
-        seconds = time.perf_counter() - started
+            self._model, self._cache, self._in_training = safe, {}, None
+        self._word_vectors, seconds = None, time.perf_counter() - started
         self.add_lifecycle_event(
             "train", msg=f"{engine.counts.documents} documents in {seconds:.1f} s"
         )
-        notify("on_train_end")
-        if saver is not None and saver is not checkpoint:
-            saver.remove()
+        return run.model
+
+    def _notify(self, callbacks: list[Any], hook: str) -> None:
+        self._cache = {}
+        for callback in callbacks:
+            getattr(callback, hook)(self)
 
     @spell_checked
     def update(
@@ -317,6 +309,7 @@ class Wsabie(TaggingModel[Model]):
         docs: Any = None,
         *,
         tags: Any = None,
+        rejected: Iterable[Iterable[Label]] | None = None,
         corpus_file: Location | None = None,
         id2word: Mapping[int, str] | None = None,
         label_texts: Mapping[Label, str] | Location | None = None,
@@ -326,19 +319,27 @@ class Wsabie(TaggingModel[Model]):
     ) -> None:
         """Learn from new documents, with their new words and labels. The old are not needed.
 
-        Old ids stay, and the probabilities are fitted again. If it fails, the model is as it was.
-        The options are the constructor's: `id2word` is the model's dictionary after it has grown,
-        and `label_texts` names the new labels.
+        Old ids stay, and the probabilities stay true. If it fails, the model is as it was.
+        `rejected` has a list for each document, of labels that are known to be wrong for it.
+        The other options are the constructor's: `id2word` is the model's dictionary after it has
+        grown, and `label_texts` names the new labels.
         """
         from wsabie_text import training
 
-        before, events = (self._changeable(), self._waiting), copy(self.lifecycle_events)
+        model, plan, callbacks = self._changeable(), training.Plan(epochs), list(callbacks)
+        before, events = (model, self._waiting), copy(self.lifecycle_events)
         words = self._given_words if id2word is None else id2word
         given = given_vocabulary(label_texts, self._settings.language) or {}
+        vocabulary = (self._given_vocabulary or {}) | given
         source = training.Source(docs, corpus_file, tags, cache_dir, None)
+        tagged, rejections = source.rejecting(rejected, model, vocabulary)
+        grown = tagged and self._grown(tagged, words, vocabulary)
         try:
-            self._grow(source, words, (self._given_vocabulary or {}) | given)
-            self.train(epochs=epochs, callbacks=callbacks)
+            if grown:
+                model = self._trained_by(plan, *grown, callbacks)
+            self._replace(training.with_rejections(model, rejections))
+            if grown:
+                self._notify(callbacks, "on_train_end")
         except BaseException:
             self._replace(*before)
             self.lifecycle_events = events
@@ -348,12 +349,23 @@ class Wsabie(TaggingModel[Model]):
         if given and not any(used.get(key) == concept for key, concept in given.items()):
             logger.warning("label_texts is not used: it describes none of the new labels")
 
-    def _grow(self, source: "Source", id2word: Any, vocabulary: Vocabulary | None) -> None:
+    def _grown(
+        self, source: "Source", id2word: Any, vocabulary: Vocabulary | None
+    ) -> tuple[Model, "Engine"]:
         old = self._changeable()
-        grown, engine = source.grow(self._settings, old, id2word, vocabulary)
+        grown = source.grow(self._settings, old, id2word, vocabulary)
         if self._model is not old:
             raise RuntimeError("the model was changed while its new documents were being read")
-        self._replace(grown, (source, engine))
+        return grown
+
+    def forget_documents(self) -> None:
+        """Drop all that the model keeps of single documents, as before you give it to others.
+
+        It tags as before. Many updates then gain a little less than training on everything would.
+        """
+        if self._trained.packed is None:
+            self._replace(without_documents(self._changeable()))
+            self.add_lifecycle_event("forget_documents")
 
     def add_labels(self, descriptions: Mapping[Label, str]) -> None:
         """Make labels available at once, with no training documents.
@@ -501,6 +513,7 @@ class Wsabie(TaggingModel[Model]):
             "alpha": self.alpha,
             "weighting": "none" if model.encoder.idf is None else "tfidf",
             "threshold": model.calibration.threshold,
+            "kept_documents": 0 if model.kept is None else len(model.kept.documents),
             "compressed": model.packed is not None,
         }
 
@@ -571,9 +584,14 @@ class Wsabie(TaggingModel[Model]):
         self._word_vectors = self._in_training = None
         self._replace(saved.model)
 
-    def _replace(self, model: Model | None, waiting: "tuple[Source, Engine] | None" = None) -> None:
+    def _replace(
+        self,
+        model: Model | None,
+        waiting: "tuple[Source, Engine] | None" = None,
+        whole: Model | None = None,
+    ) -> None:
         """In one step, so that other threads may go on tagging."""
-        self._model, self._waiting, self._cache = model, waiting, {}
+        self._model, self._waiting, self._whole, self._cache = model, waiting, whole, {}
 
     def _copy_with(self, model: Model) -> "Wsabie":
         other = type(self).__new__(type(self))
@@ -584,7 +602,8 @@ class Wsabie(TaggingModel[Model]):
     @property
     def _saved(self) -> Saved:
         given = self._given_words, self._given_vocabulary
-        return Saved(self._settings, self._model, *given, self.lifecycle_events)
+        model = (self._in_training and self._whole) or self._model
+        return Saved(self._settings, model, *given, self.lifecycle_events)
 
     @property
     def _built(self) -> Model:
@@ -606,13 +625,13 @@ class Wsabie(TaggingModel[Model]):
 
     @property
     def _similarity_vectors(self) -> np.ndarray:
-        model, engine = self._built, self._in_training
-        if engine is None:
+        model, run = self._built, self._in_training
+        if run is None or run.model is not model:
             return model.similarity_vectors
         from wsabie_text.training import measure_centroids
 
         # They take a pass over the corpus, so during training they are made only on request.
+        measured = partial(measure_centroids, model, run.engine)
         return self._cached(
-            "centroids",
-            lambda: replace(model, centroids=measure_centroids(model, engine)).similarity_vectors,
+            "centroids", lambda: replace(model, centroids=measured()).similarity_vectors
         )

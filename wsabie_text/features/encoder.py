@@ -116,6 +116,7 @@ class SparseEncoder(Encoder, Protocol):
     """An encoder whose features have names."""
 
     analyzer: Analyzer
+    rare: np.ndarray | None
 
     def include(self, texts: list[str]) -> None:
         """Add the words of labels' texts, if it has a vocabulary of its own."""

@@ -18,6 +18,7 @@ from wsabie_text._runtime.progress import report_progress
 from wsabie_text.features.analyzer import Analyzer
 from wsabie_text.features.encoder import Claims, Encoded, Word
 from wsabie_text.features.inputs import Batch, is_blank, is_text
+from wsabie_text.features.rare import MOST_RARE, counted_on, keys_of
 from wsabie_text.features.tokens import STOP, Stream, Tokens
 from wsabie_text.features.vectors import as_row, checked_entries
 from wsabie_text.features.weighting import Survey, frequencies, inverse_frequencies
@@ -64,6 +65,7 @@ class TextEncoder:
         self.offsets = np.zeros(1, np.int64)
         self.kinds = np.empty(0, np.uint8)
         self.idf: np.ndarray | None = None
+        self.rare: np.ndarray | None = None  # see `counted_on`
         self._index = Index(self.text, self.offsets, self.kinds)
 
     @property
@@ -91,6 +93,9 @@ class TextEncoder:
         if choosing and (ngram := _ngram_for(features)):
             self.ngram = ngram
             features, documents = self._counted(survey)
+        if min_count > 1:
+            words = np.flatnonzero((features[2] == Kind.WORD) & (features[3] < min_count))
+            self._count_on(features, words[-MOST_RARE:], min_count)
         self._settle(_commonest(features, min_count, _MOST_KEPT), documents, min_count, weighting)
 
     def reopen(self, id2word: Mapping[int, str] | None) -> None:
@@ -101,7 +106,8 @@ class TextEncoder:
         (features, documents), known = self._counted(survey), self.size
         counter = Counter(self.text, self.offsets, self.kinds, np.zeros(known, np.int32))
         counter.merge(*features)
-        text, offsets, kinds, counts = counter.features()
+        text, offsets, kinds, counts = features = counter.features()
+        counts[known:] = self._count_on(features, np.arange(known, len(kinds)), min_count)
         new = np.flatnonzero(counts[known:] >= _documents_needed(kinds[known:], min_count)) + known
         new = new[np.argsort(-counts[new], kind="stable")[: max(2 * _MOST_KEPT - known, 0)]]
         kept = np.concatenate([np.arange(known), new])
@@ -110,6 +116,14 @@ class TextEncoder:
             totals[:known] += old
         grown = *select(text, offsets, kept), kinds[kept], totals
         self._settle(grown, counted + documents, min_count, "none" if old is None else "tfidf")
+
+    def _count_on(self, features: Counted, chosen: np.ndarray, min_count: int) -> np.ndarray:
+        """The counts of some unknown features, with those of the earlier documents."""
+        text, offsets, kinds, counts = features
+        keys = keys_of(*select(text, offsets, chosen), kinds[chosen])
+        needed = _documents_needed(kinds[chosen], min_count)
+        totals, self.rare = counted_on(self.rare, keys, counts[chosen], needed)
+        return totals
 
     def document_counts(self, documents: int) -> np.ndarray | None:
         if self.idf is None:

@@ -15,6 +15,7 @@ from wsabie_text._runtime.forking import lazy
 from wsabie_text.features.analyzer import Analyzer
 from wsabie_text.features.encoder import Claims, Encoded, Word
 from wsabie_text.features.inputs import Batch, MatrixRow, as_array, is_sparse, is_text
+from wsabie_text.features.rare import counted_on
 from wsabie_text.features.weighting import Survey, frequencies, inverse_frequencies
 
 logger = logging.getLogger(__name__)
@@ -140,6 +141,7 @@ class VectorEncoder:
         self.analyzer = Analyzer(language, whole_tokens=True)
         self.ids = np.empty(0, np.int64)
         self.idf: np.ndarray | None = None
+        self.rare: np.ndarray | None = None  # see `counted_on`
         self.width = 0  # of the matrix or arrays trained on, if any
         self.counted = True  # whether the documents are counts of words
         self._warned = self._growing = False
@@ -227,7 +229,8 @@ class VectorEncoder:
         if len(ids) > _MOST_KEPT:
             logger.warning("kept only the commonest %d features", _MOST_KEPT)
             ids, counts = _commonest(ids, counts)
-        self.ids = ids[counts >= min_count]
+        self.ids, few = ids[counts >= min_count], counts < min_count
+        self.rare = counted_on(None, ids[few], counts[few], min_count)[1]
         if weighting == "tfidf" or (weighting == "auto" and self.counted):
             self.idf = inverse_frequencies(counts[counts >= min_count], documents)
 
@@ -250,7 +253,10 @@ class VectorEncoder:
     def grow(self, survey: Survey, min_count: int, counted: int) -> None:
         old = self.document_counts(counted)
         (tally,) = survey(partial(_count_shard, weighting="none" if old is None else "tfidf"))
-        new = ~np.isin(tally.ids, self.ids) & (tally.counts >= min_count)
+        new = ~np.isin(tally.ids, self.ids)
+        totals, self.rare = counted_on(self.rare, tally.ids[new], tally.counts[new], min_count)
+        tally.counts[new] = totals
+        new &= tally.counts >= min_count
         known, self.ids, self._growing = self.size, np.append(self.ids, tally.ids[new]), False
         if old is not None:
             ids, places = np.append(tally.ids, -1), np.searchsorted(tally.ids, self.ids)

@@ -124,6 +124,7 @@ class NetworkRun:
             seed=settings.seed,
             cache_dir=self.corpus.folder,
         )
+        words.forget_documents()
         model = trained_model(words)
         model.names = model.perceptron = None  # its first score is what joins the network's
         return words

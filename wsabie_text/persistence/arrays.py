@@ -47,6 +47,7 @@ ARRAYS = (
     Array("encoder.stems", "encoder.sparse.stems", "uint8", "stems"),
     Array("encoder.ids", "encoder.sparse.ids", _I, "ids"),
     Array("encoder.idf", "encoder.sparse.idf", _F, "features", (1e-6, 1e6), optional=True),
+    Array("encoder.rare", "encoder.sparse.rare", _I, "rare two", COUNT),
     Array("encoder.dense_origin", "encoder.dense.origin", "float64", "dense", TERM),
     Array("encoder.dense_centre", "encoder.dense.centre", _F, "dense", (-3e30, 3e30)),
     Array("encoder.dense_scales", "encoder.dense.scales", _F, "dense", (0, 2e30)),
@@ -79,6 +80,15 @@ ARRAYS = (
     Array("names.priors", "names.priors", _F, "concepts", (0, 1)),
     Array("perceptron.table", "perceptron.table", _F, "columns+2 units", (-1e4, 1e4)),
     Array("perceptron.limits", "perceptron.limits", _F, "two columns", FACTOR),
+
+    Array("kept.text", "kept.documents.text", "uint8", "kept_bytes"),
+    Array("kept.bounds", "kept.documents.bounds", _I, "kept_parts+1"),
+    Array("kept.indptr", "kept.documents.indptr", _I, "kept+1"),
+    Array("kept.ids", "kept.documents.ids", "int32", "kept_tags"),
+    Array("rejected.text", "kept.rejections.text", "uint8", "rejected_bytes"),
+    Array("rejected.bounds", "kept.rejections.bounds", _I, "rejected_parts+1"),
+    Array("rejected.indptr", "kept.rejections.indptr", _I, "rejected+1"),
+    Array("rejected.ids", "kept.rejections.ids", "int32", "rejected_tags"),
 
     Array("descriptions.vectors", "centroids.vectors", _F, "labels width", FACTOR, rounding=0.2),
     Array("descriptions.centre", "centroids.centre", _F, "width", FACTOR),

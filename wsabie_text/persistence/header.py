@@ -12,6 +12,7 @@ import numpy as np
 from wsabie_text._kernels.evidence import Column
 from wsabie_text._runtime.renamed import current_fields
 from wsabie_text.features.analyzer import MOST_STEM_BYTES
+from wsabie_text.features.rare import MOST_RARE
 from wsabie_text.persistence.arrays import expected_forms
 from wsabie_text.persistence.compression import unpacked_forms
 from wsabie_text.persistence.rules import (
@@ -34,11 +35,12 @@ from wsabie_text.persistence.rules import (
     whole,
 )
 from wsabie_text.scoring.hyperparameters import Hyperparameters
+from wsabie_text.scoring.kept import MOST_BYTES, MOST_DOCUMENTS
 from wsabie_text.scoring.settings import MOST_EPOCHS, Settings
 from wsabie_text.scoring.weights import dense_rank
 
 _SHARE, _FACTOR, _POSITIVE = number(0, 1), number(0, 1e6), number(1e-9, 1e9)
-_SLOPE, _TERM = number(1e-30, 1e30), number(-1e30, 1e30)
+_SLOPE, _TERM, _SUM = number(1e-30, 1e30), number(-1e30, 1e30), number(0, 1e30)
 _TEXTS = Rule(
     "an object of texts",
     lambda value: type(value) is dict and {*map(type, value.values())} <= {str},
@@ -74,6 +76,9 @@ _TRAINED = {
     "former_labels": list_of(row(_LABEL, optional(_LABEL))),
     "pending": optional(row(whole(1, INT32), whole(1, INT32), *[whole(1, INT53)] * 2)),
     "perceptron": OBJECT,
+    "documents": whole(0, INT53),
+    "drift": row(whole(0, INT53), _TERM, _SUM, _TERM, _TERM, _SUM, _TERM, _SUM),
+    "kept": OBJECT,
 }
 _ENCODERS = {
     "text": {
@@ -125,6 +130,10 @@ _PERCEPTRON = {
     "link": row(number(1e-6, 1e6), *[number(-1e6, 1e6)] * 3),
     "untrained": number(-1e6, 1e6),
 }
+_KEPT = {
+    "fitted": whole(1, INT53),
+    "tuned": list_of(Rule("a hyperparameter", lambda name: name in (*_HYPERPARAMETERS, *_OPTIONS))),
+}
 _POSITION = {
     "steps": list_of(_FACTOR),
     "part": whole(0, INT32),
@@ -134,6 +143,7 @@ _POSITION = {
 # A version 1 file has none of these.
 _LATER = {"packed", "thinning", "shared_by", "former_labels", "pending", "dense", "dense_share"}
 _LATER |= {"perceptron", "rescore", "lead_weight", "reach", "takes_odds", "untagged"}
+_LATER |= {"documents", "drift", "kept"}
 
 
 def check_model(meta: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
@@ -158,6 +168,10 @@ def check_model(meta: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
     check_fields("blend.", model["blend"], dict.fromkeys(model["blend"], _TERM))
     if "perceptron" in model:
         check_fields("perceptron.", model["perceptron"], _PERCEPTRON)
+    if "kept" in model:
+        check_fields("kept.", model["kept"], _KEPT)
+        if encoder["kind"] != "text":
+            raise ValueError("only a model of texts keeps documents")
     check_calibration(model["calibration"], len(model["labels"]))
     forms = forms_of(arrays)
     if "packed" in model:
@@ -195,6 +209,13 @@ def _expected_forms(model: dict[str, Any], found: Forms) -> Forms:
     elif encoder:
         ids = length_of(found, "encoder.ids", 1, INT32)
         sizes |= dict.fromkeys(("features", "vectors", "ids"), ids)
+    if encoder and "encoder.rare" in found:
+        sizes |= {"rare": length_of(found, "encoder.rare", 1, MOST_RARE), "two": 2}
+    for part in ("kept", "rejected") if "kept" in model else ():
+        sizes[part] = length_of(found, f"{part}.indptr", 1, MOST_DOCUMENTS + 1) - 1
+        sizes[f"{part}_parts"] = 2 * sizes[part]
+        sizes[f"{part}_bytes"] = length_of(found, f"{part}.text", 0, MOST_BYTES)
+        sizes[f"{part}_tags"] = length_of(found, f"{part}.ids", 0, sizes[part] * sizes["concepts"])
     lacking = set() if (finished := "descriptions.vectors" in found) else {"centroids"}
     if "names" not in sizes:
         lacking.add("names")

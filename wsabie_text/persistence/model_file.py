@@ -3,7 +3,7 @@
 import json
 import logging
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -23,7 +23,8 @@ from wsabie_text.persistence.concepts import dump_names, restore_names
 from wsabie_text.persistence.header import check_model
 from wsabie_text.scoring.calibration import Calibration
 from wsabie_text.scoring.hyperparameters import Hyperparameters
-from wsabie_text.scoring.model import Centroids, Model, Packed, Pending
+from wsabie_text.scoring.kept import Documents, Kept
+from wsabie_text.scoring.model import Centroids, Drift, Model, Packed, Pending
 from wsabie_text.scoring.names import LabelNames
 from wsabie_text.scoring.rescoring import Perceptron
 from wsabie_text.scoring.settings import Settings
@@ -104,6 +105,8 @@ def dump_model(model: Model) -> Dump:
         "former_labels": list(map(list, model.labels.former.items())),
         "pending": model.pending and list(model.pending),
         "corpus_count": model.corpus_count,
+        "documents": model.learned,
+        "drift": list(model.drift),
         "recipe": current_fields(Hyperparameters, asdict(model.hyperparameters), back=True),
         "state": {"gain": model.weights.gain, "epochs_done": model.optimizer.epochs_done},
         **dump_names(model.labels.vocabulary),
@@ -115,6 +118,8 @@ def dump_model(model: Model) -> Dump:
             "link": list(model.perceptron.link),
             "untrained": model.perceptron.untrained,
         }
+    if model.kept is not None:
+        header["kept"] = {"fitted": model.kept.fitted, "tuned": list(model.kept.tuned)}
     if model.packed is not None:
         return header | {"packed": model.packed.layout}, model.packed.arrays
     return header, arrays_of(model)
@@ -138,6 +143,9 @@ def restore_model(header: dict[str, Any], arrays: Arrays) -> Model:
         ),
         blend=Blend(**header["blend"]),
         pending=Pending(*header["pending"]) if header.get("pending") else None,
+        learned=header.get("documents", 0),
+        kept=_kept(header["kept"], arrays) if "kept" in header else None,
+        drift=Drift(*header.get("drift", ())),
         calibration=Calibration(**header["calibration"]),
         centroids=Centroids(**centroids) if centroids else None,
         names=LabelNames(**names) if names else None,
@@ -147,8 +155,20 @@ def restore_model(header: dict[str, Any], arrays: Arrays) -> Model:
     )
 
 
+def _kept(header: dict[str, Any], arrays: Arrays) -> Kept:
+    parts = (Documents(**attributes(f"kept.{p}", arrays)) for p in ("documents", "rejections"))
+    return Kept(*parts, **header)
+
+
+def without_documents(model: Model) -> Model:
+    """Less all that it keeps of single documents. It tags as before, and shares its weights."""
+    header, arrays = dump_encoder(model.encoder)
+    arrays.pop("encoder.rare", None)
+    return replace(model, encoder=restore_encoder(header, arrays), kept=None)
+
+
 def compressed(model: Model) -> Model:
-    header, arrays = dump_model(model)
+    header, arrays = dump_model(without_documents(model))
     packed = model.packed or pack(arrays)
     return restore_model(header | {"packed": packed.layout}, packed.arrays)
 

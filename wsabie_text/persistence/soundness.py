@@ -7,7 +7,9 @@ import numpy as np
 
 from wsabie_text._kernels.tables import Rows
 from wsabie_text.features.inputs import Batch
+from wsabie_text.features.tokens import STOP
 from wsabie_text.persistence.arrays import arrays_of, check_ranges
+from wsabie_text.scoring.kept import Kept
 from wsabie_text.scoring.model import Model
 from wsabie_text.scoring.pipeline import Selection
 from wsabie_text.scoring.ranking import RETIRED
@@ -21,10 +23,28 @@ def check_contents(model: Model) -> None:
     check_ranges(arrays_of(model))
     model.encoder.check()
     _check_labels(model)
+    if model.kept is not None:
+        _check_kept(model, model.kept)
     if model.names is not None and model.names.phrases.labels != len(model.labels):
         raise ValueError("the names are not those of the labels")
     if model.labels.vocabulary is not None and not model.encoder.reads_text:
         raise ValueError("the labels have texts, but the model cannot read text")
+
+
+def _check_kept(model: Model, kept: Kept) -> None:
+    for part, labels in ((kept.documents, model.weighted), (kept.rejections, len(model.labels))):
+        if ((part.ids < 0) | (part.ids >= len(model.labels))).any():
+            raise ValueError("a kept document has a label that the model lacks")
+        part.rows(model.numbers, labels)  # which checks them
+        bounds, is_stop = part.bounds, part.text >= STOP
+        if bounds[0] or bounds[-1] != len(part.text) or (np.diff(bounds) < 0).any():
+            raise ValueError("the kept documents' bounds do not fit their text")
+        if not is_stop[bounds[bounds > 0] - 1].all():
+            raise ValueError("a kept document ends within a token")
+        try:
+            np.where(is_stop, np.uint8(0), part.text).tobytes().decode()
+        except UnicodeDecodeError:
+            raise ValueError("the kept documents are not UTF-8") from None
 
 
 def _check_labels(model: Model) -> None:

@@ -16,6 +16,7 @@ from wsabie_text.scoring import explanation
 from wsabie_text.scoring.calibration import Calibration
 from wsabie_text.scoring.explanation import Explanation
 from wsabie_text.scoring.hyperparameters import Hyperparameters
+from wsabie_text.scoring.kept import Kept
 from wsabie_text.scoring.names import LEAST_EXPECTED, LabelNames
 from wsabie_text.scoring.pipeline import Pipeline
 from wsabie_text.scoring.ranking import Ranker
@@ -97,6 +98,22 @@ class Pending(NamedTuple):
     new_documents: int
 
 
+class Drift(NamedTuple):
+    """Sums over the best labels of documents that updates have tagged before learning them.
+
+    An error is a hit less its probability p, and a spread is p (1 - p).
+    """
+
+    documents: int = 0
+    first_error: float = 0  # this and the next are of each document's first label alone
+    first_spread: float = 0
+    error: float = 0
+    tilt: float = 0  # of the errors times the log-odds
+    spread: float = 0
+    moment: float = 0  # of the spreads times the log-odds
+    second_moment: float = 0
+
+
 class Packed(NamedTuple):
     """The arrays of a compressed model, as its file has them."""
 
@@ -117,6 +134,9 @@ class Model:
     blend: Blend = field(default_factory=Blend)  # already applied to `weights`
     start: np.ndarray | None = None  # pretrained feature vectors, until training has finished
     pending: Pending | None = None
+    learned: int = 0  # documents; 0 in older files
+    kept: Kept | None = None
+    drift: Drift = field(default_factory=Drift)
 
     names: LabelNames | None = None  # None if documents are scored in one stage
     perceptron: Perceptron | None = None  # None if held-out documents gained nothing by one
@@ -147,7 +167,9 @@ class Model:
 
     @property
     def counted(self) -> int:
-        """About how many documents the features' weights were counted in: those with tags."""
+        """How many documents the features' weights were counted in. Older files only hint at it."""
+        if self.learned:
+            return self.learned + (self.pending.new_documents if self.pending else 0)
         if self.pending is not None or self.labels.former:
             return self.corpus_count
         return max(min(self.corpus_count, int(self.label_counts.sum())), 1)

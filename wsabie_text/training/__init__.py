@@ -4,22 +4,23 @@ from wsabie_text.training.centroids import measure_centroids
 from wsabie_text.training.checkpoint import opened
 from wsabie_text.training.engine import Engine
 from wsabie_text.training.fit import Run, untrained_model
+from wsabie_text.training.planning import Plan
 from wsabie_text.training.pretrained import checked_vectors
 from wsabie_text.training.sources import Source
 from wsabie_text.training.updating.growth import widened
+from wsabie_text.training.updating.rejection import with_rejections
 from wsabie_text.training.updating.relabel import trainable
-from wsabie_text.training.updating.update import Update, update_schedule
 
 __all__ = [
     "Engine",
+    "Plan",
     "Run",
     "Source",
-    "Update",
     "checked_vectors",
     "measure_centroids",
     "opened",
     "trainable",
     "untrained_model",
-    "update_schedule",
     "widened",
+    "with_rejections",
 ]

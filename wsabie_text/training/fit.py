@@ -71,6 +71,7 @@ def untrained_model(
     weights, optimizer = State.initial(hyper, encoder.size, len(labels), settings.seed)
     total = counts.documents + counts.untagged
     model = Model(encoder, labels, counts.labels, total, weights, hyper, optimizer)
+    model.learned = counts.documents
     logger.info("read %d documents: %d features, %d labels", total, model.n_features, len(labels))
     if encoder.textual is not None and hyper.algorithm == "pooled":
         _offer_unused(labels, vocabulary or {}, settings.all_labels)

@@ -123,6 +123,13 @@ class Slicer:
                 100 * repeats / len(documents),
             )
         documents = dispensable(documents, total)
+        return self._unseen(documents)
+
+    def as_new(self, most: int) -> Holdout:
+        """The first documents that can be tagged, without the features that are `needed`."""
+        return self._unseen(self._engine.with_features(most))
+
+    def _unseen(self, documents: np.ndarray) -> Holdout:
         taken = self._engine.take(documents)
         rows = taken.features.where((count_ids(taken.features) <= self._spare)[taken.features.ids])
         weigh(rows, None)

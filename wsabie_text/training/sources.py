@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from wsabie_text.features import inputs
+from wsabie_text.formats import Corpus
 from wsabie_text.formats.concept import Vocabulary
 from wsabie_text.labels.keys import Aliases
 from wsabie_text.labels.names import aliases_of
@@ -14,7 +15,7 @@ from wsabie_text.training.data import reading
 from wsabie_text.training.data.cache import Folder
 from wsabie_text.training.engine import Engine, LocalEngine, Scanned
 from wsabie_text.training.lead import MOST_SAMPLED, prepare_for_long_texts
-from wsabie_text.training.updating import growth
+from wsabie_text.training.updating import growth, rejection
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,22 @@ class Source:
             raise TypeError("an update runs in this process; leave client out")
         batches = self.batches(model.labels.aliases(vocabulary))
         return growth.scan(model, batches, settings, id2word, vocabulary, self.folder)
+
+    def rejecting(
+        self, rejected: Any, model: Model, vocabulary: Vocabulary | None
+    ) -> "tuple[Source | None, rejection.Rejections]":
+        """The documents that teach more than their rejections, if any, and those rejections."""
+        if rejected is None:
+            return self, rejection.Rejections([], [])
+        documents = inputs.training_source(self.documents, self.corpus_file)
+        if not isinstance(documents, Corpus):
+            documents = list(inputs.as_sequence(documents)) if isinstance(documents, Iterator) else documents
+        is_plain = self.tags is None and isinstance(documents, list | tuple) and all(isinstance(d, str) for d in documents)
+        batches = inputs.plain_batches(documents) if is_plain else inputs.tagged_batches(documents, self.tags, model.labels.aliases(vocabulary))
+        pairs, rejections = rejection.separated(model, batches, rejected)
+        reading.check_tagged(len(pairs), 0)
+        pairs = [pair for pair in pairs if pair[1]]
+        return Source(pairs, None, None, self.folder, None) if pairs else None, rejections
 
     def engine_for(
         self, model: Model, settings: Settings, waiting: "tuple[Source, Engine] | None"

@@ -103,12 +103,16 @@ class Parsed:
         tagged = iter(source)
         if encoder is None:
             encoder, tagged = _encoder_for(tagged, settings, id2word)
-        self.encoder, self._size = encoder, 0
+        self.encoder, self._size, self.documents = encoder, 0, 0
         for batch in tagged:
-            self.spool.append(parsed := encoder.parse(batch))
-            self._size += 0 if encoder.textual is None else len(_tokens(parsed).text)
-            self._tags.append(self.labels.add(batch.tags))
-        self.documents, self.untagged = source.kept, source.untagged
+            self.add(encoder.parse(batch), self.labels.add(batch.tags))
+        self.untagged = source.untagged
+
+    def add(self, parsed: Any, tags: tuple[np.ndarray, np.ndarray]) -> None:
+        self.spool.append(parsed)
+        self._tags.append(tags)
+        self._size += 0 if self.encoder.textual is None else len(_tokens(parsed).text)
+        self.documents += len(tags[0]) - 1
 
     def encoded(self, encoder: Encoder, labels: Labels, workers: int) -> EncodedCorpus:
         """`labels` includes these documents' own, perhaps in another order."""

@@ -153,10 +153,10 @@ def trainable(model: Model) -> Model:
     """With weights for the labels that were added by name, which ``train`` needs to teach them."""
     if model.names is None or model.stage is not Stage.TRAINED:
         return model
-    return _with_weights(model, np.flatnonzero(model.names.priors > 0).tolist())
+    return with_weights(model, np.flatnonzero(model.names.priors > 0).tolist())
 
 
-def _with_weights(model: Model, ids: list[int]) -> Model:
+def with_weights(model: Model, ids: list[int]) -> Model:
     """Give weights to those of these labels that have only names."""
     old, names = model.labels, model.names
     named = (
@@ -288,7 +288,7 @@ def _merge(model: Model, sources: list[Label], target: Label) -> Model:
     if not trained and model.labels.ids[target] >= model.weighted:
         return _retire(model, sources, target)
     # Names alone say little for a label that has weights, so all of them get some.
-    model = _with_weights(model, [model.labels.ids[name] for name in [target, *sources]])
+    model = with_weights(model, [model.labels.ids[name] for name in [target, *sources]])
     if model.labels.ids[target] >= model.weighted:
         raise ValueError(f"{target!r} has no word that the model can use; merge into another label")
     ids = np.array([model.labels.ids[name] for name in [target, *sources]])
@@ -323,14 +323,23 @@ def _retire(model: Model, names: list[Label], successor: Label | None = None) ->
         raise ValueError("that would leave the model without a label")
     if labels.retired.issuperset(range(model.weighted)):
         raise ValueError("that would leave no label that has documents; train a new model")
-    ids = [old.ids[name] for name in names if old.ids[name] < model.weighted]
     new = replace(widened(model, model.encoder, old, model.weighted), labels=labels)
+    ids, target = [old.ids[n] for n in names], None if successor is None else old.ids[successor]
     if new.names is not None:
-        target = None if successor is None else old.ids[successor]
-        new.names = new.names.moved([old.ids[name] for name in names], target)
-    assert new.centroids is not None
-    new.weights.biases[ids], new.weights.label_vectors[ids] = RETIRED, 0
-    new.centroids.vectors[ids], new.label_counts[ids] = 0, 0
-    if new.weights.sparse is not None:
-        new.weights.sparse = new.weights.sparse.where(~np.isin(new.weights.sparse.ids, ids))
+        new.names = new.names.moved(ids, target)
+    if new.kept is not None:
+        numbers = np.arange(len(old)) if new.numbers is None else new.numbers
+        into = None if target is None else int(numbers[target])
+        new.kept = new.kept.moved(numbers[ids], into, new.untagged)
+    silence_retired(new)
     return new
+
+
+def silence_retired(model: Model) -> None:
+    """Take their weights away, in place."""
+    assert model.centroids is not None
+    ids, weights = [i for i in model.labels.retired if i < model.weighted], model.weights
+    weights.biases[ids], weights.label_vectors[ids] = RETIRED, 0
+    model.centroids.vectors[ids], model.label_counts[ids] = 0, 0
+    if ids and weights.sparse is not None:
+        weights.sparse = weights.sparse.where(~np.isin(weights.sparse.ids, ids))

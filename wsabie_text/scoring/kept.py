@@ -1,0 +1,107 @@
+"""The documents that a model keeps, so that an update can train on all of them again."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+
+import numpy as np
+
+from wsabie_text._kernels.tables import Rows, stacked
+from wsabie_text.features.tokens import Tokens
+
+MOST_DOCUMENTS, MOST_BYTES = 20_000, 1 << 24  # more would make an update wait for too long
+_ANY_LABEL = 2**31 - 1
+
+
+@dataclass(frozen=True)
+class Documents:
+    """`Tokens`, and for each document some labels, by the ids that users see: those never move."""
+
+    text: np.ndarray = field(default_factory=lambda: np.empty(0, np.uint8))
+    bounds: np.ndarray = field(default_factory=lambda: np.zeros(1, np.int64))
+    indptr: np.ndarray = field(default_factory=lambda: np.zeros(1, np.int64))
+    ids: np.ndarray = field(default_factory=lambda: np.empty(0, np.int32))
+
+    @classmethod
+    def of(cls, tokens: Tokens, tags: Rows, numbers: np.ndarray | None = None) -> "Documents":
+        ids = tags.ids if numbers is None else numbers[tags.ids].astype(np.int32)
+        return cls(tokens.text, tokens.bounds, tags.indptr, ids)
+
+    def __len__(self) -> int:
+        return len(self.indptr) - 1
+
+    def __add__(self, other: "Documents") -> "Documents":
+        return self.of(Tokens.joined([self.tokens, other.tokens]), stacked([self.tags, other.tags]))
+
+    @property
+    def tokens(self) -> Tokens:
+        return Tokens(self.text, self.bounds)
+
+    @property
+    def tags(self) -> Rows:
+        return Rows(self.indptr, self.ids, None, _ANY_LABEL)
+
+    def rows(self, numbers: np.ndarray | None, width: int) -> Rows:
+        """The tags, by the labels' rows in a model that has these `numbers`."""
+        ids = self.ids if numbers is None else np.argsort(numbers)[self.ids].astype(np.int32)
+        return Rows(self.indptr, ids, None, width)
+
+    def moved(self, sources: np.ndarray, target: int | None, *, or_none: bool) -> "Documents":
+        """With some labels made `target`, or taken off. See `_where` for `or_none`."""
+        is_moved = np.isin(self.ids, sources)
+        if target is None:
+            return self._where(~is_moved, or_none)
+        merged = replace(self, ids=np.where(is_moved, np.int32(target), self.ids))
+        is_first = np.zeros(len(self.ids), bool)
+        is_first[np.unique(self._owners() << 32 | merged.ids, return_index=True)[1]] = True
+        return merged._where(is_first, or_none)
+
+    def without(self, other: "Documents") -> "Documents":
+        """Less the labels that `other` has for the very same text."""
+        if not len(self) or not len(other):
+            return self
+        theirs = set(other._pairs())
+        return self._where(np.array([pair not in theirs for pair in self._pairs()], bool), False)
+
+    def _owners(self) -> np.ndarray:
+        return np.repeat(np.arange(len(self), dtype=np.int64), np.diff(self.indptr))
+
+    def _pairs(self) -> list[tuple[bytes, int]]:
+        data = self.text.tobytes()
+        texts = [data[start:end] for start, end in pairwise(self.bounds[::2].tolist())]
+        owners = map(texts.__getitem__, self._owners().tolist())
+        return list(zip(owners, self.ids.tolist(), strict=True))
+
+    def _where(self, kept: np.ndarray, or_none: bool) -> "Documents":
+        """A document that loses its last label goes too, unless it may have none."""
+        tags = self.tags.where(kept)
+        staying = np.flatnonzero(~tags.empty | self.tags.empty | or_none)
+        return self.of(self.tokens.take(staying), tags.take(staying))
+
+
+@dataclass(frozen=True)
+class Kept:
+    documents: Documents  # with their tags
+    rejections: Documents  # with the labels that are wrong for them
+    fitted: int  # the number of documents at the last whole training
+    tuned: Sequence[str]  # the hyperparameters that were not chosen from the corpus
+
+    def joined(self, documents: Documents, rejections: Documents) -> "Kept | None":
+        """The latest word on a text and a label holds. None if it is too much to keep."""
+        documents, rejections = (
+            self.documents.without(rejections) + documents,
+            self.rejections.without(documents).without(rejections) + rejections,
+        )
+        if not all(len(d) <= MOST_DOCUMENTS for d in (documents, rejections)):
+            return None
+        if len(documents.text) + len(rejections.text) > MOST_BYTES:
+            return None
+        return replace(self, documents=documents, rejections=rejections)
+
+    def moved(self, sources: np.ndarray, target: int | None, untagged: str) -> "Kept":
+        """After labels were merged into `target`, or retired."""
+        documents = self.documents.moved(sources, target, or_none=untagged == "negative")
+        # That a part was wrong for a document does not make the whole wrong.
+        parts = sources if target is None else np.append(sources, target)
+        rejections = self.rejections.moved(parts, None, or_none=False)
+        return replace(self, documents=documents, rejections=rejections)

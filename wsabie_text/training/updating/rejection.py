@@ -1,0 +1,154 @@
+"""Learning that a label is wrong for a document, by about the least change that says so."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from wsabie_text._kernels.merging import added
+from wsabie_text._kernels.tables import Rows
+from wsabie_text.features import inputs
+from wsabie_text.features.encoder import Encoded
+from wsabie_text.labels.keys import Label, checked_tags
+from wsabie_text.scoring.kept import Documents
+from wsabie_text.scoring.model import Model
+from wsabie_text.scoring.names import LEAST_EXPECTED
+from wsabie_text.training.updating import relabel
+from wsabie_text.training.updating.growth import widened
+
+_ROUNDS = 6
+_BELOW_THRESHOLD = 4  # a rejected label ends at least so many times under it
+_NEGLIGIBLE = 0.005  # a probability
+_OVERSHOOT, _LONGEST_STEP = 0.2, 4.0  # in log-odds
+_MOST_TALLIED = 1 << 30
+K = dict(power=1.0, below=4)
+
+
+class Rejections(NamedTuple):
+    items: list[Any]
+    labels: list[list[Label]]
+
+
+def separated(
+    model: Model, batches: Iterable[inputs.Batch], rejected: Any
+) -> tuple[list[tuple[Any, list[Label]]], Rejections]:
+    """All documents with their tags, and those that have rejected labels with these."""
+    if isinstance(rejected, str | bytes | dict) or not isinstance(rejected, Iterable):
+        raise TypeError("rejected= needs one list of labels for each document")
+    named = [(b.name(i), b.items[i], b.tags[i]) for b in batches for i in range(len(b.items))]
+    if len(lists := list(rejected)) != len(named):
+        raise ValueError(
+            f"there are {len(named)} documents, and rejected= has {len(lists)} items; "
+            "it needs one list of labels for each document"
+        )
+    found, labels = Rejections([], []), model.labels
+    taught = {tag for _, _, tags in named for tag in tags if tag not in labels}
+    for (name, item, tags), given in zip(named, lists, strict=True):
+        try:
+            given = checked_tags(given)
+            known = labels.ids_of([tag for tag in given if tag not in taught], or_former=True)
+        except (KeyError, TypeError, ValueError) as error:
+            kind = next(k for k in (KeyError, TypeError, ValueError) if isinstance(error, k))
+            raise kind(f"rejected=, for {name}: {error.args[0]}") from None
+        wrong = [labels.keys[i] for i in known] + [tag for tag in given if tag in taught]
+        if both := [label for label in wrong if label in tags]:
+            raise ValueError(f"{name}: {both[0]!r} is both a tag and rejected")
+        if wrong:
+            found.items.append(item)
+            found.labels.append(wrong)
+    return [(item, tags) for _, item, tags in named], found
+
+
+def with_rejections(model: Model, rejections: Rejections) -> Model:
+    """A copy of the model that has learned them."""
+    if not rejections.items:
+        return model
+    if model.names is not None:  # all that an added label knows is too little to lose
+        ids = np.unique(model.labels.encode(rejections.labels)[1])
+        model = relabel.with_weights(model, ids[model.names.priors[ids] >= LEAST_EXPECTED].tolist())
+    model = widened(model, model.encoder, model.labels, model.weighted)
+    documents = model.encoder.encode(inputs.Batch.of(rejections.items))
+    wrong = Rows(*model.labels.encode(rejections.labels), None, len(model.labels))
+    lower(model, documents, wrong, at_least_by=2)
+    if model.kept is not None and documents.tokens is not None:
+        new = Documents.of(documents.tokens, wrong, model.numbers)
+        model.kept = model.kept.joined(Documents(), new)
+    return model
+
+
+def replay(model: Model) -> None:
+    """Teach a model that was trained afresh the rejections that it has kept."""
+    assert model.kept is not None
+    if len(kept := model.kept.rejections):
+        wrong = kept.rows(model.numbers, len(model.labels))
+        lower(model, model.encoder.transform(kept.tokens), wrong, at_least_by=1)
+
+
+def lower(model: Model, documents: Encoded, wrong: Rows, at_least_by: float) -> None:
+    """Make the `wrong` labels of each document improbable, in place.
+
+    The second stage and the other pairs move a probability too, so it takes a few rounds.
+    """
+    owners, labels = np.repeat(np.arange(len(wrong)), np.diff(wrong.indptr)), wrong.ids
+    stated, rival = _probabilities(model, documents, wrong)
+    targets = np.minimum(stated / at_least_by, model.calibration.threshold / K["below"])
+    targets = np.maximum(np.minimum(targets, rival), _NEGLIGIBLE)
+    for _ in range(_ROUNDS):
+        if not (high := stated > targets).any():
+            return
+        gaps = _log_odds(stated[high]) - _log_odds(targets[high]) + _OVERSHOOT
+        _step(model, documents.rows.take(owners[high]), labels[high], np.minimum(gaps, _LONGEST_STEP))
+        stated = _probabilities(model, documents, wrong)[0]
+
+
+def _probabilities(model: Model, documents: Encoded, wrong: Rows) -> tuple[np.ndarray, np.ndarray]:
+    """For each wrong label: its own, and that of its document's best label that is not wrong."""
+    pipeline, stated, rival = model.pipeline(), [], []
+    depth = max(4 * model.calibration.context, wrong.longest + 1)
+    for start in range(0, len(wrong), 256):
+        part = start, min(start + 256, len(wrong))
+        ids, scores = pipeline.rank(block := documents.part(*part), depth)
+        chances = model.calibration.probabilities(scores) * ~block.rows.empty[:, None]
+        for row, own in enumerate(np.split(wrong.part(*part).ids, wrong.part(*part).indptr[1:-1])):
+            is_it = own[:, None] == ids[row]
+            stated.append(is_it @ chances[row])
+            rival.append(np.full(len(own), np.append(chances[row][~is_it.any(axis=0)], 1)[0]))
+    return np.concatenate(stated), np.concatenate(rival)
+
+
+def _step(model: Model, rows: Rows, labels: np.ndarray, gaps: np.ndarray) -> None:
+    """Lower the log-odds of one label for each row, by about its gap."""
+    weights, is_weighted = model.weights, labels < model.weighted
+    if model.names is not None and not is_weighted.all():
+        # A label with only names is the less likely, the more documents have them in vain.
+        tallies, named = model.names.tallies.copy(), labels[~is_weighted]
+        times = np.exp(gaps[~is_weighted])
+        tallies[named, 0] = np.minimum(np.ceil((tallies[named, 0] + 1) * times), _MOST_TALLIED)
+        model.names = model.names.tallied(tallies)
+    rows, labels, gaps = rows.take(np.flatnonzero(is_weighted)), labels[is_weighted], gaps[is_weighted]
+    gaps = gaps / (model.calibration.weights if model.perceptron is None else model.perceptron.link)[0]
+    if weights.sparse is not None and model.has_words:
+        from scipy.sparse import csr_array
+
+        # On the document's rarest features, which the fewest other documents share.
+        given, counts = rows.to_scipy(), model.encoder.document_counts(model.counted)
+        steps = given if counts is None else given.multiply((1 + counts) ** -K["power"]).tocsr()
+        reach = np.maximum(np.asarray(steps.multiply(given).sum(axis=1)).ravel(), 1e-12)
+        each = csr_array((np.ones(len(labels)), (np.arange(len(labels)), labels)), (len(labels), model.weighted))
+        whole = (steps.T @ each.multiply((gaps / reach)[:, None])).tocsr()
+        # Rejections of like documents would add up to far more than each needs.
+        moved = np.asarray((given @ whole).multiply(each).sum(axis=1)).ravel()
+        sizes = -gaps / reach * np.minimum(gaps / np.maximum(moved, 1e-12), 1)
+        whole = (steps.T @ each.multiply(sizes[:, None])).tocsr()
+        new = Rows(whole.indptr.astype(np.int64), whole.indices.astype(np.int32), whole.data.astype(np.float32), model.weighted)
+        weights.sparse = added(weights.sparse, new, model.weighted)
+        return
+    vectors, before = weights.embed(rows), weights.label_vectors.copy()
+    for vector, label, gap in zip(vectors, labels, gaps, strict=True):
+        left = gap + vector @ (weights.label_vectors[label] - before[label])
+        weights.label_vectors[label] -= max(left, 0) * vector / max(vector @ vector, 1e-6)
+
+
+def _log_odds(probabilities: np.ndarray) -> np.ndarray:
+    return np.log(probabilities / np.maximum(1 - probabilities, 1e-9))
