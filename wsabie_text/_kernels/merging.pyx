@@ -13,9 +13,10 @@ cdef enum:
     ROWS_BETWEEN_PAUSES = 1 << 14
 
 
-def added(Rows old not None, Rows new not None, int64_t most):
+def added(Rows old not None, Rows new not None, int64_t most, bint only_new=False):
     """The sum of two tables, of which `old` may have fewer rows and columns.
 
+    With `only_new`, the entries that `old` has stay as they are.
     A row that grows past `most` entries, or past its old length, loses its lightest.
     """
     if old.values is None or new.values is None or old.count > new.count or old.width > new.width:
@@ -40,12 +41,12 @@ def added(Rows old not None, Rows new not None, int64_t most):
                     for i in range(start, used):
                         place[ids[i]] = i + 1
                     for i in range(new.starts[row], new.starts[row + 1]):
-                        if place[new.columns[i]]:
-                            values[place[new.columns[i]] - 1] += new.entries[i]
-                        else:
+                        if not place[new.columns[i]]:
                             ids[used], values[used] = new.columns[i], new.entries[i]
                             used += 1
                             place[new.columns[i]] = used
+                        elif not only_new:
+                            values[place[new.columns[i]] - 1] += new.entries[i]
                     for i in range(start, used):
                         place[ids[i]] = 0
                 while used - start > limit:

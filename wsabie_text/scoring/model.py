@@ -261,7 +261,9 @@ class Model:
         if self.labels.vocabulary is None:
             return Rows.blank(self.weighted, self.encoder.size)
         own = self.labels.first(self.weighted)
-        batch, text = Batch.of([""] * first + own.texts(first)), self.encoder.textual
+        batch, text = Batch.of(own.texts(first)), self.encoder.textual
         if text is None:
-            return words_of(self.encoder).encode(batch).rows
-        return text.weighed(text.parse(batch).whole)  # a list of names has no lead
+            rows = words_of(self.encoder).encode(batch).rows
+        else:
+            rows = text.weighed(text.parse(batch).whole)  # a list of names has no lead
+        return Rows(np.pad(rows.indptr, (first, 0)), rows.ids, rows.values, rows.width)

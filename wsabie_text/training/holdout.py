@@ -126,7 +126,7 @@ class Slicer:
         return self._unseen(documents)
 
     def as_new(self, most: int) -> Holdout:
-        """The first documents that can be tagged, without the features that are `needed`."""
+        """The first documents that can be tagged, as if the vocabulary had not seen them."""
         return self._unseen(self._engine.with_features(most))
 
     def _unseen(self, documents: np.ndarray) -> Holdout:

@@ -10,7 +10,7 @@ from wsabie_text.training.checkpoint import Checkpoint
 from wsabie_text.training.engine import Engine
 from wsabie_text.training.fit import Run
 from wsabie_text.training.updating import retraining
-from wsabie_text.training.updating.update import Update, update_schedule
+from wsabie_text.training.updating.update import Update
 
 
 @dataclass
@@ -44,8 +44,6 @@ class Plan:
             model.kept = None if model.finished else retraining.first_kept(model, engine, settings)
         hyper = model.hyperparameters
         epochs, alpha = settings.epochs or hyper.epochs, settings.alpha or hyper.alpha
-        if kind is Update:
-            epochs, alpha = update_schedule(model)
         is_chosen = self.epochs is None and settings.epochs is None
         return kind(
             model,

@@ -9,34 +9,60 @@ from dataclasses import replace
 import numpy as np
 
 from wsabie_text.scoring.calibration import Calibration
-from wsabie_text.scoring.model import Drift
-from wsabie_text.training.holdout import MOST_HELD_OUT, Ranking
+from wsabie_text.scoring.model import Drift, Model
+from wsabie_text.training.holdout import MOST_HELD_OUT, Holdout, Ranking
 
 _FEWEST = 100  # documents; fewer cannot show whether they are a fair sample
-_LEAST_WORTH = 100
+_LEAST_WORTH = 100  # of the old calibration, in documents
 _RIDGE = 5
 
 
-def observed(drift: Drift, calibration: Calibration, ranking: Ranking) -> Drift:
-    stated = np.clip(calibration.probabilities(ranking.scores), 1e-9, 1 - 1e-9)
-    odds, errors, spread = np.log(stated / (1 - stated)), ranking.hits - stated, stated - stated**2
-    sums = len(odds), errors[:, 0], spread[:, 0], errors, errors * odds
-    more = (*sums, spread, spread * odds, spread * odds**2)
-    return Drift(*(old + np.sum(new).item() for old, new in zip(drift, more, strict=True)))
-
-
-def corrected(old: Calibration, drift: Drift, learned: int) -> tuple[Calibration, Drift]:
-    """The calibration of a model that has `learned` so many documents, and the sums left over."""
-    if (size := drift.documents) < _FEWEST:
-        return old, drift
-    # Such documents were picked, as mistakes or for one label, or the model has seen them before.
-    if abs(drift.first_error) > 3 * np.sqrt(drift.first_spread * (1 + size / old.documents)):
-        return old, Drift()
+def follow(model: Model, unseen: Holdout) -> None:
+    """Take in documents that the model is about to learn."""
+    if not len(unseen):
+        return
+    old = model.calibration
+    ranking = replace(unseen, context=old.context).ranking(model.pipeline())
+    sums = Drift(*(a + b for a, b in zip(model.drift, _sums(old, ranking), strict=True)))
+    model.drift = sums if sums.documents < _FEWEST else Drift()
+    if sums.documents < _FEWEST or not _is_usual(old, sums):
+        return
     # The old calibration describes the model less well, the more of it is new.
-    worth = max(old.documents * (1 - min(size / learned, 1)) ** 2, _LEAST_WORTH)
-    curvature = np.array([[drift.spread, drift.moment], [drift.moment, drift.second_moment]])
+    size = sums.documents
+    worth = max(old.documents * (1 - min(size / model.counted, 1)) ** 2, _LEAST_WORTH)
+    curvature = np.array([[sums.spread, sums.moment], [sums.moment, sums.second_moment]])
     curvature = curvature * (1 + worth / size) + _RIDGE * np.eye(2)
-    shift, stretch = np.linalg.solve(curvature, [drift.error, drift.tilt]).tolist()
+    shift, stretch = np.linalg.solve(curvature, [sums.error, sums.tilt]).tolist()
     bends = [max(1 + stretch, 0.5) * bend for bend in old.bends]
     bends[-1] += shift
-    return replace(old, bends=bends, documents=min(round(worth + size), MOST_HELD_OUT)), Drift()
+    documents = min(round(worth + size), MOST_HELD_OUT)
+    model.calibration = replace(old, bends=bends, documents=documents)
+
+
+def carry(model: Model, held: Holdout, before: Ranking, fair: float) -> None:
+    """Follow a large update, which left `held` out.
+
+    Their new scores get the probabilities that the old ones had or, as far as the documents are
+    many and a fair sample, those that their tags call for.
+    """
+    old, (_, scores, hits) = model.calibration, held.ranking(model.pipeline())
+    size = len(held) * fair**2 * _is_usual(old, _sums(old, before))
+    weight = size / (size + _LEAST_WORTH / 2)
+    targets = weight * hits + (1 - weight) * old.probabilities(before.scores)
+    new = Calibration.fit(scores, targets, old.context, old.takes_odds)
+    documents = round(size + (1 - weight) * old.documents) or 1
+    model.calibration = replace(old, weights=new.weights, bends=new.bends, documents=documents)
+    model.drift = Drift()
+
+
+def _sums(calibration: Calibration, ranking: Ranking) -> Drift:
+    stated = np.clip(calibration.probabilities(ranking.scores), 1e-9, 1 - 1e-9)
+    odds, errors, spread = np.log(stated / (1 - stated)), ranking.hits - stated, stated - stated**2
+    terms = errors[:, 0], spread[:, 0], errors, errors * odds, spread, spread * odds, spread * odds**2
+    return Drift(len(odds), *(float(term.sum()) for term in terms))
+
+
+def _is_usual(calibration: Calibration, sums: Drift) -> bool:
+    """Not if the documents were picked, as mistakes or for a label, or have been seen before."""
+    variance = sums.first_spread * (1 + sums.documents / calibration.documents)
+    return abs(sums.first_error) <= 3 * np.sqrt(variance)

@@ -1,7 +1,8 @@
 """Learning from new documents without the old ones.
 
-A feature's entries in the sparse term are a running mean over its documents, and every document
-gets the same few steps. So the result hardly depends on how the documents were batched.
+Each document is learned as in the first training, so the result hardly depends on the batches. A
+feature and a label that meet for the first time start from their counts, as a share of the
+feature's documents so far. Then come the same epochs at the same rates.
 """
 
 from dataclasses import dataclass, replace
@@ -9,26 +10,22 @@ from functools import cached_property
 
 import numpy as np
 
-from wsabie_text._kernels.cooccurrence import shared_weights
 from wsabie_text._kernels.merging import added
-from wsabie_text._kernels.tables import Rows
-from wsabie_text.scoring.model import Model, Pending
+from wsabie_text.scoring.model import Pending
 from wsabie_text.scoring.similarity import unit
 from wsabie_text.training.cooccurrence import Cooccurrence
+from wsabie_text.training.data.corpus import EncodedCorpus
+from wsabie_text.training.engine import Engine
 from wsabie_text.training.fit import Run
-from wsabie_text.training.holdout import MOST_HELD_OUT, Slicer
-from wsabie_text.training.state import State, copied
+from wsabie_text.training.holdout import MOST_HELD_OUT, Holdout, Slicer
+from wsabie_text.training.state import State
 from wsabie_text.training.updating import drift
 from wsabie_text.training.updating.growth import usual_bias
 
 _FIRST_LENGTH = 0.3  # of a new label's vector, as a share of max_norm
-K = dict(alpha=0.4, epochs=3, bias=0, excess=0, cexcess=0, vec=1)
-
-
-def update_schedule(model: Model) -> tuple[int, float]:
-    """The epochs and the first rate of an update. More would fit the new documents too well."""
-    hyper = model.hyperparameters
-    return min(hyper.epochs, K["epochs"] if hyper.algorithm == "pooled" else 10), hyper.alpha * K["alpha"]
+_LARGE = 1 / 8  # of the old documents; so many new ones change the scores too much to wait
+_FEWEST_HELD_OUT = 20
+_LEAST_PACE = 0.5  # where nothing is counted, steps are all that a new label has
 
 
 @dataclass
@@ -38,41 +35,72 @@ class Update(Run):
     def _fit(self) -> None:
         model, counts = self.model, self.engine.counts
         self._open_checkpoint([model.weights.label_vectors])
-        self._recalibrate()
+        model.learned = self._past.documents
+        # The documents are still new to the model, so they show what earlier updates did.
+        drift.follow(model, self._unseen.as_new(MOST_HELD_OUT))
+        held = self._held_out()
+        before, taken = held.ranking(model.pipeline()), self.engine.take(held.numbers)
+
         self._introduce()
-        self._count()
-        biases = model.weights.biases.copy()
-        self._train(State.of(model), None)
-        if not K["bias"]:
-            model.weights.biases[:] = biases
-        if model.names is not None and model.encoder.textual is not None:
-            seen = self.engine.tally(model.names, model.encoder.textual.reach)
-            # A label that was added by name is not held against documents that lack it.
-            seen[model.weighted :] *= model.names.priors[model.weighted :, None] == 0
-            model.names = model.names.tallied(model.names.tallies + seen)
+        biases, counted = model.weights.biases.copy(), self._counted()
+        if counted is None or not counts.features.any():
+            pace = max(self._fair, _LEAST_PACE)
+        else:
+            pace = self._fair
+        self.alphas = pace * self.alphas[0], pace * self.alphas[1]
         model.label_counts = model.label_counts + counts.labels
-        model.learned, model.pending = self._past.documents + self._size, None
+        self._add(counted and counted.without(taken.features, taken.tags))
+        self._tally(self.engine, 1)
+        alphas = self._train(State.of(model), held)
+        if len(held):
+            model.weights.biases[:] = biases
+            self._tally(taken, -1)
+            drift.carry(model, held, before, self._fair)
+            self._tally(taken, 1)
+            self._add(counted)
+            self._catch_up(held, alphas)
+        model.weights.biases[:] = biases  # only all documents can tell how common a label is
+        model.learned, model.pending = model.counted, None
 
     @cached_property
     def _past(self) -> Pending:
         assert self.model.pending is not None
         return self.model.pending
 
-    def _recalibrate(self) -> None:
-        """The documents are still new to the model, so they show what earlier updates did."""
-        model, needed = self.model, self.engine.counts.features.copy()
+    @cached_property
+    def _old_counts(self) -> np.ndarray:
+        return self.model.label_counts
+
+    @cached_property
+    def _fair(self) -> float:
+        """The share of the documents that a random sample of the corpus could have had.
+
+        The others were picked for a label, and do not show where it is wrong.
+        """
+        scale = self._size / self._past.documents
+        usual = (self._old_counts + 1) * scale
+        excess = self.engine.counts.labels - usual - 1 - 3 * np.sqrt(usual * (1 + scale))
+        # Where they are most of the corpus, they are also most of what is usual.
+        return max(1 - excess[excess > 0].sum() / self._size, (scale / (1 + scale)) ** 2)
+
+    @cached_property
+    def _unseen(self) -> Slicer:
+        needed = self.model.encoder.documents_needed(self.min_count)
         needed[: self._past.features] = 0
-        held = Slicer(self.engine, needed, 0).as_new(MOST_HELD_OUT)
-        if len(held):
-            ranking = replace(held, context=model.calibration.context).ranking(model.pipeline())
-            sums = drift.observed(model.drift, model.calibration, ranking)
-            learned = self._past.documents + self._size
-            model.calibration, model.drift = drift.corrected(model.calibration, sums, learned)
+        return Slicer(self.engine, needed, self._next_seed())
+
+    def _held_out(self) -> Holdout:
+        """Of a large update, the documents that show what it does itself."""
+        is_large = self._size > _LARGE * self._past.documents
+        held = self._unseen.slice(0, is_large * min(0.1, MOST_HELD_OUT / self._size), warn=False)
+        if len(held) < _FEWEST_HELD_OUT:
+            held = self._unseen.slice(0, 0, warn=False)
+        return replace(held, context=self.model.calibration.context)
 
     def _introduce(self) -> None:
         """Point each new label at its documents, and give it the bias of labels of its size."""
         model, weights, counts = self.model, self.model.weights, self.engine.counts.labels
-        if not (new := (model.label_counts == 0) & (counts > 0)).any():
+        if not (new := (self._old_counts == 0) & (counts > 0)).any():
             return
         assert model.centroids is not None
         directions = self.engine.directions(weights)[0][new] / counts[new, None]
@@ -80,30 +108,38 @@ class Update(Run):
         weights.label_vectors[new] = length * unit(directions - model.centroids.centre)
         weights.biases[new] = usual_bias(model, counts[new])
 
-    def _count(self) -> None:
-        """Take the documents into each feature's mean. What the labels' names gave it stays."""
-        model, hyper, blend = self.model, self.model.hyperparameters, self.model.blend
-        if (sparse := model.weights.sparse) is None:
-            return
-        names = model.name_rows(self._past.labels)
-        new = Cooccurrence.build(self.engine, names, hyper.labels_per_feature)
-        old = self._old_totals(new.totals)
-        per_name = blend.sparse * hyper.name_weight + blend.name
-        names = model.name_rows()
-        each = Rows(np.arange(len(names) + 1), np.arange(len(names), dtype=np.int32), None, len(names))
-        named = per_name * shared_weights(sparse, names, each)
-        kept = np.repeat(((old + 1) / (old + new.totals + 1)).astype(np.float32), np.diff(sparse.indptr))
-        sparse = sparse.with_values(np.where(kept < 1, named + kept * (sparse.values - named), sparse.values))
-        new = replace(new, totals=new.totals + old)
-        values = (blend.sparse * hyper.prior_weight + blend.share) * new.share + per_name * new.named
-        room = hyper.labels_per_feature * 3 // 2
-        model.weights.sparse = added(sparse, new.shared.with_values(values), room)
-
-    def _old_totals(self, totals: np.ndarray) -> np.ndarray:
-        """Each feature's summed weight in the old documents, where it weighed as in the new."""
-        past, new, encoder = self._past, self.engine.counts.features, self.model.encoder
-        counts = encoder.document_counts(past.documents + self._size)
-        old = new * (past.documents / self._size) if counts is None else counts - new
+    def _counted(self) -> Cooccurrence | None:
+        """The new documents' counts, against totals that include the old."""
+        model, past, encoder = self.model, self._past, self.model.encoder
+        if model.weights.sparse is None:
+            return None
+        room, new = model.hyperparameters.labels_per_feature, self.engine.counts.features
+        counted = Cooccurrence.build(self.engine, model.name_rows(past.labels), room)
+        whole = encoder.document_counts(past.documents + self._size)
+        old = new * (past.documents / self._size) if whole is None else whole - new
         old = np.where(np.arange(len(new)) < past.features, np.maximum(old, 1), 0)
+        # An old document gave a feature about the weight that a new one does.
         rarity = np.ones(len(new)) if encoder.idf is None else encoder.idf
-        return old * rarity * (totals.sum() / max(new @ rarity, 1))
+        weight = self.engine.feature_totals()[0].sum() / max(new @ rarity, 1)
+        return replace(counted, totals=counted.totals + old * rarity * weight)
+
+    def _add(self, counted: Cooccurrence | None) -> None:
+        """Give the sparse term the entries that it lacks."""
+        model, hyper, blend = self.model, self.model.hyperparameters, self.model.blend
+        if counted is None or model.weights.sparse is None:
+            return
+        # Picked documents still count for a label as far as they are all that it has.
+        heard = np.maximum(1 - self._old_counts / np.maximum(model.label_counts, 1), self._fair)
+        values = (blend.sparse * hyper.prior_weight + blend.share) * counted.share
+        values *= heard[counted.shared.ids]
+        values += (blend.sparse * hyper.name_weight + blend.name) * counted.named
+        new, room = counted.shared.with_values(values), hyper.labels_per_feature * 3 // 2
+        model.weights.sparse = added(model.weights.sparse, new, room, only_new=True)
+
+    def _tally(self, documents: Engine | EncodedCorpus, sign: int) -> None:
+        model, text = self.model, self.model.encoder.textual
+        if model.names is not None and text is not None:
+            seen = sign * documents.tally(model.names, text.reach)
+            # A label that was added by name is not held against documents that lack it.
+            seen[model.weighted :] *= model.names.priors[model.weighted :, None] == 0
+            model.names = model.names.tallied(model.names.tallies + seen)
