@@ -25,6 +25,8 @@ from wsabie_text.training.updating.growth import usual_bias
 _FIRST_LENGTH = 0.3  # of a new label's vector, as a share of max_norm
 _LARGE = 1 / 8  # of the old documents; so many new ones change the scores too much to wait
 _FEWEST_HELD_OUT = 20
+_MARGIN = 0.8  # of the first training's, which met scores that later steps had not yet raised
+_ROOM = 1.5  # for a feature's labels, in units of what a first training gives
 _LEAST_PACE = 0.5  # where nothing is counted, steps are all that a new label has
 
 
@@ -51,6 +53,8 @@ class Update(Run):
         model.label_counts = model.label_counts + counts.labels
         self._add(counted and counted.without(taken.features, taken.tags))
         self._tally(self.engine, 1)
+        usual = model.hyperparameters  # the blend has scaled the scores that its margin was for
+        model.hyperparameters = replace(usual, margin=usual.margin * _MARGIN * model.blend.sparse)
         alphas = self._train(State.of(model), held)
         if len(held):
             model.weights.biases[:] = biases
@@ -60,7 +64,7 @@ class Update(Run):
             self._add(counted)
             self._catch_up(held, alphas)
         model.weights.biases[:] = biases  # only all documents can tell how common a label is
-        model.learned, model.pending = model.counted, None
+        model.hyperparameters, model.learned, model.pending = usual, model.counted, None
 
     @cached_property
     def _past(self) -> Pending:
@@ -129,11 +133,13 @@ class Update(Run):
         if counted is None or model.weights.sparse is None:
             return
         # Picked documents still count for a label as far as they are all that it has.
-        heard = np.maximum(1 - self._old_counts / np.maximum(model.label_counts, 1), self._fair)
+        fresh = 1 - self._old_counts / np.maximum(model.label_counts, 1)
+        heard = np.maximum(fresh, self._fair)
         values = (blend.sparse * hyper.prior_weight + blend.share) * counted.share
+        values += blend.centroid * counted.centroid * fresh[counted.shared.ids]
         values *= heard[counted.shared.ids]
         values += (blend.sparse * hyper.name_weight + blend.name) * counted.named
-        new, room = counted.shared.with_values(values), hyper.labels_per_feature * 3 // 2
+        new, room = counted.shared.with_values(values), int(hyper.labels_per_feature * _ROOM)
         model.weights.sparse = added(model.weights.sparse, new, room, only_new=True)
 
     def _tally(self, documents: Engine | EncodedCorpus, sign: int) -> None:
