@@ -173,7 +173,6 @@ def test_model_selection():
         (TEXTS, [1, *NAMES[1:]], "one type"),
         (TEXTS, ["bread", *LISTS[1:]], "give each sample a list"),
         (TEXTS, [[1], *LISTS[1:]], "one type"),
-        (TEXTS, [["∅"], *LISTS[1:]], "stands for no label"),
         (TEXTS, MARKS * 2, "only 0 and 1"),
         (TEXTS, (MARKS * 2).tolist(), "only 0 and 1"),
         (TEXTS, np.c_[NAMES, NAMES], "only 0 and 1"),

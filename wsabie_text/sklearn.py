@@ -13,6 +13,7 @@ from scipy.special import logit
 from wsabie_text._runtime.streams import Location
 from wsabie_text.base import trained_model
 from wsabie_text.features.inputs import is_text
+from wsabie_text.formats.document import AllZero
 from wsabie_text.labels.keys import Label
 from wsabie_text.model import Wsabie
 from wsabie_text.scoring.settings import Settings
@@ -31,8 +32,7 @@ except ImportError as error:
 
 __all__ = ["WsabieClassifier"]
 
-# Wsabie skips a document without tags, but here it is an example of what no label fits.
-_NO_LABEL = "∅"
+_NO_LABEL = "∅"  # the model of an older pickle has this label for the samples without any
 _COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
 
 
@@ -323,9 +323,7 @@ class WsabieClassifier(ClassifierMixin, BaseEstimator):
     @staticmethod
     def _training_tags(documents: Any, targets: _Targets) -> list[list[Label]]:
         check_consistent_length(documents, targets.tags)
-        if targets.form == "lists of labels" and _NO_LABEL in targets.classes.tolist():
-            raise ValueError(f"the label {_NO_LABEL!r} stands for no label; use an empty list")
-        return [tags or [_NO_LABEL] for tags in targets.tags]
+        return [tags or AllZero() for tags in targets.tags]
 
     def _ranked(
         self, documents: Any, topn: int | None, threshold: float | None

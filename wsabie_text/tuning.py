@@ -14,7 +14,7 @@ from wsabie_text._runtime.checks import checked_number
 from wsabie_text._runtime.progress import report_progress
 from wsabie_text._runtime.spelling import check_options, options_of
 from wsabie_text._runtime.streams import Location
-from wsabie_text.features.inputs import Batch, tagged_batches, training_source
+from wsabie_text.features.inputs import Batch, is_example, read_for, tagged_batches, training_source
 from wsabie_text.formats import Document
 from wsabie_text.model import Wsabie
 from wsabie_text.training.data.cache import Folder, Spool
@@ -44,7 +44,7 @@ def tune(
     tags: Any = None,
     corpus_file: Location | None = None,
     time: float | str = 300,
-    metric: str = "ndcg@5",
+    metric: str | None = None,
     **options: Any,
 ) -> Wsabie:
     """Search for better settings than the defaults, then train on all the documents.
@@ -55,12 +55,13 @@ def tune(
     Parameters
     ----------
     documents, tags, corpus_file
-        As for `Wsabie`, and read once. At least 20 documents must have tags.
+        As for `Wsabie`, and read once. It takes at least 20 documents to learn from.
     time : float or str
         The budget for the whole call: seconds, or a string such as "90s", "5m" or "1h".
         A trial of the defaults and the final training always run, however long they take.
-    metric : str
-        The figure of `Wsabie.evaluate` to raise, such as "p@1" or "micro_f1".
+    metric : str, optional
+        The figure of `Wsabie.evaluate` to raise, such as "p@1". By default "ndcg@5"; or if
+        documents without tags are learned from, "micro_f1", which counts their false tags.
     **options
         Arguments of `Wsabie`. What is given here is fixed, and not searched.
 
@@ -71,7 +72,7 @@ def tune(
     """
     deadline = monotonic() + _seconds(time)
     check_options("tune", options, dict.fromkeys(options_of(tune) + options_of(Wsabie)))
-    if metric not in METRICS:
+    if metric not in (None, *METRICS):
         raise ValueError(f"unknown metric {metric!r}; choose one of {', '.join(METRICS)}")
     optuna = _import_optuna()
     callbacks = list(options.pop("callbacks", ()))
@@ -85,11 +86,15 @@ def tune(
     part = Wsabie(**options)
     part._given_vocabulary = whole._given_vocabulary  # read once, for it may be a pipe
     part._settings.all_labels = bool(whole._settings.all_labels)
-    seed = whole._settings.seed
+    seed, untagged = whole._settings.seed, whole._settings.untagged
 
-    split = _Split(tagged_batches(training_source(documents, corpus_file), tags), folder, seed)
+    source = read_for(training_source(documents, corpus_file), untagged)
+    split = _Split(tagged_batches(source, tags, None, untagged), untagged, folder, seed)
     # Before the search, so that any bad document is reported at once, by its own number.
     whole.build_vocab(split.everything(), cache_dir=folder)
+    if whole._built.untagged == "negative":
+        part._settings.untagged, metric = "negative", metric or "micro_f1"
+    metric = metric or "ndcg@5"
     part.build_vocab(split.side(held_out=False), cache_dir=folder)
     fixed = {name for name, value in options.items() if value is not None}
     search = _Search(part, split, metric, fixed)
@@ -153,13 +158,15 @@ def _silenced(name: str) -> Iterator[None]:
 
 
 class _Split:
-    """A corpus in a temporary file, with a random share of its tagged documents held out."""
+    """A corpus in a temporary file, with a random share of its examples held out."""
 
-    def __init__(self, batches: Iterable[Batch], folder: Folder, seed: int) -> None:
+    def __init__(
+        self, batches: Iterable[Batch], untagged: str | None, folder: Folder, seed: int
+    ) -> None:
         self.spool, tagged = Spool(folder), array("q")
         for batch in batches:
             for item, tags, (_, name) in zip(batch.items, batch.tags, batch.places, strict=True):
-                if tags:
+                if is_example(tags, untagged):
                     tagged.append(len(self.spool))
                 self.spool.append(Document(item, tags, name))
             report_progress("copying", len(self.spool), None)

@@ -57,9 +57,9 @@ cdef class ClassicStepper(Stepper):
                     return labels[i]
         return -1
 
-    cdef inline float floor_of(self, int32_t label) noexcept nogil:
+    cdef inline float score_of(self, int32_t label) noexcept nogil:
         cdef const float *row = self.label_vectors + <int64_t> label * self.width
-        return self.ops.dot(row, self.vector, self.width) + self.biases[label] - self.margin
+        return self.ops.dot(row, self.vector, self.width) + self.biases[label]
 
     cdef float learn(self, float alpha) noexcept nogil:
         cdef int32_t i, violator, rank = 0
@@ -69,14 +69,21 @@ cdef class ClassicStepper(Stepper):
         for i in range(self.n_true):
             if self.must_stop(1):
                 return 0
-            violator = self.find_violator(self.floor_of(self.active[i]), &rank, &excess)
+            self.scores[i] = self.score_of(self.active[i])
+            violator = self.find_violator(self.scores[i] - self.margin, &rank, &excess)
             if violator >= 0:
                 self.push[i] += self.rank_loss[rank]
                 violator = self.activate(violator)
                 self.push[violator] -= self.rank_loss[rank]
                 loss += self.rank_loss[rank] * excess
-        if self.n_active > self.n_true:
-            self.descend(alpha)
+        if self.absolute:
+            violator = self.find_violator(-self.margin / 2, &rank, &excess)
+            if violator >= 0:
+                self.activate(violator)
+            for i in range(self.n_true, self.n_active):
+                self.scores[i] = self.score_of(self.active[i])
+            loss += self.separate(1)
+        self.descend(alpha)
         return loss
 
     def estimate_rank(self, int64_t document, uint64_t seed):
@@ -91,6 +98,6 @@ cdef class ClassicStepper(Stepper):
         self.embed()
         self.list_negatives()
         if self.n_true:
-            self.find_violator(self.floor_of(self.active[0]), &rank, &excess)
+            self.find_violator(self.score_of(self.active[0]) - self.margin, &rank, &excess)
         self.finish()
         return rank

@@ -34,7 +34,6 @@ cdef class PooledStepper(Stepper):
     cdef float *reached_scores
 
     # For each active label.
-    cdef float *scores
     cdef float *dense_scores
     cdef float *weights
 
@@ -57,7 +56,6 @@ cdef class PooledStepper(Stepper):
         self.reached_scores = <float *> self.scratch(tags.width, f4)
         self.by_label = <float *> self.scratch(tags.width, f4)
         self.moving = <uint8_t *> self.scratch(tags.width, np.uint8)
-        self.scores = <float *> self.scratch(tags.width, f4)
         self.dense_scores = <float *> self.scratch(tags.width, f4)
         self.weights = <float *> self.scratch(tags.width, f4)
 
@@ -92,7 +90,8 @@ cdef class PooledStepper(Stepper):
         )
         for i in range(self.n_active):
             self.scores[i] += self.dense_scores[i] + self.biases[self.active[i]]
-        cdef float loss = self.share_out(1)
+        cdef float loss = self.separate(1)
+        loss += self.share_out(1)
         if loss > 0:
             self.step_sparse(alpha * self.sparse_share)
         # Left alone, the sparse term explains the training documents and starves the embedding.
@@ -100,6 +99,7 @@ cdef class PooledStepper(Stepper):
             for i in range(self.n_active):
                 self.scores[i] = self.auxiliary_gain * self.dense_scores[i]
                 self.scores[i] += self.biases[self.active[i]]
+            self.separate(self.auxiliary_loss)
             self.share_out(self.auxiliary_loss)
         self.descend(alpha)
         return loss
@@ -118,11 +118,12 @@ cdef class PooledStepper(Stepper):
         # Picking one of the corpus's tags is drawing a label by its frequency.
         cdef uint32_t n_tags = min(self.tags.starts[self.tags.count], 0xFFFFFFFFLL)
         cdef int32_t i, label, count = self.n_frequent + self.n_uniform
+        cdef int32_t n_frequent = self.n_frequent if n_tags else 0
         if not self.sampled_at < self.position < self.sampled_at + self.shared_by:
             self.sampled_at = self.position
-            for i in range(self.n_frequent):
+            for i in range(n_frequent):
                 self.sampled[i] = self.tags.columns[draw(&self.random, n_tags)]
-            for i in range(self.n_frequent, count):
+            for i in range(n_frequent, count):
                 self.sampled[i] = draw(&self.random, self.n_labels)
             for i in range(count):
                 self.prefetch_label(self.sampled[i])
@@ -186,7 +187,7 @@ cdef class PooledStepper(Stepper):
         cdef int32_t i, first = self.n_true
         cdef float loss = 0
         # Without this, a document with many tags would count for many documents.
-        cdef float scale = strength / sqrtf(self.n_true)
+        cdef float scale = strength / sqrtf(max(self.n_true, 1))
         for i in range(self.n_active, self.n_active + 8):
             self.scores[i], self.weights[i], self.push[i] = -INFINITY, 0, 0
         for i in range(self.n_true):

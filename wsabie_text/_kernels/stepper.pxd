@@ -40,6 +40,7 @@ cdef class Stepper:
     cdef const float *rank_loss  # rank_loss[k] is the weight of a true label with k violators
     cdef float gain, margin, bound, dropout, thinning, feature_share, bias_share
     cdef bint adagrad
+    cdef bint absolute  # whether a score of 0 is to part the true labels from the others
 
     # The document in hand: its features after dropout, those of them that have a vector (with
     # the gain applied), and their projection.
@@ -64,9 +65,10 @@ cdef class Stepper:
     cdef int32_t *coming_ids
     cdef float *coming_values
 
-    # The labels in play, true ones first, and minus the loss's gradient in their scores.
+    # The labels in play, true ones first, their scores, and minus the loss's gradient in those.
     cdef int32_t n_true, n_active
     cdef int32_t *active
+    cdef float *scores
     cdef float *push
     cdef int32_t *place  # for every label, 1 + its index in `active`, or 0
     cdef int32_t *moved  # those with a push
@@ -81,5 +83,6 @@ cdef class Stepper:
     cdef void embed(self) noexcept nogil
     cdef int32_t activate(self, int32_t label) noexcept nogil
     cdef float learn(self, float alpha) noexcept nogil
+    cdef float separate(self, float strength) noexcept nogil
     cdef void descend(self, float alpha) noexcept nogil
     cdef void finish(self) noexcept nogil

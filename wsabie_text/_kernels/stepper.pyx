@@ -8,7 +8,7 @@ import numpy as np
 
 from wsabie_text._kernels.stopping import give_way
 
-from libc.math cimport fabsf, sqrtf
+from libc.math cimport expf, fabsf, log1pf, sqrtf
 
 from wsabie_text._kernels.simd cimport GROUPS, PREFETCH, current_ops, fetch_later, fetch_rest
 from wsabie_text._kernels.tables cimport address
@@ -42,7 +42,7 @@ cdef class Stepper:
 
         self.gain, self.margin, self.bound = weights.gain, hyper.margin, hyper.max_norm
         self.dropout, self.adagrad = hyper.dropout, hyper.optimizer == "adagrad"
-        self.thinning = hyper.thinning
+        self.thinning, self.absolute = hyper.thinning, hyper.untagged == "negative"
         self.feature_share, self.bias_share = hyper.feature_share, hyper.bias_share
 
         self.kept_ids = <int32_t *> self.scratch(features.longest, np.int32)
@@ -54,6 +54,7 @@ cdef class Stepper:
         self.vector = <float *> self.scratch(self.width, f4)
         self.pull = <float *> self.scratch(self.width, f4)
         self.active = <int32_t *> self.scratch(tags.width, np.int32)
+        self.scores = <float *> self.scratch(tags.width, f4)
         self.push = <float *> self.scratch(tags.width, f4)
         self.place = <int32_t *> self.scratch(tags.width, np.int32)
         self.moved = <int32_t *> self.scratch(tags.width, np.int32)
@@ -80,6 +81,7 @@ cdef class Stepper:
         """
         cdef int64_t i, document, start, size, count = documents.shape[0]
         cdef double loss = 0
+        cdef bint teaches
         for i in range(count):
             if not 0 <= documents[i] < self.features.count:
                 raise IndexError(f"no document {documents[i]}")
@@ -112,7 +114,8 @@ cdef class Stepper:
                     PREFETCH(self.tags.columns + self.tags.starts[document])
                 if i + 1 < count:
                     self.foresee(documents[i + 1], seed)
-                if (self.n_kept or self.rank) and 0 < self.n_true < self.n_labels:
+                teaches = self.absolute or 0 < self.n_true < self.n_labels
+                if teaches and (self.n_kept or self.rank):
                     loss += self.learn(first_alpha + (last_alpha - first_alpha) * i / count)
                 size = 3 * (self.n_kept + self.n_active)
                 self.finish()
@@ -199,6 +202,22 @@ cdef class Stepper:
     cdef float learn(self, float alpha) noexcept nogil:
         """Choose negatives, fill `push`, descend, and return the loss. Subclasses do this."""
         return 0
+
+    cdef float separate(self, float strength) noexcept nogil:
+        """Push the true labels above 0 and the others in play below it, and return the loss.
+
+        Ranking alone learns nothing from a document without tags. This adds a logistic loss, for
+        which a score is half the log-odds.
+        """
+        cdef int32_t i
+        cdef float side, odds, rest, loss = 0
+        for i in range(self.n_active if self.absolute else 0):
+            side = 1 if i < self.n_true else -1
+            odds = -2 * side * self.scores[i]  # of the wrong answer
+            rest = expf(-fabsf(odds))
+            self.push[i] += strength * side * (1 if odds > 0 else rest) / (1 + rest)
+            loss += (max(odds, 0) + log1pf(rest)) / 2
+        return loss
 
     cdef void descend(self, float alpha) noexcept nogil:
         """Move each row once, along the gradient that `push` describes."""

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 Model = TypeVar("Model", "Wsabie", "NeuralTagger")
 
-_FOR_UPDATES = ("label_texts", "epochs", "workers", "cache_dir")
+_FOR_UPDATES = ("label_texts", "untagged", "epochs", "workers", "cache_dir")
 _FOR_ENCODERS = (*_FOR_UPDATES, "language", "alpha", "max_norm", "rank_weights", "seed")
 
 
@@ -50,6 +50,11 @@ _TRAINING: list[Callable[..., Any]] = [
         "--all-labels/--no-all-labels",
         default=None,
         help="Also suggest its labels that no document has (default for SKOS).",
+    ),
+    click.option(
+        "--untagged",
+        type=click.Choice(["skip", "negative"]),
+        help="Skip documents without tags, or learn that no label fits them.",
     ),
     click.option("--language", metavar="NAME", help="Stem words, for example as english."),
     click.option("--algorithm", metavar="NAME", help="The training algorithm."),

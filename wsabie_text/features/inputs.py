@@ -13,6 +13,8 @@ import numpy as np
 from wsabie_text._runtime.checks import DocumentTypeError, DocumentValueError
 from wsabie_text._runtime.streams import is_one_shot, shown
 from wsabie_text.formats import Corpus, read_corpus
+from wsabie_text.formats.corpus import with_options
+from wsabie_text.formats.document import AllZero
 from wsabie_text.labels.keys import Aliases, Label, checked_tags
 
 logger = logging.getLogger(__name__)
@@ -203,17 +205,28 @@ def as_sequence(documents: Any) -> Any:
     return list(_each(documents)) if is_sparse(documents) else documents
 
 
-def _each_tag_list(tags: Any) -> Iterable[Any]:
+def _marked(columns: np.ndarray) -> Any:
+    return columns if len(columns) else AllZero()
+
+
+def _is_row(tags: Any) -> bool:
+    """Whether tags that name no label are a row of zeros, and not merely empty."""
+    return type(tags) is AllZero or (hasattr(tags, "numel") and tags.numel() > 0)
+
+
+def _each_tag_list(tags: Any, untagged: str | None) -> Iterable[Any]:
     """Tag lists; a matrix of zeros and ones gives the numbers of the marked columns."""
     if hasattr(tags, "dim") and hasattr(tags, "cpu"):  # a tensor
         tags = tags.cpu().numpy()
     if isinstance(tags, np.ndarray) and tags.ndim == 1 and tags.dtype.kind in "iuU":
         return tags[:, None]  # a class for each document
     if is_sparse(tags):
-        return (row.ids[row.values != 0] for row in _each(tags))
+        return (_marked(row.ids[row.values != 0]) for row in _each(tags))
     if isinstance(tags, np.ndarray) and tags.ndim == 2 and tags.dtype.kind in "biuf":
-        if tags.shape[1] > 1 and tags.size and ((tags == 0) | (tags == 1)).all():
-            return map(np.flatnonzero, tags)
+        # The 0 and 1 of a lone column may as well be two classes.
+        may_mark = tags.shape[1] > 1 or untagged == "negative" or tags.dtype == bool
+        if may_mark and tags.size and ((tags == 0) | (tags == 1)).all():
+            return (_marked(np.flatnonzero(row)) for row in tags)
         return tags
     if isinstance(tags, (str, bytes, Mapping)) or not isinstance(tags, Iterable):
         raise TypeError(
@@ -234,8 +247,8 @@ def _split(number: int, document: Any) -> tuple[Any, Any]:
     )
 
 
-def _beside(documents: Any, tags: Any) -> Iterator[tuple[Any, Any]]:
-    pairs = zip_longest(_each(documents), _each_tag_list(tags), fillvalue=_END)
+def _beside(documents: Any, tags: Any, untagged: str | None) -> Iterator[tuple[Any, Any]]:
+    pairs = zip_longest(_each(documents), _each_tag_list(tags, untagged), fillvalue=_END)
     for done, (document, labels) in enumerate(pairs):
         if document is _END or labels is _END:
             ended, other = ("documents", "tags") if document is _END else ("tags", "documents")
@@ -300,16 +313,16 @@ def plain_batches(documents: Any) -> Iterator[Batch]:
 
 
 def tagged_batches(
-    documents: Any, tags: Any = None, aliases: Aliases | None = None
+    documents: Any, tags: Any = None, aliases: Aliases | None = None, untagged: str | None = None
 ) -> Iterator[Batch]:
     """Batches of documents with checked tags, taken from the documents or from `tags`."""
     if aliases:
-        return _resolved(tagged_batches(documents, tags), aliases)
+        return _resolved(tagged_batches(documents, tags, None, untagged), aliases)
     if tags is None and isinstance(documents, Corpus):  # its parsers have checked everything
         return _corpus_batches(documents)
 
     def records() -> Iterator[tuple[Any, Any, Any]]:
-        source = _each(documents) if tags is None else _beside(documents, tags)
+        source = _each(documents) if tags is None else _beside(documents, tags, untagged)
         for number, document in enumerate(source, 1):
             if tags is None:
                 item, labels = _split(number, document)
@@ -318,7 +331,7 @@ def tagged_batches(
                 item = without_tags(document)
             place = number, getattr(document, "id", None)
             try:
-                labels = checked_tags(labels)
+                labels = checked_tags(labels) or (AllZero() if _is_row(labels) else [])
             except (DocumentTypeError, DocumentValueError) as error:
                 raise _named(error, _name(*place)) from None
             yield item, labels, place
@@ -343,15 +356,30 @@ def _explaining_labels(corpus: Corpus, batches: Iterable[Batch]) -> Iterator[Bat
     """Pass the batches on, and then speak of the files without labels."""
     yield from batches
     if lacking := list(corpus._unlabelled.values()):
-        if len(lacking) == len(set(corpus._names)):
+        if len(lacking) == len(set(corpus._names)) and not corpus._options.has_negatives:
             raise ValueError(lacking[0])
         for message in lacking:
             logger.warning("%s", message)
 
 
-def labelled_batches(documents: Any, tags: Any, aliases: Aliases) -> Iterator[Batch]:
+def is_example(tags: list[Label], untagged: str | None) -> bool:
+    """Whether a document with these tags is learned from, given the user's option `untagged`."""
+    return bool(tags) or (type(tags) is AllZero if untagged is None else untagged == "negative")
+
+
+def read_for(documents: Any, untagged: str | None) -> Any:
+    """The documents. If they are files, their reader is told of the option `untagged`."""
+    if untagged == "negative" and isinstance(documents, Corpus):
+        return with_options(documents, has_negatives=True)
+    return documents
+
+
+def labelled_batches(
+    documents: Any, tags: Any, aliases: Aliases, untagged: str | None = None
+) -> Iterator[Batch]:
     """`tagged_batches` of a whole corpus, which is to be learned from or measured on."""
-    batches = tagged_batches(documents, tags, aliases)
+    documents = read_for(documents, untagged)
+    batches = tagged_batches(documents, tags, aliases, untagged)
     are_files = tags is None and isinstance(documents, Corpus)
     return _explaining_labels(documents, batches) if are_files else batches
 

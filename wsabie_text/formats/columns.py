@@ -71,6 +71,9 @@ class Names:
             text = text or [place for place in self.find(*self._text_parts) if place not in tags]
         return Columns(text, tags, self._first(options.id_columns or _ID_NAMES, [])[:1])
 
+    def is_usual_for_tags(self, place: int) -> bool:
+        return folded(self.names[place]) in self._tag_names
+
     def numbered_tags(self) -> list[int]:
         """The first family of columns like ``tag_1``, ``tag_2``."""
         found = [(m[1], at) for n, at in self._places.items() if (m := _NUMBERED.fullmatch(n))]

@@ -13,6 +13,7 @@ from wsabie_text.formats.annif import folder_files
 from wsabie_text.formats.detection import FORMATS, open_parser
 from wsabie_text.formats.document import (
     MOST_TAGS,
+    AllZero,
     CorpusError,
     Document,
     FileError,
@@ -167,6 +168,8 @@ class Corpus:
                             labelled = True
                             if len(document[1]) > MOST_TAGS:
                                 raise RowError(f"it has more than the limit of {MOST_TAGS:,} tags")
+                        elif type(document[1]) is AllZero:
+                            labelled = True
                         if text and text.damaged:
                             text.check(" ".join(map(str, [document[0], document.id, *document[1]])))
                     except RowError as error:
@@ -187,7 +190,7 @@ class Corpus:
         if not labelled:
             lack = f"no labels: {parser.expected()}" if documents else "no documents"
             self._unlabelled[name] = f"{name} has {lack}"
-            if self._options.needs_labels:
+            if self._options.needs_labels and not (documents and self._options.has_negatives):
                 raise CorpusError(self._unlabelled[name])
 
 
@@ -208,7 +211,7 @@ def _resolve(source: streams.Location) -> str:
 
 
 def with_options(corpus: Corpus, **purpose: Any) -> Corpus:
-    """The same files, with `Options.needs_labels` or `Options.for_tagging`."""
+    """The same files, with the `Options` that say what they are wanted for."""
     other = copy(corpus)
     other._options = corpus._options._replace(**purpose)
     return other

@@ -44,6 +44,10 @@ def reading(name: str) -> Iterator[None]:
         raise CorpusError(f"{name}: a part of it is too large for the memory") from None
 
 
+class AllZero(list):
+    """The tags of a row of zeros. Unlike an empty cell, it says that none of the labels applies."""
+
+
 class Document(tuple):
     """The pair ``(words, tags)``, which also has an `id`.
 
@@ -86,6 +90,7 @@ class Options(NamedTuple):
     sheet: str | None = None
     strict: bool = False
     needs_labels: bool = False  # a file without any is an error
+    has_negatives: bool = False  # the user says that rows may rightly have no tag
     for_tagging: bool = False  # tags need not be read, and a bad row must keep its place
 
 

@@ -7,7 +7,15 @@ from typing import Any
 
 from wsabie_text._runtime.spelling import spelt
 from wsabie_text.formats.columns import Columns, Names
-from wsabie_text.formats.document import Document, FileError, Format, Options, RowError, Warn
+from wsabie_text.formats.document import (
+    AllZero,
+    Document,
+    FileError,
+    Format,
+    Options,
+    RowError,
+    Warn,
+)
 from wsabie_text.formats.header import Evidence, Header, by_number, no_header
 from wsabie_text.formats.tags import TagReader, clean_label
 
@@ -109,7 +117,10 @@ class Table(Format):
         if start != 1:
             self._facts = [f"header in {self.place(start)}" if start else "no header"]
         marks = {cell.strip().lower() for place in columns.tags for cell in _at(sample, place)}
-        self._one_hot = len(columns.tags) > 1 and any(marks) and _MARKS.keys() >= marks
+        self._one_hot = any(marks) and _MARKS.keys() >= marks
+        if len(columns.tags) == 1:  # its 0 and 1 may as well be two classes
+            is_label = header.place >= 0 and not names.is_usual_for_tags(columns.tags[0])
+            self._one_hot &= options.has_negatives and is_label
         if self._one_hot:
             self._facts.append("each a label that 1 marks")
             return
@@ -141,6 +152,8 @@ class Table(Format):
             if mark not in _MARKS:
                 raise RowError(f"{name!r} is {row[place][:40]!r}, where other rows have 0 or 1")
             tags += [clean_label(name)] * _MARKS[mark]
+        if self._one_hot and not tags and any(row[place].strip() for place in self._columns.tags):
+            return AllZero()
         return list(dict.fromkeys(tags))
 
     def parse(self, row: list[str] | RowError, number: int) -> Document:

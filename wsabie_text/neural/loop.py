@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from wsabie_text._runtime.progress import report_progress
 from wsabie_text.neural.documents import BLOCK, Documents
@@ -18,6 +19,8 @@ from wsabie_text.neural.loss import WarpLoss
 from wsabie_text.neural.network import GAIN, Network
 from wsabie_text.scoring.settings import Settings
 from wsabie_text.scoring.similarity import centroid_directions
+from wsabie_text.training.cooccurrence import first_biases
+from wsabie_text.training.data.corpus import count_ids
 
 logger = logging.getLogger(__name__)
 
@@ -62,7 +65,10 @@ class NetworkLoop:
         self._loss = WarpLoss(settings.rank_weights, negatives=_MOST_SCORED)
         self._random = np.random.default_rng(settings.seed)
         self.vectors = torch.tensor(start, device=network.device, requires_grad=True)
-        self.biases = torch.zeros(len(start), device=network.device, requires_grad=True)
+        biases = np.zeros(len(start), np.float32)
+        if corpus.option == "negative":
+            biases[:] = first_biases(count_ids(corpus.tags), len(corpus))
+        self.biases = torch.tensor(biases, device=network.device, requires_grad=True)
         self.sums, self.total = np.zeros(start.shape), np.zeros(start.shape[1])
         self.counts, self.documents = np.zeros(len(start)), 0
 
@@ -121,6 +127,8 @@ class NetworkLoop:
                 "start with a new encoder and a lower alpha"
             )
         loss = self._loss(GAIN * found, self._corpus.tag_ids(chosen), self.vectors, self.biases)
+        if self._corpus.option == "negative":
+            loss = loss + self._logistic_loss(GAIN * found, chosen)
         optimizer.zero_grad()
         loss.backward()
         for parameter in weights:
@@ -132,6 +140,17 @@ class NetworkLoop:
         with torch.no_grad():
             self.vectors /= (self.vectors.norm(dim=1, keepdim=True) / self._max_norm).clamp(min=1)
         return loss.item()
+
+    def _logistic_loss(self, vectors: Tensor, chosen: np.ndarray) -> Tensor:
+        """As in `Stepper.separate`: of the batch's own labels, and a sample of the others."""
+        tags = self._corpus.tags.take(chosen)
+        labels = np.union1d(tags.ids, self._random.permutation(tags.width)[:_MOST_SCORED])
+        sides = np.full((len(chosen), len(labels)), -1, np.float32)
+        rows = np.repeat(np.arange(len(chosen)), np.diff(tags.indptr))
+        sides[rows, np.searchsorted(labels, tags.ids)] = 1
+        ids, signs = (torch.from_numpy(array).to(vectors.device) for array in (labels, sides))
+        scores = vectors @ self.vectors[ids].T + self.biases[ids]
+        return functional.softplus(-signs * scores, beta=2).sum() / len(chosen)
 
     def _count(self, found: Tensor, chosen: np.ndarray) -> None:
         vectors, tags = found.detach().cpu().numpy(), self._corpus.tags.take(chosen)

@@ -53,14 +53,11 @@ class NeuralModel(Renamed):
     words: Wsabie | None = None  # with the same labels, in the same order
     share: float = 1.0
     calibration: Calibration = field(default_factory=Calibration)
+    untagged: str = "skip"
 
     @property
     def numbers(self) -> None:
         return None
-
-    @property
-    def untagged(self) -> str:
-        return "skip"
 
     @property
     def dormant(self) -> np.ndarray:

@@ -24,7 +24,7 @@ from wsabie_text.neural.sentences import SentenceEncoder
 from wsabie_text.persistence import container
 from wsabie_text.persistence.concepts import restore_names
 from wsabie_text.scoring.settings import Settings
-from wsabie_text.training.data.reading import check_tagged
+from wsabie_text.training.data.reading import check_labels, check_tagged, warn_of_untagged
 
 logger = logging.getLogger(__name__)
 
@@ -82,6 +82,7 @@ class NeuralTagger(TaggingModel[NeuralModel], Renamed):
         collate: Collate | None = None,
         words: bool | None = None,
         label_texts: Mapping[Label, str] | Location | Literal[False] | None = None,
+        untagged: str | None = None,
         language: str | None = None,
         epochs: int | None = None,
         alpha: float | None = None,
@@ -103,6 +104,7 @@ class NeuralTagger(TaggingModel[NeuralModel], Renamed):
             language=language,
             workers=workers,
             seed=seed,
+            untagged=untagged,
         )
         if not isinstance(words, bool | None):
             raise TypeError(f"words must be True or False, not {words!r:.60}")
@@ -130,12 +132,13 @@ class NeuralTagger(TaggingModel[NeuralModel], Renamed):
             raise TypeError("pass the documents")
         old, settings = self._network, self._settings
         network = Network(old.module, old.collate, old.device)
-        batches = inputs.labelled_batches(documents, tags, aliases_of(self._given_vocabulary))
+        aliases = aliases_of(self._given_vocabulary)
+        batches = inputs.labelled_batches(documents, tags, aliases, settings.untagged)
         with seeded(network.device, settings.seed):
-            corpus = Documents(batches, network, settings.seed, cache_dir)
+            corpus = Documents(batches, network, settings, cache_dir)
             check_tagged(len(corpus), corpus.untagged)
-            if corpus.untagged:
-                logger.warning("skipped %d documents without tags", corpus.untagged)
+            check_labels(corpus.labels, len(corpus))
+            warn_of_untagged(corpus.untagged, corpus.negatives)
             logger.info("read %d documents: %d labels", len(corpus), len(corpus.labels))
             if network.trainable:
                 self._model, self._cache = None, {}
@@ -280,6 +283,7 @@ class NeuralTagger(TaggingModel[NeuralModel], Renamed):
             "vector_size": self._similarity_vectors.shape[1],
             "epochs": trained.epochs,
             "alpha": trained.alpha,
+            "untagged": trained.untagged,
             **{name: getattr(settings, name) for name in own},
             "threshold": trained.calibration.threshold,
         }

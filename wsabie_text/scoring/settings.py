@@ -25,6 +25,10 @@ def _choice(name: str, value: Any, *choices: str) -> str:
     return value
 
 
+def checked_untagged(value: Any) -> str | None:
+    return None if value is None else _choice("untagged", value, "skip", "negative")
+
+
 def checked_rank_weights(value: Any) -> str | tuple[float, ...]:
     if isinstance(value, str):
         return _choice("rank_weights", value, "harmonic", "constant")
@@ -54,11 +58,13 @@ class Settings:
     workers: int | None = None
     seed: int = 1
     all_labels: bool | None = None
+    untagged: str | None = None
 
     def __post_init__(self) -> None:
         _choice("algorithm", self.algorithm, "pooled", "classic")
         _choice("optimizer", self.optimizer, "adagrad", "sgd")
         _choice("weighting", self.weighting, "auto", "tfidf", "none")
+        checked_untagged(self.untagged)
         self.vector_size = checked_integer("vector_size", self.vector_size, 1, 65536)
         self.max_norm = checked_number("max_norm", self.max_norm, 1e-4, 1e4)
         self.rank_weights = checked_rank_weights(self.rank_weights)

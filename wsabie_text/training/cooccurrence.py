@@ -20,6 +20,14 @@ _NAME_BONUS = 20
 _FLOATS_IN_BLOCK = 1 << 19  # of the features' vectors
 
 
+def first_biases(label_counts: np.ndarray, documents: int) -> np.ndarray:
+    """Each label's share of the documents as a score, which is half the log-odds.
+
+    From 0, the features would spend their first steps on learning that a label is rare.
+    """
+    return np.log((label_counts + 1) / (documents - label_counts + 1)) / 2
+
+
 @dataclass(frozen=True)
 class Cooccurrence:
     """The entries of the sparse term. A label's name counts as one more of its documents."""
@@ -28,6 +36,7 @@ class Cooccurrence:
     named: np.ndarray  # for each entry, the feature's weight in the label's name
     totals: np.ndarray  # for each feature, its summed weight in all documents
     label_counts: np.ndarray
+    documents: int
     kept: np.ndarray | None = None  # after `without`: which entries of the whole these are
 
     @classmethod
@@ -45,7 +54,8 @@ class Cooccurrence:
         shared = engine.strongest_labels(bonus, room)
         named = shared_weights(shared, names, each_label)
         shared = shared.with_values(np.maximum(shared.values - _NAME_BONUS * named**2, 0) + named)
-        return cls(shared, named, totals + name_totals, engine.counts.labels)
+        counts = engine.counts
+        return cls(shared, named, totals + name_totals, counts.labels, counts.documents)
 
     def without(self, features: Rows, tags: Rows) -> "Cooccurrence":
         """The counts as if the corpus lacked these documents.
@@ -63,6 +73,7 @@ class Cooccurrence:
             named=self.named[kept],
             totals=np.maximum(self.totals - feature_totals(features, tags)[0], 0),
             label_counts=label_counts,
+            documents=self.documents - len(tags),
             kept=kept,
         )
 
@@ -99,6 +110,8 @@ class Cooccurrence:
         A rare label then borrows from its neighbours, where a random vector would only add noise.
         """
         weights.sparse = self.shared.with_values(self.first_weights(hyper))
+        if hyper.untagged == "negative" and hyper.bias_share:
+            weights.biases[:] = first_biases(self.label_counts, self.documents)
         values = self._unit_columns(
             self.shared.values / self._for_entries((self.totals + 1) ** 0.5)
         )

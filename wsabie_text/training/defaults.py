@@ -16,11 +16,15 @@ class Shape:
     is_text: bool = True
     documents: int = 1
     dense: int = 0  # features
+    negatives: int = 0  # documents that have none of the labels
 
 
 def choose_hyperparameters(settings: Settings, shape: Shape) -> Hyperparameters:
     choose = _pooled if settings.algorithm == "pooled" else _classic
     chosen = choose(shape, settings.optimizer == "adagrad")
+    chosen["untagged"] = settings.untagged or ("negative" if shape.negatives else "skip")
+    if chosen["untagged"] == "negative":
+        chosen["auxiliary_loss"] = 0.2  # it then has two terms
     if shape.dense:
         chosen |= _dense(shape, settings.optimizer == "adagrad")
     for name in (

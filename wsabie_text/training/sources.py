@@ -1,7 +1,7 @@
 """From the documents that a user passes to an engine: in this process, or on a cluster."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from wsabie_text.features import inputs
@@ -9,7 +9,7 @@ from wsabie_text.formats.concept import Vocabulary
 from wsabie_text.labels.keys import Aliases
 from wsabie_text.labels.names import aliases_of
 from wsabie_text.scoring.model import Model
-from wsabie_text.scoring.settings import Settings
+from wsabie_text.scoring.settings import Settings, checked_untagged
 from wsabie_text.training.data import reading
 from wsabie_text.training.data.cache import Folder
 from wsabie_text.training.engine import Engine, LocalEngine, Scanned
@@ -26,15 +26,16 @@ class Source:
     tags: Any
     folder: Folder
     client: Any
+    untagged: str | None = None  # for these documents, in place of the model's
 
-    def batches(self, aliases: Aliases) -> Iterable[inputs.Batch]:
+    def batches(self, aliases: Aliases, untagged: str | None) -> Iterable[inputs.Batch]:
         documents = inputs.training_source(self.documents, self.corpus_file)
-        return inputs.labelled_batches(documents, self.tags, aliases)
+        return inputs.labelled_batches(documents, self.tags, aliases, untagged)
 
-    def _files(self) -> Any:
+    def _files(self, untagged: str | None) -> Any:
         if self.tags is not None:
             raise TypeError("on a cluster the tags must be in the files; leave tags= out")
-        return inputs.training_source(self.documents, self.corpus_file)
+        return inputs.read_for(inputs.training_source(self.documents, self.corpus_file), untagged)
 
     def scan(
         self,
@@ -44,12 +45,13 @@ class Source:
     ) -> Scanned:
         """Learn the features, the labels and their names, and encode the documents."""
         if self.client is None:
-            batches = self.batches(aliases_of(vocabulary))
+            batches = self.batches(aliases_of(vocabulary), settings.untagged)
             scanned = _scan(batches, settings, id2word, vocabulary, self.folder)
         else:
             from wsabie_text.distributed.engine import scan
 
-            scanned = scan(self.client, self._files(), settings, id2word, vocabulary, self.folder)
+            files = self._files(settings.untagged)
+            scanned = scan(self.client, files, settings, id2word, vocabulary, self.folder)
         reading.check_counts(scanned[-1].counts)
         return scanned
 
@@ -63,8 +65,17 @@ class Source:
         """A model with room for the documents' new features and labels, and the documents."""
         if self.client is not None:
             raise TypeError("an update runs in this process; leave client out")
-        batches = self.batches(model.labels.aliases(vocabulary))
-        return growth.scan(model, batches, settings, id2word, vocabulary, self.folder)
+        settings = self._for(model, settings)
+        batches = self.batches(model.labels.aliases(vocabulary), settings.untagged)
+        grown, engine = growth.scan(model, batches, settings, id2word, vocabulary, self.folder)
+        _admit_negatives(grown, engine)
+        return grown, engine
+
+    def _for(self, model: Model, settings: Settings) -> Settings:
+        """The settings for reading more documents: by default, as the model was trained."""
+        # Unless the user chose "skip", a row of zeros still has none of the labels.
+        usual = "negative" if model.untagged == "negative" else settings.untagged
+        return replace(settings, untagged=checked_untagged(self.untagged) or usual)
 
     def engine_for(
         self, model: Model, settings: Settings, waiting: "tuple[Source, Engine] | None"
@@ -77,6 +88,7 @@ class Source:
                 f"build_vocab(update=True) read {model.pending.new_documents} tagged documents, "
                 f"and these are {engine.counts.documents}; give train just those new documents"
             )
+        _admit_negatives(model, engine)
         engine.workers = settings.threads
         return engine
 
@@ -84,13 +96,16 @@ class Source:
         """Encode the documents with the features and labels that a model has."""
         engine: Engine
         known = model.encoder, model.labels.first(model.weighted), self.folder
-        aliases = model.labels.aliases()
+        aliases, settings = model.labels.aliases(), self._for(model, settings)
         if self.client is None:
-            engine = LocalEngine(reading.encode(self.batches(aliases), *known), folder=self.folder)
+            batches = self.batches(aliases, settings.untagged)
+            engine = LocalEngine(
+                reading.encode(batches, *known, settings.untagged), folder=self.folder
+            )
         else:
             from wsabie_text.distributed.engine import encode
 
-            engine = encode(self.client, self._files(), settings, aliases, *known)
+            engine = encode(self.client, self._files(settings.untagged), settings, aliases, *known)
         reading.check_counts(engine.counts)
         return engine
 
@@ -105,7 +120,15 @@ class Source:
             return False
         if self.client not in (None, scanned.client) or self.folder not in (None, scanned.folder):
             raise TypeError("build_vocab has read the corpus already; give it client and cache_dir")
+        if self.untagged is not None:
+            raise TypeError("build_vocab has read the corpus already; give untagged to Wsabie")
         return True
+
+
+def _admit_negatives(model: Model, engine: Engine) -> None:
+    """From its first document that has none of the labels on, a model learns from such."""
+    if engine.counts.negatives:
+        model.hyperparameters = replace(model.hyperparameters, untagged="negative")
 
 
 def _scan(
@@ -118,6 +141,7 @@ def _scan(
     parsed = reading.Parsed(batches, settings, id2word, folder)
     reading.check_tagged(parsed.documents, parsed.untagged)
     encoder, labels = parsed.encoder, parsed.labels
+    reading.check_labels(labels, parsed.documents)
     reading.learn_features(
         encoder, lambda count: [count(parsed.spool)], labels, settings, vocabulary
     )

@@ -39,8 +39,9 @@ def fewest_parts(documents: int) -> int:
 class Counts:
     """What is known of a corpus without looking at its documents. Those of shards add up."""
 
-    documents: int  # that have tags
-    untagged: int
+    documents: int  # that are learned from
+    negatives: int  # those of them that have none of the labels
+    untagged: int  # that were skipped
     featureless: int
     unknown_tags: int
     features: np.ndarray  # the number of documents that have each
@@ -50,12 +51,13 @@ class Counts:
         return Counts(**{name: own + getattr(other, name) for name, own in vars(self).items()})
 
     def shape(self, *, is_text: bool, dense: int = 0) -> Shape:
-        return Shape(len(self.labels), int(self.features.sum()), is_text, self.documents, dense)
+        entries = int(self.features.sum())
+        return Shape(len(self.labels), entries, is_text, self.documents, dense, self.negatives)
 
 
 @dataclass
 class EncodedCorpus:
-    """The documents that have tags."""
+    """The documents that are learned from. `untagged` others were skipped."""
 
     features: Rows
     tags: Rows
@@ -70,7 +72,8 @@ class EncodedCorpus:
     def counts(self) -> Counts:
         featureless = int(np.count_nonzero(self.features.empty))
         tallies = count_ids(self.features), count_ids(self.tags)
-        return Counts(len(self), self.untagged, featureless, self.unknown_tags, *tallies)
+        negatives = int(np.count_nonzero(self.tags.empty))
+        return Counts(len(self), negatives, self.untagged, featureless, self.unknown_tags, *tallies)
 
     @property
     def checksum(self) -> int:

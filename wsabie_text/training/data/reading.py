@@ -10,10 +10,11 @@ import numpy as np
 
 from wsabie_text._runtime.parallel import in_order
 from wsabie_text._runtime.progress import report_progress
+from wsabie_text._runtime.spelling import spelt
 from wsabie_text.features.analyzer import Analyzer
 from wsabie_text.features.dense import DenseEncoder, is_dense
 from wsabie_text.features.encoder import Encoder, words_of
-from wsabie_text.features.inputs import Batch, as_array, is_blank, is_mixed, is_text
+from wsabie_text.features.inputs import Batch, as_array, is_blank, is_example, is_mixed, is_text
 from wsabie_text.features.text import CHOOSE, TextEncoder
 from wsabie_text.features.tokens import Tokens
 from wsabie_text.features.vectors import VectorEncoder
@@ -35,9 +36,10 @@ Sample = tuple[Tokens, list[list[Label]]]  # texts and their tags
 
 @dataclass
 class Tagged:
-    """The documents of a corpus that have tags, and a count of all."""
+    """The documents of a corpus that are learned from, and a count of those that are skipped."""
 
     batches: Iterable[Batch]
+    option: str | None  # the user's `untagged`
     kept: int = 0
     untagged: int = 0
 
@@ -46,7 +48,8 @@ class Tagged:
             total = self.kept + self.untagged + len(batch.items)
             report_progress("reading", total, None)
             if not all(batch.tags):
-                batch = batch.select([i for i, tags in enumerate(batch.tags) if tags])
+                kept = [i for i, tags in enumerate(batch.tags) if is_example(tags, self.option)]
+                batch = batch.select(kept)
             self.kept += len(batch.items)
             self.untagged = total - self.kept
             if batch.items:
@@ -99,7 +102,7 @@ class Parsed:
         encoder: Encoder | None = None,
     ) -> None:
         self.spool, self._tags, self._folder = Spool(folder), Spool(folder), folder
-        self.labels, source = Labels(), Tagged(batches)
+        self.labels, source = Labels(), Tagged(batches, settings.untagged)
         tagged = iter(source)
         if encoder is None:
             encoder, tagged = _encoder_for(tagged, settings, id2word)
@@ -166,10 +169,10 @@ def learn_features(
 
 
 def encode(
-    batches: Iterable[Batch], encoder: Encoder, labels: Labels, folder: Folder
+    batches: Iterable[Batch], encoder: Encoder, labels: Labels, folder: Folder, untagged: str | None
 ) -> EncodedCorpus:
     """Encode a corpus with features and labels that are already fixed."""
-    source, unknown = Tagged(batches), 0
+    source, unknown = Tagged(batches, untagged), 0
     features, tags = DocumentWriter(folder), RowWriter(folder, has_values=False)
     for batch in source:
         features.append(encoder.encode(batch))
@@ -189,18 +192,35 @@ def check_tagged(documents: int, untagged: int) -> None:
         raise ValueError(f"none of the {untagged} documents has a tag to learn from")
 
 
+def check_labels(labels: Labels, documents: int) -> None:
+    """A new model needs a label, which documents that all have none cannot give it."""
+    if not len(labels):
+        check_tagged(0, documents)
+
+
+def warn_of_untagged(skipped: int, negatives: int) -> None:
+    if skipped:
+        logger.warning(
+            "skipped %d documents without tags%s; if these rightly have no tag, "
+            "learn from them with %s",
+            skipped,
+            "" if negatives else ", so the model will also tag documents that no label fits",
+            spelt("untagged", "negative"),
+        )
+
+
 def check_counts(counts: Counts) -> None:
     """Refuse a corpus that can teach nothing, and report what training will skip."""
     check_tagged(counts.documents, counts.untagged)
-    if not counts.labels.any():
+    if counts.unknown_tags and not counts.labels.any():
         raise ValueError(
             "none of the corpus's labels is one that build_vocab saw in a document; "
             "update learns others"
         )
     if counts.featureless == counts.documents:
         raise ValueError("no document has a word or feature that the model knows")
+    warn_of_untagged(counts.untagged, counts.negatives)
     for number, what in (
-        (counts.untagged, "documents without tags"),
         (counts.unknown_tags, "tags whose labels build_vocab did not see"),
         (counts.featureless, "documents without a known word or feature"),
     ):
