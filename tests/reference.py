@@ -78,24 +78,38 @@ def embedding_scores(state, hyper, x):
     return state.weights.label_vectors @ vector + state.weights.biases
 
 
+def separate(scores, hyper, tags, in_play):
+    """Minus the logistic loss's gradient in the scores, and that loss."""
+    labels = np.arange(len(scores))
+    sides = np.where(np.isin(labels, tags), 1, -1)
+    counted = np.isin(labels, [*tags, *in_play]) * (hyper.untagged == "negative")
+    losses = np.logaddexp(0, -2 * sides * scores)
+    return counted * sides * -np.expm1(-losses), (counted * losses).sum() / 2
+
+
 def classic_step(state, hyper, x, tags, alpha, draws):
     """One document's WARP step. Returns its loss."""
     scores = embedding_scores(state, hyper, x)
     n, rank_loss = len(scores), hyper.rank_loss(len(scores))
     limit, push, loss = min(hyper.max_draws, n - len(tags)), np.zeros(n), 0
-    for true in tags:
+
+    def violators(floor):
         for t in range(limit):
             if t % 4 == 0:  # the kernel draws four at a time
                 burst = [draws.other_than(tags, n) for _ in range(4)]
-            hinge = hyper.margin - scores[true] + scores[burst[t % 4]]
-            if hinge > 0:
-                weight = rank_loss[(n - len(tags)) // (t + 1)]
-                push[true] += weight
-                push[burst[t % 4]] -= weight
-                loss += weight * hinge
-                break
-    descend(state, hyper, x, push, alpha)
-    return loss
+            if scores[burst[t % 4]] > floor:
+                return [(burst[t % 4], rank_loss[(n - len(tags)) // (t + 1)])]
+        return []
+
+    for true in tags:
+        for false, weight in violators(scores[true] - hyper.margin):
+            push[true] += weight
+            push[false] -= weight
+            loss += weight * (hyper.margin - scores[true] + scores[false])
+    in_play = [*np.flatnonzero(push), *(false for false, _ in violators(-hyper.margin / 2))]
+    more, logistic = separate(scores, hyper, tags, in_play)
+    descend(state, hyper, x, push + more, alpha)
+    return loss + logistic
 
 
 def cutoff(values, wanted):
@@ -137,16 +151,14 @@ def pooled_step(state, sparse, support, hyper, x, tags, sampled, alpha):
     weights[sparse_scores > cutoff(np.delete(sparse_scores, [*sampled, *tags]), hard)] = 1
     weights[tags] = 0
 
-    push = share_out(dense + sparse_scores, hyper, tags, weights)
+    def pushes(scores):
+        logistic, _ = separate(scores, hyper, tags, np.flatnonzero(weights))
+        return share_out(scores, hyper, tags, weights) + logistic
+
+    push = pushes(dense + sparse_scores)
     sparse += alpha * hyper.sparse_share * np.outer(x, push) * support
     alone = hyper.auxiliary_gain * (dense - state.weights.biases) + state.weights.biases
-    descend(
-        state,
-        hyper,
-        x,
-        push + hyper.auxiliary_loss * share_out(alone, hyper, tags, weights),
-        alpha,
-    )
+    descend(state, hyper, x, push + hyper.auxiliary_loss * pushes(alone), alpha)
 
 
 def warp_loss(scores, tags, alphas, margin):

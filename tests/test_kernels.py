@@ -51,6 +51,8 @@ def problem(documents=30, features=25, labels=40, **settings):
     x /= np.linalg.norm(x, axis=1, keepdims=True)
     y = random.random((documents, labels)) < 1.5 / labels
     y[np.arange(documents), random.integers(labels, size=documents)] = True
+    if settings.get("untagged"):
+        y[1::3] = False
     hyper = choose_hyperparameters(Settings(**settings), Shape(labels, 8 * documents))
     hyper = replace(hyper, dropout=0, thinning=0)
     state = State.initial(hyper, features, labels, seed=1)
@@ -84,6 +86,7 @@ def test_avx2_is_chosen_exactly_where_the_cpu_has_it():
         {"optimizer": "sgd"},
         {"rank_weights": "constant", "label_bias": False},
         {"rank_weights": [3, 2, 1], "max_norm": 0.3},
+        {"untagged": "negative"},
     ],
     ids=str,
 )
@@ -106,7 +109,11 @@ def test_classic_steps_match_the_reference(instruction_set, width, settings):
 
 
 @pytest.mark.parametrize("width", WIDTHS)
-@pytest.mark.parametrize("settings", [{}, {"optimizer": "sgd", "rank_weights": [2, 1]}], ids=str)
+@pytest.mark.parametrize(
+    "settings",
+    [{}, {"optimizer": "sgd", "rank_weights": [2, 1]}, {"untagged": "negative"}],
+    ids=str,
+)
 # Hard negatives come from a scan of all labels, or with few entries from a list of those.
 @pytest.mark.parametrize(("labels", "density"), [(150, 0.1), (150, 1), (1500, 0.02)])
 def test_pooled_steps_match_the_reference(instruction_set, width, settings, labels, density):

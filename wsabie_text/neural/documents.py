@@ -13,7 +13,6 @@ from wsabie_text._runtime.checks import DocumentTypeError
 from wsabie_text.features.inputs import Batch
 from wsabie_text.labels.index import Labels
 from wsabie_text.neural.network import Network
-from wsabie_text.scoring.settings import Settings
 from wsabie_text.training.data.cache import ArrayFile, Folder, RowWriter, Spool
 from wsabie_text.training.data.reading import Tagged
 
@@ -44,12 +43,17 @@ class Documents:
     """The documents that are learned from, by number. `untagged` others were skipped."""
 
     def __init__(
-        self, batches: Iterable[Batch], network: Network, settings: Settings, folder: Folder
+        self,
+        batches: Iterable[Batch],
+        network: Network,
+        seed: int,
+        folder: Folder,
+        untagged: str | None = None,
     ) -> None:
-        self.labels, self.folder, source = Labels(), folder, Tagged(batches, settings.untagged)
+        self.labels, self.folder, source = Labels(), folder, Tagged(batches, untagged)
         self._spool, facts = Spool(folder), ArrayFile(folder)
         tags = RowWriter(folder, has_values=False)
-        salt = blake2b(str(settings.seed).encode(), digest_size=16).digest()
+        salt = blake2b(str(seed).encode(), digest_size=16).digest()
         for batch in source:
             items = batch.map(network.checked)
             records = Batch(items, batch.tags, batch.places).map(_pickled)
@@ -61,7 +65,7 @@ class Documents:
             tags.append(*self.labels.add(batch.tags))
         self.untagged, self.tags = source.untagged, tags.finish(len(self.labels))
         self.negatives = int(np.count_nonzero(self.tags.empty))
-        self.option = settings.untagged or ("negative" if self.negatives else "skip")
+        self.option = untagged or ("negative" if self.negatives else "skip")
         self._bytes, self._places, self.sizes, self._prints = (
             facts.mapped(np.int64).reshape(-1, 4).T
         )

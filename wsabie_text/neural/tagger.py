@@ -135,7 +135,7 @@ class NeuralTagger(TaggingModel[NeuralModel], Renamed):
         aliases = aliases_of(self._given_vocabulary)
         batches = inputs.labelled_batches(documents, tags, aliases, settings.untagged)
         with seeded(network.device, settings.seed):
-            corpus = Documents(batches, network, settings, cache_dir)
+            corpus = Documents(batches, network, settings.seed, cache_dir, settings.untagged)
             check_tagged(len(corpus), corpus.untagged)
             check_labels(corpus.labels, len(corpus))
             warn_of_untagged(corpus.untagged, corpus.negatives)
