@@ -5,6 +5,7 @@ LinearSVC is shown at its own cut of 0, and at the cut that is best for the test
 """
 
 import argparse
+import logging
 import random
 import time
 from collections import Counter
@@ -83,6 +84,7 @@ def main() -> None:
     parser.add_argument("--cost", type=float, default=0.3, help="LinearSVC's C")
     parser.add_argument("--seed", type=int, default=1)
     given = parser.parse_args()
+    logging.disable(logging.WARNING)
     for task in given.tasks:
         train, test = load(task, given.data, given.validate)
         train = train[: given.rows]

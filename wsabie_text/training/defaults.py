@@ -6,6 +6,10 @@ from typing import Any
 from wsabie_text.scoring.hyperparameters import Hyperparameters
 from wsabie_text.scoring.settings import Settings
 
+# A score must then be right in itself. Counts raise every label of a wordy document, and a name
+# has to outweigh the low bias of a rare label.
+_WITH_NEGATIVES = {"prior_weight": 0.3, "name_weight": 3, "bias_share": 2}
+
 
 @dataclass(frozen=True)
 class Shape:
@@ -23,7 +27,8 @@ def choose_hyperparameters(settings: Settings, shape: Shape) -> Hyperparameters:
     choose = _pooled if settings.algorithm == "pooled" else _classic
     chosen = choose(shape, settings.optimizer == "adagrad")
     chosen["untagged"] = settings.untagged or ("negative" if shape.negatives else "skip")
-    if chosen["untagged"] == "negative":
+    if chosen["untagged"] == "negative" and settings.algorithm == "pooled":
+        chosen |= {name: factor * chosen[name] for name, factor in _WITH_NEGATIVES.items()}
         chosen["auxiliary_loss"] = 0.2  # it then has two terms
     if shape.dense:
         chosen |= _dense(shape, settings.optimizer == "adagrad")
