@@ -38,13 +38,20 @@ _MOST_DROPOUT = 0.5
 _RANDOM_TRIALS = 5  # before TPE has enough to go on
 
 
+class _Default(str):
+    """A default that can be told from the same word given by the user."""
+
+
+_USUAL_METRIC = _Default("ndcg@5")
+
+
 def tune(
     documents: Any = None,
     *,
     tags: Any = None,
     corpus_file: Location | None = None,
     time: float | str = 300,
-    metric: str | None = None,
+    metric: str = _USUAL_METRIC,
     **options: Any,
 ) -> Wsabie:
     """Search for better settings than the defaults, then train on all the documents.
@@ -59,9 +66,9 @@ def tune(
     time : float or str
         The budget for the whole call: seconds, or a string such as "90s", "5m" or "1h".
         A trial of the defaults and the final training always run, however long they take.
-    metric : str, optional
-        The figure of `Wsabie.evaluate` to raise, such as "p@1". By default "ndcg@5"; or if
-        documents without tags are learned from, "micro_f1", which counts their false tags.
+    metric : str
+        The figure of `Wsabie.evaluate` to raise, such as "p@1". If documents without tags are
+        learned from, the default is "micro_f1", which counts their false tags.
     **options
         Arguments of `Wsabie`. What is given here is fixed, and not searched.
 
@@ -72,7 +79,7 @@ def tune(
     """
     deadline = monotonic() + _seconds(time)
     check_options("tune", options, dict.fromkeys(options_of(tune) + options_of(Wsabie)))
-    if metric not in (None, *METRICS):
+    if metric not in METRICS:
         raise ValueError(f"unknown metric {metric!r}; choose one of {', '.join(METRICS)}")
     optuna = _import_optuna()
     callbacks = list(options.pop("callbacks", ()))
@@ -93,8 +100,8 @@ def tune(
     # Before the search, so that any bad document is reported at once, by its own number.
     whole.build_vocab(split.everything(), cache_dir=folder)
     if whole._built.untagged == "negative":
-        part._settings.untagged, metric = "negative", metric or "micro_f1"
-    metric = metric or "ndcg@5"
+        part._settings.untagged = "negative"
+        metric = "micro_f1" if metric is _USUAL_METRIC else metric
     part.build_vocab(split.side(held_out=False), cache_dir=folder)
     fixed = {name for name, value in options.items() if value is not None}
     search = _Search(part, split, metric, fixed)
@@ -110,7 +117,7 @@ def tune(
     model.train(callbacks=callbacks)
     model.add_lifecycle_event(
         "tune",
-        metric=metric,
+        metric=str(metric),
         default_score=search.scores[0],
         score=max(search.scores),
         trials=len(search.scores),
