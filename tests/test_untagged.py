@@ -186,6 +186,13 @@ def test_train_takes_the_option_with_its_documents(comments):
     assert model.info()["untagged"] == "negative"
 
 
+def test_a_document_with_only_unknown_tags_is_no_negative(comments):
+    model = Wsabie(comments, workers=1)
+    model.train([(text, tags or ["polite"]) for text, tags in comments])
+
+    assert model.info()["untagged"] == "skip"
+
+
 def test_a_wrong_value_is_refused(comments):
     with pytest.raises(ValueError, match=r"untagged.*negative"):
         Wsabie(untagged="none")
@@ -223,8 +230,8 @@ def test_a_cluster_learns_from_a_shard_of_negatives(tmp_path):
         own = [row for row in rows if row.endswith(",") == is_clean]
         (tmp_path / f"{name}.csv").write_text("\n".join([header, *own * 3, ""]))
     corpus = read_corpus(sorted(tmp_path.glob("*.csv")))
-    options = {"n_workers": 2, "processes": False, "dashboard_address": None}
-    with distributed.Client(**options, set_as_default=False) as client:
+    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": "127.0.0.1:0"}
+    with distributed.Client(host="127.0.0.1", **options, set_as_default=False) as client:
         model = Wsabie(corpus, untagged="negative", client=client, workers=1)
         model.train(corpus, client=client)
 

@@ -64,6 +64,7 @@ class EncodedCorpus:
     untagged: int = 0
     unknown_tags: int = 0
     tokens: Tokens | None = None
+    emptied: int = 0  # documents that had tags, all of them unknown
 
     def __len__(self) -> int:
         return len(self.features)
@@ -72,7 +73,7 @@ class EncodedCorpus:
     def counts(self) -> Counts:
         featureless = int(np.count_nonzero(self.features.empty))
         tallies = count_ids(self.features), count_ids(self.tags)
-        negatives = int(np.count_nonzero(self.tags.empty))
+        negatives = int(np.count_nonzero(self.tags.empty)) - self.emptied
         return Counts(len(self), negatives, self.untagged, featureless, self.unknown_tags, *tallies)
 
     @property

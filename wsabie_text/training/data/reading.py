@@ -172,16 +172,17 @@ def encode(
     batches: Iterable[Batch], encoder: Encoder, labels: Labels, folder: Folder, untagged: str | None
 ) -> EncodedCorpus:
     """Encode a corpus with features and labels that are already fixed."""
-    source, unknown = Tagged(batches, untagged), 0
+    source, unknown, emptied = Tagged(batches, untagged), 0, 0
     features, tags = DocumentWriter(folder), RowWriter(folder, has_values=False)
     for batch in source:
         features.append(encoder.encode(batch))
         indptr, ids = labels.encode(batch.tags)
         tags.append(indptr, ids)
         unknown += sum(map(len, batch.tags)) - len(ids)
+        emptied += sum(map(bool, batch.tags)) - int(np.count_nonzero(np.diff(indptr)))
     whole = features.finish(encoder.size)
     return EncodedCorpus(
-        whole.rows, tags.finish(len(labels)), source.untagged, unknown, whole.tokens
+        whole.rows, tags.finish(len(labels)), source.untagged, unknown, whole.tokens, emptied
     )
 
 
