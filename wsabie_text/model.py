@@ -67,6 +67,9 @@ class Wsabie(TaggingModel[Model]):
     all_labels : bool, optional
         Whether the labels of `label_texts` that no document has can be suggested, by their names.
         By default they can if it is SKOS.
+    untagged : {"skip", "negative"}, optional
+        What a document without tags is: not tagged yet, or an example that has none of the labels.
+        By default a row of zeros in a table or matrix is such an example, and others are skipped.
     word_vectors : gensim.models.KeyedVectors, optional
         Pretrained vectors, of any size, from which the words' vectors start.
     algorithm : {"pooled", "classic"}
@@ -137,6 +140,7 @@ class Wsabie(TaggingModel[Model]):
         id2word: Mapping[int, str] | None = None,
         label_texts: Mapping[Label, str] | Location | Literal[False] | None = None,
         all_labels: bool | None = None,
+        untagged: str | None = None,
         word_vectors: "KeyedVectors | None" = None,
         algorithm: str = Settings.algorithm,
         vector_size: int = Settings.vector_size,
@@ -174,6 +178,7 @@ class Wsabie(TaggingModel[Model]):
             workers=workers,
             seed=seed,
             all_labels=all_labels,
+            untagged=untagged,
         )
         vocabulary = given_vocabulary(label_texts, settings.language)
         if all_labels is None and isinstance(vocabulary, Thesaurus):
@@ -245,6 +250,7 @@ class Wsabie(TaggingModel[Model]):
         *,
         tags: Any = None,
         callbacks: Iterable[Any] = (),
+        untagged: str | None = None,
         cache_dir: Location | None = None,
         checkpoint: Location | None = None,
         checkpoint_every: float = CHECKPOINT_EVERY,
@@ -273,7 +279,7 @@ class Wsabie(TaggingModel[Model]):
         last = 0 if end_alpha is None else checked_number("end_alpha", end_alpha, 0)
         callbacks = list(callbacks)
         saver = training.opened(checkpoint, checkpoint_every)
-        source = training.Source(corpus_iterable, corpus_file, tags, cache_dir, client)
+        source = training.Source(corpus_iterable, corpus_file, tags, cache_dir, client, untagged)
         engine = source.engine_for(model, self._settings, self._waiting)
 
         def notify(hook: str) -> None:
@@ -320,6 +326,7 @@ class Wsabie(TaggingModel[Model]):
         corpus_file: Location | None = None,
         id2word: Mapping[int, str] | None = None,
         label_texts: Mapping[Label, str] | Location | None = None,
+        untagged: str | None = None,
         epochs: int | None = None,
         callbacks: Iterable[Any] = (),
         cache_dir: Location | None = None,
@@ -335,7 +342,7 @@ class Wsabie(TaggingModel[Model]):
         before, events = (self._changeable(), self._waiting), copy(self.lifecycle_events)
         words = self._given_words if id2word is None else id2word
         given = given_vocabulary(label_texts, self._settings.language) or {}
-        source = training.Source(docs, corpus_file, tags, cache_dir, None)
+        source = training.Source(docs, corpus_file, tags, cache_dir, None, untagged)
         try:
             self._grow(source, words, (self._given_vocabulary or {}) | given)
             self.train(epochs=epochs, callbacks=callbacks)
@@ -492,7 +499,7 @@ class Wsabie(TaggingModel[Model]):
         """The model's size and settings, as ``wsabie info`` shows them."""
         model = self._built
         return {
-            "documents": model.corpus_count,
+            "documents": model.counted,
             "labels": len(model.labels) - len(model.labels.retired),
             "features": model.n_features,
             "input": model.encoder.input,
@@ -500,6 +507,7 @@ class Wsabie(TaggingModel[Model]):
             "epochs": model.optimizer.epochs_done,
             "alpha": self.alpha,
             "weighting": "none" if model.encoder.idf is None else "tfidf",
+            "untagged": model.untagged,
             "threshold": model.calibration.threshold,
             "compressed": model.packed is not None,
         }

@@ -169,6 +169,7 @@ def scan(
         raise ValueError(f"{kinds['text']} holds text, but {kinds['vectors']} holds vectors")
     encoder, labels = restore_encoder(*dumped[members[0]]), Labels()
     labels.add(names)
+    reading.check_labels(labels, sum(sizes))
     survey = partial(team.call_all, "survey")
     reading.learn_features(encoder, survey, labels, settings, vocabulary)
     each = [most // len(team) + 1 for most in MOST_SAMPLED]

@@ -63,7 +63,7 @@ class Shard:
         threads = get_worker().state.nthreads
         if self._parsed is None:
             batches = tagged_batches(self.files, None, self.aliases)
-            corpus = reading.encode(batches, encoder, labels, self.folder)
+            corpus = reading.encode(batches, encoder, labels, self.folder, self.settings.untagged)
         else:
             corpus, self._parsed = self._parsed.encoded(encoder, labels, threads), None
         self._engine, found = LocalEngine(corpus, threads, self.folder), corpus.checksum

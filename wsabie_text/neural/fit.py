@@ -63,6 +63,8 @@ class NetworkRun:
         corpus, network, everything = self.corpus, self.network, np.arange(len(self.corpus))
         share = min(max(0.1, min(0.2, 200 / len(corpus))), _MOST_HELD_OUT / len(corpus))
         held = dispensable(corpus.drawn(share), len(corpus))
+        if len(corpus.tags.take(held).ids) == len(corpus.tags.ids):  # the rest would have no tag
+            held = held[:0]
         rest = np.delete(everything, held)
         network.vectors(next(corpus.batches(rest[:2])))  # finds a misfit early, and the width
         weights_of(network.module)  # refuses what could not be saved
@@ -118,6 +120,7 @@ class NetworkRun:
             (pair for b in batches for pair in zip(b.map(as_text), b.tags, strict=True)),
             label_texts=vocabulary,
             all_labels=False,
+            untagged=self.corpus.option,
             language=settings.language,
             max_norm=settings.max_norm,
             workers=settings.workers,
@@ -157,7 +160,8 @@ class NetworkRun:
             label_counts=np.bincount(corpus.tags.ids, minlength=len(corpus.labels)).astype(
                 np.int64
             ),
-            corpus_count=len(corpus) + corpus.untagged,
+            corpus_count=len(corpus),
+            untagged=corpus.option,
             label_vectors=vectors,
             biases=biases,
             centroids=loop.centroids(),

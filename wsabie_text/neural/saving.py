@@ -66,6 +66,7 @@ _NEURAL = {
     "epochs": whole(1, MOST_EPOCHS),
     "alpha": number(1e-12, 1e30),
     "share": number(1e-9, 1e9),
+    "untagged": Rule('"skip" or "negative"', lambda value: value in ("skip", "negative")),
 }
 _POOLING = Rule(f"one of {', '.join(POOLINGS)}", lambda value: value in tuple(POOLINGS))
 _SENTENCES = {
@@ -117,6 +118,7 @@ def dump(model: NeuralModel, settings: Settings, batch_size: int | None) -> tupl
         "epochs": model.epochs,
         "alpha": model.alpha,
         "share": model.share,
+        "untagged": model.untagged,
         "calibration": asdict(model.calibration),
         "sentences": sentences,
         "words": words,
@@ -127,7 +129,7 @@ def dump(model: NeuralModel, settings: Settings, batch_size: int | None) -> tupl
 def check(header: dict[str, Any], arrays: Arrays) -> None:
     """Check the fields and arrays, other than those of the network and the word model."""
     check_fields("", header, {"neural": OBJECT})
-    check_fields("", meta := header["neural"], _NEURAL)
+    check_fields("", meta := header["neural"], _NEURAL, {"untagged"})
     Settings(**meta["settings"])
     labels, width = len(meta["labels"]), meta["width"]
     check_calibration(meta["calibration"], labels)
@@ -187,6 +189,7 @@ def restore(meta: dict[str, Any], arrays: Arrays, network: Network) -> NeuralMod
         max_norm=Settings(**meta["settings"]).max_norm,
         words=words,
         share=meta["share"],
+        untagged=meta.get("untagged", "skip"),
         calibration=Calibration(**meta["calibration"]),
     )
     network.width = meta["width"]

@@ -148,7 +148,7 @@ class Model:
     @property
     def counted(self) -> int:
         """About how many documents the features' weights were counted in: those with tags."""
-        if self.pending is not None or self.labels.former:
+        if self.pending is not None or self.labels.former or self.untagged == "negative":
             return self.corpus_count
         return max(min(self.corpus_count, int(self.label_counts.sum())), 1)
 

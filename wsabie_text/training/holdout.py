@@ -135,7 +135,9 @@ class Slicer:
         return self._taggable(documents, Encoded(taken.features, taken.tokens), taken.tags)
 
     def _taggable(self, documents: np.ndarray, encoded: Encoded, tags: Rows) -> Holdout:
-        kept = np.flatnonzero(~encoded.rows.empty)
+        # In a corpus without negatives, a row without tags had only unknown ones.
+        is_judged = ~tags.empty | bool(self._engine.counts.negatives)
+        kept = np.flatnonzero(~encoded.rows.empty & is_judged)
         kept = affordable(kept, self._context, tags.width)
         return Holdout(documents, encoded.take(kept), tags.take(kept), self._context)
 
