@@ -14,7 +14,7 @@ from wsabie_text._runtime.checks import checked_number
 from wsabie_text._runtime.progress import report_progress
 from wsabie_text._runtime.spelling import check_options, options_of
 from wsabie_text._runtime.streams import Location
-from wsabie_text.features.inputs import Batch, tagged_batches, training_source
+from wsabie_text.features.inputs import Batch, is_example, read_for, tagged_batches, training_source
 from wsabie_text.formats import Document
 from wsabie_text.model import Wsabie
 from wsabie_text.training.data.cache import Folder, Spool
@@ -38,13 +38,20 @@ _MOST_DROPOUT = 0.5
 _RANDOM_TRIALS = 5  # before TPE has enough to go on
 
 
+class _Default(str):
+    """A default that can be told from the same word given by the user."""
+
+
+_USUAL_METRIC = _Default("ndcg@5")
+
+
 def tune(
     documents: Any = None,
     *,
     tags: Any = None,
     corpus_file: Location | None = None,
     time: float | str = 300,
-    metric: str = "ndcg@5",
+    metric: str = _USUAL_METRIC,
     **options: Any,
 ) -> Wsabie:
     """Search for better settings than the defaults, then train on all the documents.
@@ -55,12 +62,13 @@ def tune(
     Parameters
     ----------
     documents, tags, corpus_file
-        As for `Wsabie`, and read once. At least 20 documents must have tags.
+        As for `Wsabie`, and read once. It takes at least 20 documents to learn from.
     time : float or str
         The budget for the whole call: seconds, or a string such as "90s", "5m" or "1h".
         A trial of the defaults and the final training always run, however long they take.
     metric : str
-        The figure of `Wsabie.evaluate` to raise, such as "p@1" or "micro_f1".
+        The figure of `Wsabie.evaluate` to raise, such as "p@1". If documents without tags are
+        learned from, the default is "micro_f1", which counts their false tags.
     **options
         Arguments of `Wsabie`. What is given here is fixed, and not searched.
 
@@ -85,11 +93,15 @@ def tune(
     part = Wsabie(**options)
     part._given_vocabulary = whole._given_vocabulary  # read once, for it may be a pipe
     part._settings.all_labels = bool(whole._settings.all_labels)
-    seed = whole._settings.seed
+    seed, untagged = whole._settings.seed, whole._settings.untagged
 
-    split = _Split(tagged_batches(training_source(documents, corpus_file), tags), folder, seed)
+    source = read_for(training_source(documents, corpus_file), untagged)
+    split = _Split(tagged_batches(source, tags, None, untagged), untagged, folder, seed)
     # Before the search, so that any bad document is reported at once, by its own number.
     whole.build_vocab(split.everything(), cache_dir=folder)
+    if whole._built.untagged == "negative":
+        part._settings.untagged = "negative"
+        metric = "micro_f1" if metric is _USUAL_METRIC else metric
     part.build_vocab(split.side(held_out=False), cache_dir=folder)
     fixed = {name for name, value in options.items() if value is not None}
     search = _Search(part, split, metric, fixed)
@@ -105,7 +117,7 @@ def tune(
     model.train(callbacks=callbacks)
     model.add_lifecycle_event(
         "tune",
-        metric=metric,
+        metric=str(metric),
         default_score=search.scores[0],
         score=max(search.scores),
         trials=len(search.scores),
@@ -153,13 +165,15 @@ def _silenced(name: str) -> Iterator[None]:
 
 
 class _Split:
-    """A corpus in a temporary file, with a random share of its tagged documents held out."""
+    """A corpus in a temporary file, with a random share of its examples held out."""
 
-    def __init__(self, batches: Iterable[Batch], folder: Folder, seed: int) -> None:
+    def __init__(
+        self, batches: Iterable[Batch], untagged: str | None, folder: Folder, seed: int
+    ) -> None:
         self.spool, tagged = Spool(folder), array("q")
         for batch in batches:
             for item, tags, (_, name) in zip(batch.items, batch.tags, batch.places, strict=True):
-                if tags:
+                if is_example(tags, untagged):
                     tagged.append(len(self.spool))
                 self.spool.append(Document(item, tags, name))
             report_progress("copying", len(self.spool), None)

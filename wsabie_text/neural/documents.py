@@ -40,12 +40,17 @@ def _pickled(item: Any) -> bytes:
 
 
 class Documents:
-    """The documents that have tags, by number."""
+    """The documents that are learned from, by number. `untagged` others were skipped."""
 
     def __init__(
-        self, batches: Iterable[Batch], network: Network, seed: int, folder: Folder
+        self,
+        batches: Iterable[Batch],
+        network: Network,
+        seed: int,
+        folder: Folder,
+        untagged: str | None = None,
     ) -> None:
-        self.labels, self.folder, source = Labels(), folder, Tagged(batches)
+        self.labels, self.folder, source = Labels(), folder, Tagged(batches, untagged)
         self._spool, facts = Spool(folder), ArrayFile(folder)
         tags = RowWriter(folder, has_values=False)
         salt = blake2b(str(seed).encode(), digest_size=16).digest()
@@ -59,6 +64,8 @@ class Documents:
             self._spool.extend(records)
             tags.append(*self.labels.add(batch.tags))
         self.untagged, self.tags = source.untagged, tags.finish(len(self.labels))
+        self.negatives = int(np.count_nonzero(self.tags.empty))
+        self.option = untagged or ("negative" if self.negatives else "skip")
         self._bytes, self._places, self.sizes, self._prints = (
             facts.mapped(np.int64).reshape(-1, 4).T
         )

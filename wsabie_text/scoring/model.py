@@ -170,7 +170,7 @@ class Model:
         """How many documents the features' weights were counted in. Older files only hint at it."""
         if self.learned:
             return self.learned + (self.pending.new_documents if self.pending else 0)
-        if self.pending is not None or self.labels.former:
+        if self.pending is not None or self.labels.former or self.untagged == "negative":
             return self.corpus_count
         return max(min(self.corpus_count, int(self.label_counts.sum())), 1)
 
