@@ -27,6 +27,7 @@ from wsabie_text.labels.names import aliases_of
 from wsabie_text.persistence.model_file import dump_encoder, restore_encoder
 from wsabie_text.scoring.hyperparameters import Hyperparameters
 from wsabie_text.scoring.names import LabelNames
+from wsabie_text.scoring.seen import Seen
 from wsabie_text.scoring.settings import Settings
 from wsabie_text.scoring.weights import Weights
 from wsabie_text.training.data import reading
@@ -80,6 +81,9 @@ class ClusterEngine:
 
     def tally(self, names: LabelNames, reach: int) -> np.ndarray:
         return reduce(operator.add, self._ask("tally", names, reach))
+
+    def remember(self, seen: Seen, idf: np.ndarray | None) -> Seen:
+        return seen.added(shard.hashes for shard in self._ask("remember", seen, idf))
 
     def between(self, seed: int, low: float, high: float) -> tuple[np.ndarray, np.ndarray]:
         documents, prints = zip(*self._ask("between", seed, low, high), strict=True)

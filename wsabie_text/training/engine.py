@@ -12,11 +12,12 @@ import numpy as np
 from wsabie_text._kernels.cooccurrence import feature_totals, list_documents, strongest_labels
 from wsabie_text._kernels.rows import add_to_labels, fingerprints
 from wsabie_text._kernels.tables import Rows, stacked
-from wsabie_text._runtime.parallel import in_order
-from wsabie_text.features.encoder import Encoder
+from wsabie_text._runtime.parallel import in_order, runs
+from wsabie_text.features.encoder import Encoded, Encoder
 from wsabie_text.labels.index import Labels
 from wsabie_text.scoring.hyperparameters import Hyperparameters
 from wsabie_text.scoring.names import LabelNames
+from wsabie_text.scoring.seen import Seen
 from wsabie_text.scoring.similarity import unit
 from wsabie_text.scoring.weights import Weights
 from wsabie_text.training.data.cache import Folder, scratch_array
@@ -25,6 +26,7 @@ from wsabie_text.training.loop import Alphas, Loop
 from wsabie_text.training.state import State
 
 _MOST_PAIRS = 1 << 27  # of a feature and a tag, that one document offers to the sparse term
+_HASHED_AT_ONCE = 1 << 18  # entries
 
 
 class Part(NamedTuple):
@@ -72,6 +74,9 @@ class Engine(Protocol):
 
     def tally(self, names: LabelNames, reach: int) -> np.ndarray:
         """As `EncodedCorpus.tally`."""
+
+    def remember(self, seen: Seen, idf: np.ndarray | None) -> Seen:
+        """`seen` with these documents too."""
 
     def trainer(self, state: State, hyper: Hyperparameters, left_out: np.ndarray) -> Trainer:
         """It changes `state` in place. Nothing else may, while it is in use."""
@@ -136,6 +141,11 @@ class LocalEngine:
 
     def tally(self, names: LabelNames, reach: int) -> np.ndarray:
         return self.corpus.tally(names, reach)
+
+    def remember(self, seen: Seen, idf: np.ndarray | None) -> Seen:
+        documents = Encoded(self.corpus.features, self.corpus.tokens)
+        spans = runs(documents.rows.indptr + 64 * np.arange(len(documents) + 1), _HASHED_AT_ONCE)
+        return seen.added(seen.hashes_of(documents.part(*span), idf) for span in spans)
 
     def trainer(self, state: State, hyper: Hyperparameters, left_out: np.ndarray) -> Trainer:
         loop = Loop(state, hyper, self.corpus, self.workers)

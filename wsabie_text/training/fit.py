@@ -26,6 +26,7 @@ from wsabie_text.scoring.calibration import Calibration
 from wsabie_text.scoring.model import Model
 from wsabie_text.scoring.names import LabelNames
 from wsabie_text.scoring.pipeline import Pipeline
+from wsabie_text.scoring.seen import Seen
 from wsabie_text.scoring.settings import Settings
 from wsabie_text.scoring.weights import Blend, Weights
 from wsabie_text.training.blend import Trial, blended, fit_blend
@@ -128,9 +129,12 @@ class Run:
     checkpoint: Checkpoint | None = None
 
     def run(self) -> None:
+        model = self.model
+        seen = model.seen or Seen(model.encoder.size, whole=not model.finished)
         self._fit()
-        self.model.centroids = measure_centroids(self.model, self.engine)
-        self.model.start = None
+        model.seen = self.engine.remember(seen, model.encoder.idf)
+        model.centroids = measure_centroids(model, self.engine)
+        model.start = None
 
     def _fit(self) -> None:
         model, hyper = self.model, self.model.hyperparameters
