@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 from wsabie_text import Wsabie
-from wsabie_text.evaluation.evaluate import evaluate
+from wsabie_text.evaluation.evaluate import measure
 from wsabie_text.evaluation.report import gathering, labelmap, layout, page
 from wsabie_text.evaluation.report.markup import Names
 from wsabie_text.features.inputs import Batch
@@ -144,9 +144,9 @@ def test_a_report_from_standard_input_leaves_the_output_alone(
 
 def test_the_metrics_are_those_of_evaluate(model, documents, tree):
     results = model.evaluate(documents)
-    bands = results.pop("by_frequency")
+    bands, _, _ = map(results.pop, ("by_frequency", "intervals", "baseline"))
 
-    shown = {name: float(value.replace(",", "")) for name, value, _ in rows(tree, "metrics")}
+    shown = {name: float(value.replace(",", "")) for name, value, *_ in rows(tree, "metrics")}
 
     assert shown == {name: round(value, 4) for name, value in results.items()}
     assert rows(tree, "bands") == [
@@ -280,7 +280,7 @@ def test_the_map_has_the_commonest_labels_that_are_not_retired(model, monkeypatc
     counts = Counter(tag for _, tags in noisy(600, 1) for tag in tags)
     (retired, _), *commonest = counts.most_common(4)
     tally = gathering.Tally(model._built.labels.keys, model.threshold)
-    results = evaluate(model._trained, model._pipeline, noisy(20, 3), None, 1, tally.observe)
+    results = measure(model._trained, noisy(20, 3), None, 1, tally.observe)
     monkeypatch.setattr(labelmap, "MOST_LABELS", 3)
     monkeypatch.setattr(type(model._built.labels), "retired", {model._built.labels.ids[retired]})
 
@@ -313,7 +313,12 @@ def test_users_text_stays_text(given, shown):
     tally.observe(batch, [([model._built.labels.ids[given]], [0.9])])
 
     markup = page.render(
-        model._trained, model.info(), model.evaluate(training), tally, given, given
+        model._trained,
+        model.info(),
+        measure(model._trained, training, None, 1),
+        tally,
+        given,
+        given,
     )
 
     tree = parse(markup.encode().decode())

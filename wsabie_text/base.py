@@ -1,9 +1,11 @@
 """What every trained model can do, whatever turns its documents into vectors."""
 
 import heapq
+import logging
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
+from copy import deepcopy
 from dataclasses import replace
 from itertools import chain
 from operator import itemgetter
@@ -11,14 +13,16 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import numpy as np
 
-from wsabie_text._runtime.checks import checked_integer
+from wsabie_text._runtime.checks import checked_integer, checked_number
 from wsabie_text._runtime.parallel import in_order
 from wsabie_text._runtime.spelling import spell_checked
-from wsabie_text.evaluation.evaluate import evaluate
+from wsabie_text.evaluation import thresholds
+from wsabie_text.evaluation.evaluate import measure
 from wsabie_text.features import inputs
 from wsabie_text.features.encoder import Word
 from wsabie_text.labels.keys import Label
 from wsabie_text.scoring import similarity
+from wsabie_text.scoring.calibration import Calibration
 from wsabie_text.scoring.explanation import Explanation
 from wsabie_text.scoring.model import Trained
 from wsabie_text.scoring.pipeline import Pipeline, Selection, Threshold
@@ -27,6 +31,8 @@ from wsabie_text.scoring.settings import Settings
 if TYPE_CHECKING:
     from distributed import Client
     from gensim.models import KeyedVectors
+
+logger = logging.getLogger(__name__)
 
 Chosen = Iterable[Label] | None
 T = TypeVar("T")
@@ -55,6 +61,10 @@ class TaggingModel(ABC, Generic[ModelT]):
 
     @abstractmethod
     def info(self) -> dict[str, Any]: ...
+
+    @abstractmethod
+    def _calibrate(self, fit: Callable[[ModelT], Calibration]) -> None:
+        """Give the model the calibration that `fit` finds for it."""
 
     def _cached(self, name: str, make: Callable[[], T]) -> T:
         cache = self._cache  # training replaces it, perhaps on another thread
@@ -234,12 +244,71 @@ class TaggingModel(ABC, Generic[ModelT]):
         return similarity.most_similar(vectors, labels, positive, negative, topn, hidden)
 
     @spell_checked
-    def evaluate(self, docs: Any, *, tags: Any = None) -> dict[str, Any]:
+    def evaluate(
+        self,
+        docs: Any,
+        *,
+        tags: Any = None,
+        threshold: Threshold = None,
+        untagged: str | None = None,
+        by_label: bool = False,
+    ) -> dict[str, Any]:
         """Measure the model on tagged documents: "p@1", "ndcg@5", "micro_f1" and more.
 
-        Labels that the model never saw count as misses. Documents without tags are left out.
+        Labels that the model never saw count as misses. It warns if it was trained on `docs`.
+
+        Parameters
+        ----------
+        docs, tags
+            As for training.
+        threshold : float, optional
+            The probability from which a label counts as given. By default the model's own.
+        untagged : {"skip", "negative"}, optional
+            Whether documents without tags are left out, or any tag for them is a false one.
+            By default as in training, except that a row of zeros in a 0/1 table always counts.
+        by_label : bool
+            Add "by_label", a list with the precision, recall and F1 of each label.
         """
-        return evaluate(self._trained, self._pipeline, docs, tags, self.workers)
+        model, options = self._trained, dict[str, Any](threshold=threshold, untagged=untagged)
+        found = measure(model, docs, tags, self.workers, pipeline=self._pipeline, **options)
+        return found.results | ({"by_label": found.by_label(model)} if by_label else {})
+
+    @spell_checked
+    def calibrate(self, docs: Any, *, tags: Any = None, untagged: str | None = None) -> None:
+        """Fit the probabilities and `threshold` to tagged documents, and measure `validation`.
+
+        The model does not learn from them, and ranks labels as before. Documents that it was
+        trained on are left out, and at least 20 must remain. The options are those of `evaluate`.
+        """
+        from wsabie_text.training.validation import calibrated_on
+
+        self._calibrate(lambda model: calibrated_on(model, docs, tags, untagged))
+
+    @property
+    def validation(self) -> dict[str, Any] | None:
+        """What `evaluate` gave on documents held out of training, or on those of `calibrate`.
+
+        None if that is unknown, as it is for a model that an earlier release saved.
+        """
+        found = self._built.calibration.validation
+        return None if found is None else deepcopy(found["results"])
+
+    @spell_checked
+    def threshold_for(self, precision: float = 0.9) -> float | None:
+        """The lowest threshold at which so large a share of the given tags can be expected right.
+
+        It leaves a margin for chance, which is wider the fewer documents `validation` has. The
+        share of the true tags that it keeps is logged.
+
+        Returns
+        -------
+        float or None
+            None, with a warning, if the precision cannot be reached or `validation` is unknown.
+        """
+        precision = checked_number("precision", precision, 0, 1)
+        found, text = thresholds.threshold_for(self._trained.calibration.validation, precision)
+        logger.log(logging.WARNING if found is None else logging.INFO, "%s", text)
+        return found
 
     @spell_checked
     def explain(self, doc: Any, label: Label) -> Explanation:

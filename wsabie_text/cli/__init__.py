@@ -18,6 +18,7 @@ from wsabie_text._runtime.escaping import printable
 from wsabie_text._runtime.spelling import spelling_flags
 from wsabie_text._runtime.streams import shown, source_name
 from wsabie_text.cli import (
+    calibrate,
     compress,
     demo,
     edit,
@@ -105,6 +106,7 @@ def _describe(error: Exception) -> str:
         tune.tune,
         tag.tag,
         evaluate.evaluate,
+        calibrate.calibrate,
         similar.similar,
         info.info,
         edit.edit,

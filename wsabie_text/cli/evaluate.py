@@ -1,63 +1,131 @@
 """`wsabie eval`."""
 
-from typing import Any
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from wsabie_text._runtime.streams import open_target, source_name
+from wsabie_text._runtime.escaping import printable
+from wsabie_text._runtime.streams import is_one_shot, open_target, source_name
 from wsabie_text.cli import output
-from wsabie_text.cli.checks import read_labelled, warn_of_vectors
-from wsabie_text.cli.options import given, reading_options
+from wsabie_text.cli.checks import as_shown, warn_of_vectors
+from wsabie_text.cli.measuring import checked_threshold, read_measured, untagged_option
+from wsabie_text.cli.options import reading_options
 from wsabie_text.cli.progress import counted, reporting
 from wsabie_text.cli.targets import check_target, same_file
+
+if TYPE_CHECKING:
+    from wsabie_text.base import TaggingModel
+    from wsabie_text.evaluation.evaluate import Measured, Observer
+    from wsabie_text.labels.index import Labels
+
+_HEADLINES = ("p@1", "p@3", "p@5", "r@5", "ndcg@5", "micro_f1", "micro_precision", "micro_recall")
 
 
 @click.command("eval")
 @click.argument("model_path", metavar="MODEL")
-@click.argument("file")
+@click.argument("file", metavar="FILE...", nargs=-1, required=True)
 @reading_options
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object, not tables.")
 @click.option("--report", metavar="FILE.html", help="Also write a page with charts and mistakes.")
-def evaluate(model_path: str, file: str, as_json: bool, report: str | None, **reading: Any) -> None:
+@click.option(
+    "--threshold",
+    callback=checked_threshold,
+    metavar="T",
+    help="Lowest score that counts as a tag, from 0 to 1 (default the model's own).",
+)
+@untagged_option
+@click.option("--by-label", is_flag=True, help="Also give the results of each label.")
+@click.option("--against", metavar="MODEL", help="Compare with this model on the same documents.")
+def evaluate(
+    model_path: str,
+    file: tuple[str, ...],
+    as_json: bool,
+    report: str | None,
+    threshold: Any,
+    untagged: str | None,
+    by_label: bool,
+    against: str | None,
+    **reading: Any,
+) -> None:
     """Measure a model on tagged documents.
 
-    FILE is a path, a URL, or - for standard input. Use documents the model was not trained on.
+    Each FILE is a path, a URL, or - for standard input. Use documents the model was not trained on.
     """
+    from wsabie_text.base import trained_model
+    from wsabie_text.evaluation.evaluate import measure
     from wsabie_text.loading import load_trained
 
     if report is not None:
-        for source, role in ((model_path, "the model"), (file, "the file of documents")):
+        roles = dict.fromkeys(filter(None, (model_path, against)), "the model")
+        for source, role in (roles | dict.fromkeys(file, "the file of documents")).items():
             if same_file(source, report):
                 raise ValueError(f"{source_name(report)} is {role}; give --report another path")
         check_target(report, "--report", for_model=False)
-    with reporting():
-        model = load_trained(model_path)
-        corpus = read_labelled([file], given(reading))
+
+    def measured(model: "TaggingModel", observe: "Observer | None", name: str) -> "Measured":
+        trained = trained_model(model)
         documents = counted("evaluating", warn_of_vectors(corpus, model.info()["input"]))
+        options = {"threshold": threshold, "untagged": untagged, "name": name}
+        return measure(trained, documents, None, model.workers, observe, **options)
+
+    with reporting():
+        model, rival = load_trained(model_path), against and load_trained(against)
+        trained = trained_model(model)
+        corpus: Iterable[Any]
+        corpus, untagged = read_measured(model, file, reading, untagged)
+        if rival:
+            corpus = list(corpus) if any(map(is_one_shot, file)) else corpus
+        name = source_name(model_path) if rival else "the model"
         if report is None:
-            results = model.evaluate(documents)
+            found = measured(model, None, name)
         else:
-            from wsabie_text.base import trained_model
-            from wsabie_text.evaluation.evaluate import evaluate as measure
             from wsabie_text.evaluation.report import gathering, page
 
-            trained, names = trained_model(model), (source_name(model_path), source_name(file))
-            tally = gathering.Tally(trained.labels.keys, model.threshold)
-            results = measure(
-                trained, trained.pipeline(), documents, None, model.workers, tally.observe
-            )
+            cut = model.threshold if threshold in (None, "auto") else threshold
+            tally = gathering.Tally(trained.labels.keys, cut, untagged)
+            found = measured(model, tally.observe, name)
             # Before the tables, for a reader that closes standard output ends the command.
-            text = page.render(trained, model.info(), results, tally, *names)
+            names = source_name(model_path), ", ".join(map(source_name, file))
+            text = page.render(trained, model.info(), found, tally, *names)
             with open_target(report) as stream:
                 stream.write(text.encode())
+        results = found.results | ({"by_label": found.by_label(trained)} if by_label else {})
+        if rival:
+            results["against"] = found.against(measured(rival, None, source_name(against)))
     if as_json:
         output.write_json(results)
-        return
-    bands = results.pop("by_frequency")
-    output.write_table((name, _figure(value)) for name, value in results.items())
-    if bands:
-        output.write("\nBy label frequency in training:")
-        output.write_table([list(bands[0]), *([*map(_figure, band.values())] for band in bands)])
+    else:
+        _write_tables(results, trained.labels, source_name(against))
+
+
+def _write_tables(results: dict[str, Any], labels: "Labels", rival: str) -> None:
+    plain = {name: value for name, value in results.items() if not isinstance(value, list | dict)}
+    output.write_table((name, _figure(value)) for name, value in plain.items())
+    lows, highs = zip(*map(results["intervals"].get, _HEADLINES), strict=True)
+    guess = map(results["baseline"].get, _HEADLINES)
+    rows = ["", *_HEADLINES], ["from", *lows], ["to", *highs], ["guessing", *guess]
+    _write("95% intervals, and always guessing the commonest tags", rows)
+    if bands := results["by_frequency"]:
+        _write("By label frequency in training", [bands[0], *map(dict.values, bands)])
+    if entries := results.get("by_label"):
+        named = (e | {"label": as_shown(labels, e["label"])} for e in entries)
+        _write("By label", [entries[0], *map(dict.values, named)])
+    if gaps := results.get("against"):
+        header = "", "other", "difference", "from", "to", "this model is"
+        compared = (_compared(name, **gaps[name]) for name in _HEADLINES)
+        _write(f"Against {printable(rival)}, with paired 95% intervals", [header, *compared])
+
+
+def _compared(name: str, other: float, difference: float, interval: list[float]) -> list[object]:
+    low, high = interval
+    verdict = "better" if low > 0 else "worse" if high < 0 else "not clearly different"
+    return [name, other, *(f"{gap:+.4f}" for gap in (difference, low, high)), verdict]
+
+
+def _write(title: str, rows: Iterable[Iterable[object]]) -> None:
+    output.write(f"\n{title}:")
+    output.write_table([*map(_figure, row)] for row in rows)
 
 
 def _figure(value: object) -> object:

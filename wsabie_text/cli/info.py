@@ -16,8 +16,9 @@ from wsabie_text.cli.progress import reporting
     help="Also run the checks that are too slow for every load, and say that the file is sound.",
 )
 def info(model_path: str, as_json: bool, verify: bool) -> None:
-    """Show a model's size and settings."""
+    """Show a model's size, settings and quality on held-out documents."""
     from wsabie_text import loading
+    from wsabie_text.evaluation import outcomes
 
     with reporting():
         model = loading.load_model(model_path)
@@ -31,6 +32,11 @@ def info(model_path: str, as_json: bool, verify: bool) -> None:
     if as_json:
         output.write_json(summary | ({"verified": True} if verify else {}))
     else:
+        validation = summary.pop("validation")
         output.write_table(summary.items())
+        if validation is None:
+            output.write("\nNo validation is known; `wsabie calibrate` measures one.")
+        else:
+            output.write(f"\nValidation: {outcomes.summary(validation)}.")
         if verify:
             output.write("\nThe file is sound.")

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
+import click
+
 from wsabie_text._runtime.escaping import printable
 
 Item = TypeVar("Item")
@@ -43,6 +45,14 @@ def reporting(
         reporter.close()
 
 
+def say_validation(validation: dict[str, Any] | None) -> None:
+    """End a command with what was measured. `reporting` leaves the library's line about it out."""
+    from wsabie_text.evaluation.outcomes import summary
+
+    if validation is not None:
+        click.echo(f"Measured {summary(validation)}.", err=True)
+
+
 def counted(stage: str, documents: Iterable[Item]) -> Iterator[Item]:
     """Pass the documents on, reporting their number the way the library does."""
     for done, document in enumerate(documents):
@@ -64,7 +74,7 @@ class _Reporter(logging.Handler):
         with suppress(OSError):
             if hasattr(record, "progress"):
                 self._advance(*record.progress)
-            elif record.levelno >= logging.INFO:
+            elif record.levelno >= logging.INFO and not hasattr(record, "validation"):
                 prefix = "Warning: " if record.levelno >= logging.WARNING else ""
                 self._write(prefix + printable(record.getMessage()))
 

@@ -13,6 +13,7 @@ import click
 from wsabie_text.cli import output, results
 from wsabie_text.cli.checks import as_shown, warn_of_vectors
 from wsabie_text.cli.cluster import connected, scheduler_option
+from wsabie_text.cli.measuring import checked_threshold
 from wsabie_text.cli.options import given, reading_options
 from wsabie_text.cli.progress import counted, reporting
 from wsabie_text.cli.results import Tagged
@@ -26,17 +27,6 @@ if TYPE_CHECKING:
 DEFAULT_TOPN = 5
 
 
-def _threshold(_ctx: object, _param: object, value: str | None) -> str | float | None:
-    if value is None or value == "auto":
-        return value
-    try:
-        if 0 <= float(value) <= 1:
-            return float(value)
-    except ValueError:
-        pass
-    raise click.BadParameter(f"{value!r} is neither auto nor a number from 0 to 1")
-
-
 @click.command()
 @click.argument("model_path", metavar="MODEL")
 @click.argument("files", metavar="[FILE|-]...", nargs=-1)
@@ -48,9 +38,15 @@ def _threshold(_ctx: object, _param: object, value: str | None) -> str | float |
 )
 @click.option(
     "--threshold",
-    callback=_threshold,
+    callback=checked_threshold,
     metavar="T",
     help="Lowest score to report, from 0 to 1, or auto for the model's own.",
+)
+@click.option(
+    "--precision",
+    type=click.FloatRange(0, 1),
+    metavar="P",
+    help="Choose the threshold at which this share of the tags is right, such as 0.9.",
 )
 @click.option("--only", multiple=True, metavar="LABEL", help="Choose among these (repeatable).")
 @click.option("--exclude", multiple=True, metavar="LABEL", help="Never choose these (repeatable).")
@@ -70,6 +66,7 @@ def tag(
     files: tuple[str, ...],
     topn: int | None,
     threshold: str | float | None,
+    precision: float | None,
     only: tuple[str, ...],
     exclude: tuple[str, ...],
     most_specific: bool,
@@ -85,6 +82,7 @@ def tag(
     Each FILE is a path or a URL. Without one, or with -, documents come from standard input.
     """
     from wsabie_text.base import trained_model
+    from wsabie_text.evaluation.thresholds import threshold_for
     from wsabie_text.loading import load_trained
 
     if (explain or names) and output_format == "fasttext":
@@ -97,7 +95,9 @@ def tag(
             "--explain needs the documents here, and with --scheduler only the workers read "
             "them; leave out one of the two"
         )
-    if topn is None and threshold is None:
+    if precision is not None and threshold is not None:
+        raise click.UsageError("--precision chooses the threshold; leave --threshold out")
+    if topn is None and threshold is None and precision is None:
         topn = DEFAULT_TOPN
     limits: dict[str, Any] = {"topn": topn, "threshold": threshold}
     limits |= {"only": only or None, "exclude": exclude or None, "most_specific": most_specific}
@@ -112,6 +112,11 @@ def tag(
             model.workers = workers
         trained = trained_model(model)
         labels = trained.labels
+        if precision is not None:
+            limits["threshold"], text = threshold_for(trained.calibration.validation, precision)
+            if limits["threshold"] is None:
+                raise ValueError(text)
+            click.echo(f"{text.capitalize()}.", err=True)
         if names and not labels.vocabulary:
             raise ValueError("the model has no names for its labels; train it with --labels")
         if typed and reading["format"] in (None, "lines"):

@@ -2,68 +2,151 @@
 
 import logging
 from collections.abc import Callable
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from wsabie_text._kernels.tables import Rows
 from wsabie_text._runtime.parallel import in_order
 from wsabie_text._runtime.progress import report_progress
-from wsabie_text.evaluation import metrics
-from wsabie_text.features.inputs import Batch, labelled_batches, training_source
+from wsabie_text._runtime.spelling import spelt
+from wsabie_text.evaluation import outcomes
+from wsabie_text.evaluation.outcomes import DEPTH, Outcomes
+from wsabie_text.features.inputs import Batch, is_example, labelled_batches, training_source
 from wsabie_text.labels.index import Labels
+from wsabie_text.scoring.calibration import Calibration
 from wsabie_text.scoring.model import Trained
-from wsabie_text.scoring.pipeline import Pipeline, Selection, Suggestions
+from wsabie_text.scoring.pipeline import Pipeline, Selection, Suggestions, Threshold
+from wsabie_text.scoring.settings import checked_untagged
 
 logger = logging.getLogger(__name__)
 
 Observer = Callable[[Batch, list[Suggestions]], None]
 
+HARMLESS = 0.03  # a share of documents that were trained on: any corpus repeats a few
 
-def evaluate(
+
+@dataclass
+class Overlap:
+    """How many of some documents a model was trained on."""
+
+    known: int = 0
+    checked: int = 0  # a model of a large corpus can tell only of a sample
+
+    def add(self, known: np.ndarray, checked: np.ndarray) -> None:
+        self.known += int(known.sum())
+        self.checked += int(checked.sum())
+
+    @property
+    def share(self) -> float | None:
+        return self.known / self.checked if self.checked else None
+
+
+class Measured(NamedTuple):
+    results: dict[str, Any]
+    outcomes: Outcomes
+    numbers: np.ndarray  # of the documents that count, among all that were read
+    labels: Labels  # the model's, and then those that it lacks
+    warning: str | None  # that the results flatter the model
+
+    def by_label(self, model: Trained) -> list[dict[str, Any]]:
+        return outcomes.by_label(self.outcomes, self.labels.keys, model.label_counts)
+
+    def against(self, other: "Measured") -> dict[str, dict[str, Any]]:
+        """The differences from another model that was measured on the same input."""
+        _, own, theirs = np.intersect1d(self.numbers, other.numbers, return_indices=True)
+        return outcomes.differences(self.outcomes.take(own), other.outcomes.take(theirs))
+
+
+def meaning_of_untagged(model: Trained, untagged: str | None) -> str | None:
+    """The user's option, which by default follows the model's training."""
+    return checked_untagged(untagged) or ("negative" if model.untagged == "negative" else None)
+
+
+def measure(
     model: Trained,
-    pipeline: Pipeline,
     documents: Any,
     tags: Any,
     workers: int,
     observe: Observer | None = None,
-) -> dict[str, Any]:
-    """The metrics over the documents that have tags. `observe` sees 20 or more labels of each."""
-    labels, threshold = pipeline.labels, pipeline.calibration.threshold
-    batches = labelled_batches(training_source(documents), tags, labels.aliases())
+    *,
+    threshold: Threshold = None,
+    untagged: str | None = None,
+    pipeline: Pipeline | None = None,
+    name: str = "the model",
+) -> Measured:
+    """`observe` sees 20 or more labels of each document. A warning calls the model by `name`."""
+    pipeline = pipeline or model.pipeline()
+    labels, untagged = pipeline.labels, meaning_of_untagged(model, untagged)
+    cut = pipeline.selection(None, "auto" if threshold is None else threshold).threshold or 0.0
+    batches = labelled_batches(training_source(documents), tags, labels.aliases(), untagged)
     everything = Labels(labels.keys)  # labels that the model lacks get ids past its own
-    ranked, chosen, truth, untagged = [], [], [], 0
-    wanted = Selection(None, threshold, at_least=20 if observe else 5)
+    ranked, chosen, truth, numbers = [], [], [], []
+    skipped, alarms, overlap = 0, 0, Overlap()
+    wanted = Selection(None, cut, at_least=20 if observe else DEPTH)
 
-    def work(batch: Batch) -> tuple[Batch, list[Suggestions]]:
-        return batch, list(pipeline.suggest(batch, wanted))
+    def work(batch: Batch) -> tuple[Batch, list[Suggestions], tuple[np.ndarray, np.ndarray]]:
+        encoded = pipeline.encode(batch)
+        found = replace(pipeline, encode=lambda _: encoded).suggest(batch, wanted)
+        return batch, list(found), model.recognise(batch, encoded)
 
-    for batch, suggestions in in_order(work, batches, workers):
+    for batch, suggestions, (known, checked) in in_order(work, batches, workers):
         everything.add(batch.tags)
         if observe:
             observe(batch, suggestions)
-        for tags, (ids, probabilities) in zip(batch.tags, suggestions, strict=True):
-            if not tags:
-                untagged += 1
+        counts = np.array([is_example(tags, untagged) for tags in batch.tags], bool)
+        overlap.add(known[counts], checked[counts])
+        for i, (ids, probabilities) in enumerate(suggestions):
+            passing = ids[: sum(p >= cut for p in probabilities)]
+            if not counts[i]:
+                skipped, alarms = skipped + 1, alarms + bool(passing)
                 continue
-            ranked.append((ids + [-1] * 5)[:5])
-            chosen.append(ids[: sum(p >= threshold for p in probabilities)])
-            truth.append([everything.ids[label] for label in tags])
-        report_progress("evaluating", len(truth) + untagged, None)
-    if not truth:
-        raise ValueError(f"nothing to evaluate: {untagged} documents, and none has a tag")
-    if untagged:
-        logger.warning("left out %d documents without tags", untagged)
-    if min(map(min, truth)) >= len(labels):
+            ranked.append((ids + [-1] * DEPTH)[:DEPTH])
+            chosen.append(passing)
+            truth.append([everything.ids[label] for label in batch.tags[i]])
+            numbers.append(batch.places[i][0])
+        report_progress("evaluating", len(truth) + skipped, None)
+    if not any(truth):
+        raise ValueError(
+            f"nothing to evaluate: {len(truth) + skipped} documents, and none has a tag"
+        )
+    if skipped:
+        logger.warning(
+            "left out %d documents without tags, of which the model would tag %d; "
+            "if they rightly have none, count those false tags with %s",
+            *(skipped, alarms, spelt("untagged", "negative")),
+        )
+    found = Outcomes(np.array(ranked), *(_rows(ids, len(everything)) for ids in (chosen, truth)))
+    if found.truth.ids.min() >= len(labels):
         logger.warning(
             "the model has none of these labels: its own are like %r, and these like %r",
             labels.keys[0],
             everything.keys[-1],
         )
     counts = np.pad(model.label_counts, (0, len(labels) - len(model.label_counts)))
-    return metrics.report(
-        np.array(ranked), _joined(chosen), _joined(truth), counts, model.corpus_count
+    results = outcomes.results(found, counts, model.corpus_count, cut)
+    results["trained_on"] = overlap.share
+    if warning := flattery(overlap, pipeline.calibration, results["p@1"], len(truth)):
+        warning = f"{name} {warning}; it will tag new documents worse than these figures say"
+        logger.warning("%s", warning)
+    return Measured(results, found, np.array(numbers), everything, warning)
+
+
+def flattery(overlap: Overlap, old: Calibration, precision: float, documents: int) -> str | None:
+    """What to say of a model that seems to have learned documents. `precision` is theirs, at 1."""
+    if overlap.share is not None:
+        if overlap.share <= HARMLESS:
+            return None
+        return f"was trained on {overlap.share:.0%} of these documents"
+    if not old.precision or precision <= old.precision + 0.05 + 3 * old.standard_error(documents):
+        return None
+    return (
+        "may have been trained on these documents, since its first tag is right for "
+        f"{precision:.0%} of them, but was for {old.precision:.0%} of held-out ones"
     )
 
 
-def _joined(lists: list[list[int]]) -> tuple[np.ndarray, np.ndarray]:
-    return np.cumsum([0, *map(len, lists)]), np.array([i for ids in lists for i in ids], np.int64)
+def _rows(lists: list[list[int]], width: int) -> Rows:
+    ids = np.array([i for ids in lists for i in ids], np.int32)
+    return Rows(np.cumsum([0, *map(len, lists)], dtype=np.int64), ids, None, width)

@@ -9,7 +9,15 @@ from typing import Any
 
 import numpy as np
 
-__all__ = ["best_threshold", "calibration_error", "hits", "report"]
+__all__ = [
+    "among",
+    "best_threshold",
+    "by_document",
+    "calibration_error",
+    "hits",
+    "report",
+    "wilson",
+]
 
 _LabelSets = tuple[np.ndarray, np.ndarray]
 
@@ -36,8 +44,8 @@ def report(
     chosen : (indptr, ids)
         The labels that reached the threshold.
     truth : (indptr, ids)
-        The true labels, at least one for each document. Ids from ``len(label_counts)`` up
-        stand for labels that the model never saw; they count as misses.
+        The true labels. Ids from ``len(label_counts)`` up stand for labels that the model never
+        saw; they count as misses. A document without any counts only in the F1 of `chosen`.
     label_counts : ndarray
         The number of training documents of each label.
     n_train_documents : int
@@ -58,21 +66,21 @@ def report(
     ranked = ranked[:, :_DEPTH]
     found = hits(ranked, truth)
     n_true = np.diff(truth[0]).astype(np.int64)
-    if len(n_true) == 0 or n_true.min() == 0:
-        raise ValueError("nothing to score against: pass documents that each have a true label")
+    if not (tagged := n_true > 0).any():
+        raise ValueError("nothing to score against: pass documents that have a true label")
 
     true_ids, chosen_ids = np.asarray(truth[1], np.int64), np.asarray(chosen[1], np.int64)
     n_labels = max(len(label_counts), int(true_ids.max()) + 1)
     counts = np.pad(np.asarray(label_counts, np.int64), (0, n_labels - len(label_counts)))
-    correct_ids = chosen_ids[_contains(truth, _owners(chosen), chosen_ids)]
+    correct_ids = chosen_ids[among(chosen, truth)]
     true, suggested, correct, in_top = (
         np.bincount(ids, minlength=n_labels)
         for ids in (true_ids, chosen_ids, correct_ids, ranked[found])
     )
-    sizes = true + suggested
+    sizes, means = true + suggested, by_document(found[tagged], n_true[tagged])
     return {
         "documents": len(ranked),
-        **_ranking_scores(found, n_true),
+        **{name: float(values.mean()) for name, values in means.items()},
         **_propensity_scores(ranked, found, truth, _inverse_propensity(counts, n_train_documents)),
         "micro_f1": float(2 * correct.sum() / sizes.sum()),
         "macro_f1": float(np.mean(2 * correct[sizes > 0] / sizes[sizes > 0])),
@@ -84,6 +92,18 @@ def hits(ranked: np.ndarray, truth: _LabelSets) -> np.ndarray:
     """Mark the entries of a ranking that are true labels of their document."""
     _check_length("truth", truth, len(ranked))
     return _contains(truth, np.arange(len(ranked))[:, None], ranked)
+
+
+def among(chosen: _LabelSets, truth: _LabelSets) -> np.ndarray:
+    """Mark the ids of `chosen` that are true labels of their document."""
+    return _contains(truth, _owners(chosen), chosen[1])
+
+
+def wilson(share: float, trials: float, z: float) -> tuple[float, float]:
+    """Wilson's interval around a share of so many trials, `z` standard errors to each side."""
+    margin = z * np.sqrt(trials * share * (1 - share) + z**2 / 4)
+    centre, total = trials * share + z**2 / 2, trials + z**2
+    return max(float((centre - margin) / total), 0.0), min(float((centre + margin) / total), 1.0)
 
 
 def calibration_error(probabilities: np.ndarray, hits: np.ndarray) -> float:
@@ -131,17 +151,17 @@ def best_threshold(scores: np.ndarray, hits: np.ndarray, n_true: int) -> tuple[f
     return float(middle if precision.type(middle) > lower else scores[last]), float(f1.max())
 
 
-def _ranking_scores(found: np.ndarray, n_true: np.ndarray) -> dict[str, float]:
+def by_document(found: np.ndarray, n_true: np.ndarray) -> dict[str, np.ndarray]:
+    """The measures of a ranking that are means over documents, from its `hits`."""
     right = found.cumsum(axis=1)
     discounts = 1 / np.log2(np.arange(_DEPTH) + 2)
     gains, ideal = (found * discounts).cumsum(axis=1), discounts.cumsum()
-    by_document = {
+    return {
         **{f"p@{k}": right[:, k - 1] / k for k in _CUTOFFS},
         **{f"r@{k}": right[:, k - 1] / n_true for k in _CUTOFFS},
         **{f"ndcg@{k}": gains[:, k - 1] / ideal[np.minimum(n_true, k) - 1] for k in _CUTOFFS},
         f"f1@{_DEPTH}": 2 * right[:, -1] / (_DEPTH + n_true),
     }
-    return {name: float(values.mean()) for name, values in by_document.items()}
 
 
 def _inverse_propensity(counts: np.ndarray, n_documents: int) -> np.ndarray:

@@ -29,6 +29,7 @@ from wsabie_text.neural.sentences import as_text
 from wsabie_text.scoring.settings import Settings
 from wsabie_text.scoring.similarity import unit
 from wsabie_text.training.data.cache import scratch_array
+from wsabie_text.training.data.corpus import count_ids
 from wsabie_text.training.holdout import (
     Holdout,
     Ranking,
@@ -38,6 +39,7 @@ from wsabie_text.training.holdout import (
     context_for,
     dispensable,
 )
+from wsabie_text.training.validation import announce, calibrated
 
 logger = logging.getLogger(__name__)
 
@@ -96,7 +98,12 @@ class NetworkRun:
         elif len(held):
             self._catch_up(loop, phase, held)
         model = self._model(loop, phase, words)
-        return replace(model, share=share, calibration=calibrate([ranking], [holdout]))
+        if not len(held):
+            return replace(model, share=share, calibration=calibrate([ranking], [holdout]))
+        own_labels = np.flatnonzero(count_ids(corpus.tags.take(held)) == model.label_counts)
+        holdout = replace(holdout, own_labels=own_labels)
+        announce(calibration := calibrated([ranking], [holdout], model, counted=True))
+        return replace(model, share=share, calibration=calibration)
 
     def _phase(self, documents: int) -> Phase:
         epochs, alpha, size = self.settings.epochs, self.settings.alpha, self.batch_size
@@ -126,6 +133,7 @@ class NetworkRun:
         )
         model = trained_model(words)
         model.names = model.perceptron = None  # its first score is what joins the network's
+        model.calibration = replace(model.calibration, validation=None)
         return words
 
     def _first_label_vectors(self) -> np.ndarray:

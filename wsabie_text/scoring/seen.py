@@ -29,12 +29,8 @@ class Seen:
     whole: bool = True  # False if the model had been trained before it kept hashes
     hashes: np.ndarray = field(default_factory=lambda: np.empty(0, np.int32))  # sorted
 
-    def has(self, documents: Encoded, idf: np.ndarray | None) -> np.ndarray:
-        """Which documents are known to have been trained on."""
-        return self.among(documents, idf)[0]
-
     def among(self, documents: Encoded, idf: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
-        """`has`, and the documents of which that can be told: those that the sample would keep."""
+        """The documents that were trained on, and those of which that can be told."""
         own, kept = self.hashes_of(documents, idf), np.append(self.hashes, _NO_HASH)
         can_tell = own <= (self.hashes[-1] if len(self.hashes) >= MOST_HASHES else _NO_HASH - 1)
         return can_tell & (kept[np.searchsorted(kept, own)] == own), can_tell

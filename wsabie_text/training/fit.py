@@ -19,6 +19,7 @@ import numpy as np
 from wsabie_text._kernels.tables import Rows
 from wsabie_text._runtime.progress import report_progress
 from wsabie_text._runtime.spelling import spelt
+from wsabie_text.evaluation.evaluate import HARMLESS
 from wsabie_text.formats.concept import Vocabulary
 from wsabie_text.labels.index import Labels
 from wsabie_text.labels.names import unused_concepts
@@ -42,13 +43,15 @@ from wsabie_text.training.holdout import (
     Ranking,
     Slicer,
     calibrate,
+    can_refit,
+    carried_over,
     catching_up,
-    recalibrate,
 )
 from wsabie_text.training.loop import Alphas, Loop
 from wsabie_text.training.pretrained import first_vectors
 from wsabie_text.training.rescoring import fit_perceptron
 from wsabie_text.training.state import State
+from wsabie_text.training.validation import announce, calibrated
 
 logger = logging.getLogger(__name__)
 
@@ -135,6 +138,7 @@ class Run:
         model.seen = self.engine.remember(seen, model.encoder.idf)
         model.centroids = measure_centroids(model, self.engine)
         model.start = None
+        announce(model.calibration)
 
     def _fit(self) -> None:
         model, hyper = self.model, self.model.hyperparameters
@@ -244,9 +248,14 @@ class Run:
         held = replace(held, context=model.calibration.context)
         before = held.ranking(model.pipeline())
         alphas = self._train(State.of(model), held)
+        old = model.calibration = replace(model.calibration, validation=None)
         if len(held):
             after = held.ranking(model.pipeline())
-            model.calibration = recalibrate(model.calibration, before, after, held)
+            seen = model.seen and model.seen.among(held.documents, model.encoder.idf)
+            if can_refit(old, before) and (not seen or seen[0].sum() <= HARMLESS * seen[1].sum()):
+                model.calibration = calibrated([after], [held], model, takes_odds=old.takes_odds)
+            else:
+                model.calibration = carried_over(old, before, after, held)
         self._catch_up(held, alphas)
 
     def _catch_up(self, held: Holdout, alphas: list[Alphas]) -> None:
@@ -284,7 +293,7 @@ class Run:
             others = [self._ranking(held, blended(blend, w, counts)) for w, counts, held in sparse]
             if sum(r.quality for r in others) > sum(r.quality for r in rankings):
                 model.blend, rankings = blend, others
-        model.calibration = calibrate(rankings, holdouts)
+        model.calibration = calibrated(rankings, holdouts, model, counted=True)
         if model.names is not None and model.hyperparameters.rescore:
             self._rescore(
                 [(blended(model.blend, w, counts), counts, h) for w, counts, h in folds if counts]
@@ -304,7 +313,10 @@ class Run:
             trials.append((replace(whole, tallies=tallies, **known), held))
         if found := fit_perceptron(trials, self.seed, self.engine.workers):
             model.perceptron, ranking = found
-            model.calibration = calibrate([ranking], [held for _, held in trials], takes_odds=True)
+            holdouts = [held for _, held in trials]
+            model.calibration = calibrated(
+                [ranking], holdouts, model, takes_odds=True, counted=True
+            )
 
     def _train(self, state: State, held: Holdout | None, *, is_fold: bool = False) -> list[Alphas]:
         """Run the epochs on all but `held`, and return the learning rates that each ran between.

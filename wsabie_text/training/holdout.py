@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -48,6 +48,15 @@ class Holdout:
     documents: Encoded  # those that can be tagged
     tags: Rows
     context: int  # how many best labels describe a document: more than it is likely to have
+    silent: Rows | None = None  # the tags of those that have no known feature
+    own_labels: np.ndarray = field(default_factory=lambda: np.empty(0, int))  # no others have them
+
+    @classmethod
+    def of(cls, numbers: np.ndarray, documents: Encoded, tags: Rows, context: int) -> "Holdout":
+        """Of as many of the documents as can be afforded."""
+        kept = affordable(np.flatnonzero(~(empty := documents.rows.empty)), context, tags.width)
+        silent = _evenly(np.flatnonzero(empty), len(kept) / max(np.count_nonzero(~empty), 1))
+        return cls(numbers, documents.take(kept), tags.take(kept), context, tags.take(silent))
 
     def __len__(self) -> int:
         return len(self.documents)
@@ -62,7 +71,10 @@ class Holdout:
         if len(self) <= most:
             return self
         kept = np.arange(most) * len(self) // most
-        return replace(self, documents=self.documents.take(kept), tags=self.tags.take(kept))
+        documents, tags, silent = self.documents.take(kept), self.tags.take(kept), self.silent
+        if silent is not None:
+            silent = silent.take(_evenly(np.arange(len(silent)), most / len(self)))
+        return replace(self, documents=documents, tags=tags, silent=silent)
 
     def blocks(self) -> Iterator[tuple[slice, Encoded]]:
         """The documents in parts, one at least, between which Ctrl-C is heard."""
@@ -73,6 +85,11 @@ class Holdout:
         parts = [pipeline.rank(documents, 2 * self.context) for _, documents in self.blocks()]
         ids, scores = map(np.concatenate, zip(*parts, strict=True))
         return Ranking(ids, scores, metrics.hits(ids, (self.tags.indptr, self.tags.ids)))
+
+
+def _evenly(numbers: np.ndarray, share: float) -> np.ndarray:
+    count = round(share * len(numbers))
+    return numbers[np.arange(count) * len(numbers) // max(count, 1)]
 
 
 def context_for(tags: int, documents: int) -> int:
@@ -126,18 +143,16 @@ class Slicer:
         taken = self._engine.take(documents)
         rows = taken.features.where((count_ids(taken.features) <= self._spare)[taken.features.ids])
         weigh(rows, None)
-        return self._taggable(documents, Encoded(rows, taken.tokens), taken.tags)
+        held = Holdout.of(documents, Encoded(rows, taken.tokens), taken.tags, self._context)
+        own_labels = np.flatnonzero(count_ids(taken.tags) == self._engine.counts.labels)
+        return replace(held, own_labels=own_labels)
 
     def as_seen(self, most: int) -> Holdout:
         """The first documents that can be tagged, just as training has them."""
         documents = self._engine.with_features(most)
         taken = self._engine.take(documents)
-        return self._taggable(documents, Encoded(taken.features, taken.tokens), taken.tags)
-
-    def _taggable(self, documents: np.ndarray, encoded: Encoded, tags: Rows) -> Holdout:
-        kept = np.flatnonzero(~encoded.rows.empty)
-        kept = affordable(kept, self._context, tags.width)
-        return Holdout(documents, encoded.take(kept), tags.take(kept), self._context)
+        encoded = Encoded(taken.features, taken.tokens)
+        return Holdout.of(documents, encoded, taken.tags, self._context)
 
 
 def calibrate(
@@ -154,23 +169,29 @@ def with_threshold(
     calibration: Calibration, scores: np.ndarray, hits: np.ndarray, n_true: int
 ) -> Calibration:
     """With the threshold that gives these documents, which have `n_true` tags, the best F1."""
-    threshold, _ = metrics.best_threshold(calibration.probabilities(scores), hits, n_true)
-    # For true probabilities the best threshold is half the best F1, so a higher one is chance.
-    threshold, precision = min(threshold, 0.5), float(hits[:, 0].mean())
+    threshold = best_threshold(calibration.probabilities(scores), hits, n_true)
+    precision = float(hits[:, 0].mean())
     return replace(calibration, threshold=threshold, documents=len(hits), precision=precision)
 
 
-def recalibrate(old: Calibration, before: Ranking, after: Ranking, held: Holdout) -> Calibration:
-    """Follow a model through more training, which left `held` out.
+def best_threshold(probabilities: np.ndarray, hits: np.ndarray, n_true: int) -> float:
+    # For true probabilities the best threshold is half the best F1, so a higher one is chance.
+    return min(metrics.best_threshold(probabilities, hits, n_true)[0], 0.5)
 
-    An earlier run may have trained on those documents. It shows: the model tagged them better
-    than it tags new ones. Their tags would then flatter it, so they only serve to find the
-    calibration that gives the new scores the probabilities that the old ones had.
+
+def can_refit(old: Calibration, before: Ranking) -> bool:
+    """Whether these documents are enough, and seem new: no better tagged than held-out ones."""
+    size = len(before.hits)
+    most = old.precision + 3 * old.standard_error(size)
+    return size >= _FEWEST_TO_REFIT and before.hits[:, 0].mean() <= most
+
+
+def carried_over(old: Calibration, before: Ranking, after: Ranking, held: Holdout) -> Calibration:
+    """The calibration that gives new scores the probabilities that the old ones had.
+
+    It does without the documents' tags, which would flatter a model that has learned them.
     """
-    chance = old.standard_error(len(held))
-    if len(held) >= _FEWEST_TO_REFIT and before.hits[:, 0].mean() <= old.precision + 3 * chance:
-        return calibrate([after], [held], old.takes_odds)
     carried = Calibration.fit(
         after.scores, old.probabilities(before.scores), held.context, old.takes_odds
     )
-    return replace(old, weights=carried.weights, bends=carried.bends)
+    return replace(old, weights=carried.weights, bends=carried.bends, validation=None)

@@ -55,7 +55,7 @@ def _figure(across: str, up: str, marks: list[Markup], key: Mapping[str, str]) -
 def thresholds(
     cuts: np.ndarray, precision: np.ndarray, recall: np.ndarray, f1: np.ndarray, own: float
 ) -> Markup:
-    caption = f"model's threshold, {own:.3f}"
+    caption = f"threshold, {own:.3f}"
     marks = [
         _line([own, own], [0, 1.02], "guide"),
         element("text", caption, x=_x(min(max(own, 0.2), 0.8)), y=_TOP - 11, class_="strong"),

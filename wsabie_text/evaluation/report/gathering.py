@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from wsabie_text.features.inputs import Batch
+from wsabie_text.features.inputs import Batch, is_example
 from wsabie_text.labels.keys import Label
 
 DEPTH = 20  # suggestions that a document is sure to have, however improbable
@@ -34,8 +34,10 @@ class Mistake(NamedTuple):
 class Tally:
     """Its size depends on the number of labels, and not on the number of documents."""
 
-    def __init__(self, labels: Sequence[Label], threshold: float) -> None:
-        self.labels, self.threshold = labels, threshold
+    def __init__(
+        self, labels: Sequence[Label], threshold: float, untagged: str | None = None
+    ) -> None:
+        self.labels, self.threshold, self._option = labels, threshold, untagged
         self.thresholds = np.union1d(np.arange(1, 100) / 100, [threshold])
         self.untagged = self.unanswered = 0
         self.occurrences: Counter[Label] = Counter()
@@ -53,12 +55,12 @@ class Tally:
         ranks: list[int] = []
         documents = zip(batch.items, batch.tags, batch.places, suggestions, strict=True)
         for item, tags, (number, id), (ids, probabilities) in documents:
-            if not tags:  # the metrics leave these out too
+            if not is_example(tags, self._option):  # the metrics leave these out too
                 self.untagged += 1
                 continue
             self.occurrences.update(tags)
             if not ids:
-                self.unanswered += 1
+                self.unanswered += bool(tags)
                 continue
             true, labels = set(tags), [self.labels[i] for i in ids]
             right = [label in true for label in labels]
@@ -69,7 +71,7 @@ class Tally:
             if False in right[:chosen]:
                 instead, found = labels[right.index(False)], set(labels[:chosen])
                 self.confusions.update((tag, instead) for tag in tags if tag not in found)
-            if not right[0]:
+            if not right[0] and (tags or chosen):
                 mistake = Mistake(
                     probabilities[0],
                     -number,

@@ -5,6 +5,7 @@ import hashlib
 from typing import Any
 
 from wsabie_text import __version__
+from wsabie_text.evaluation.evaluate import Measured
 from wsabie_text.evaluation.report import sections
 from wsabie_text.evaluation.report.gathering import Tally
 from wsabie_text.evaluation.report.markup import Names, element
@@ -19,18 +20,24 @@ _POLICY = f"default-src 'none'; style-src 'sha256-{_DIGEST}'; base-uri 'none'; f
 def render(
     model: Trained,
     info: dict[str, Any],
-    results: dict[str, Any],
+    measured: Measured,
     tally: Tally,
     model_name: str,
     file_name: str,
 ) -> str:
-    """`results` and `tally` come from one evaluation of the model, and `info` describes it."""
-    names = Names(model.labels)
+    """`measured` and `tally` come from one evaluation of the model, and `info` describes it."""
+    names, results = Names(model.labels), measured.results
+    is_own = tally.threshold == info["threshold"]
     parts = [
         ("scores", "Metrics", sections.metrics(results, tally)),
-        ("threshold", "Choosing a threshold", sections.threshold(tally, results["documents"])),
+        (
+            "threshold",
+            "Choosing a threshold",
+            sections.threshold(tally, results["documents"], is_own),
+        ),
         ("calibration", "Calibration", sections.calibration(tally)),
         ("frequency", "Rare and common labels", sections.frequency(results["by_frequency"])),
+        ("each", "Results for each label", sections.by_label(measured.by_label(model), names)),
         ("confusions", "Most confused labels", sections.confusions(tally, names)),
         ("mistakes", "Worst mistakes", sections.mistakes(tally, names)),
         ("map", "Map of the labels", sections.label_map(model, names)),
@@ -46,6 +53,7 @@ def render(
             element("b", element("bdi", file_name)),
         ),
         element("p", about.format_map(info), class_="note"),
+        *sections.warning(measured.warning),
         sections.headlines(results),
         element("nav", *(element("a", title, href=f"#{id}") for id, title, _ in parts)),
     )

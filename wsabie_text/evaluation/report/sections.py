@@ -10,9 +10,9 @@ from wsabie_text.evaluation.report.markup import Markup, Names, clipped, element
 from wsabie_text.labels.keys import Label
 from wsabie_text.scoring.model import Trained
 
-_PAIRS = 15
+_PAIRS, _LABELS = 15, 50
 _MEANINGS = {
-    "documents": "Documents with at least one tag. The others are left out.",
+    "documents": "Documents that were measured.",
     "p@1": "Precision: how often the first suggestion is right.",
     "p": "Precision: the share of the first {k} suggestions that are right.",
     "r@1": "Recall: the share of a document's tags that the first suggestion finds.",
@@ -21,27 +21,39 @@ _MEANINGS = {
     "ndcg": "Order: how near the first {k} come to a perfect list. Earlier places count more.",
     "f1": "Precision and recall of the first {k} in one figure, averaged over documents.",
     "psp": "Like p@{k}, but rare labels count more. A share of the best possible score.",
-    "micro_f1": "F1: precision and recall at the model's threshold. Common labels weigh most.",
+    "micro_f1": "F1: precision and recall at the threshold. Common labels weigh most.",
     "macro_f1": "The same for each label, then averaged. Rare and common labels count alike.",
+    "micro_precision": "The share of the tags given at the threshold that are right.",
+    "micro_recall": "The share of the true tags that are given at the threshold.",
+    "threshold": "The probability from which a label counts as given.",
+    "untagged": "Those of the documents that rightly have no tag. They count from micro_f1 on.",
+    "false_alarms": "Those of them that were given a tag.",
+    "trained_on": "The share of the documents that the model was trained on.",
 }
 
 
-def _figure(value: float) -> str:
+def _figure(value: float | None) -> str:
     if isinstance(value, int):
         return f"{value:,}"
-    return "–" if np.isnan(value) else f"{value:.4f}"
+    return "–" if value is None or np.isnan(value) else f"{value:.4f}"
 
 
 def _note(text: str) -> Markup:
     return element("p", text, class_="note")
 
 
+def warning(text: str | None) -> list[Markup]:
+    if text is None:
+        return []
+    return [element("p", element("b", "Warning: "), f"{text}.", class_="warning", role="alert")]
+
+
 def headlines(results: dict[str, Any]) -> Markup:
     tiles = {
         "of first suggestions are right": f"{results['p@1']:.1%}",
         "of a document's tags are in its top five suggestions": f"{results['r@5']:.1%}",
-        "F1 at the model's threshold": f"{results['micro_f1']:.3f}",
-        "tagged documents measured": f"{results['documents']:,}",
+        f"F1 at a threshold of {results['threshold']:.2f}": f"{results['micro_f1']:.3f}",
+        "documents measured": f"{results['documents']:,}",
     }
     pairs = (element("div", element("dt", name), element("dd", n)) for name, n in tiles.items())
     return element("dl", *pairs, class_="tiles")
@@ -50,29 +62,34 @@ def headlines(results: dict[str, Any]) -> Markup:
 def metrics(results: dict[str, Any], tally: Tally) -> list[Markup]:
     rows = []
     for name, value in results.items():
-        if name != "by_frequency":
+        if not isinstance(value, list | dict):
             family, _, k = name.partition("@")
-            rows.append(
-                (name, _figure(value), _MEANINGS.get(name) or _MEANINGS[family].format(k=k))
-            )
+            interval = " to ".join(map(_figure, results["intervals"].get(name, ())))
+            meaning = _MEANINGS.get(name) or _MEANINGS[family].format(k=k)
+            rows.append((name, _figure(value), interval, meaning))
     notes = {
         "Documents without tags, which are left out": tally.untagged,
         "Documents with nothing that the model knows, which count as misses": tally.unanswered,
     }
     return [
         element("p", "Scores run from 0 to 1. A suggestion is right if the file has that tag."),
-        table("metrics", ["Metric", "Value", "Meaning"], rows),
+        table("metrics", ["Metric", "Value", "95% interval", "Meaning"], rows),
+        _note(
+            "Always guessing the commonest tags gives a p@1 of {p@1:.4f} and a micro_f1 of "
+            "{micro_f1:.4f}.".format_map(results["baseline"])
+        ),
         *(_note(f"{text}: {count:,}.") for text, count in notes.items() if count),
     ]
 
 
-def threshold(tally: Tally, documents: int) -> list[Markup]:
+def threshold(tally: Tally, documents: int, is_own: bool) -> list[Markup]:
+    mark, whose = ("model", "the model's") if is_own else ("chosen", "the chosen")
     cuts, (given, precision, recall, f1) = tally.thresholds, tally.sweep()
     own, best = int(np.searchsorted(cuts, tally.threshold)), int(f1.argmax())
     shown = sorted({own, *np.searchsorted(cuts, np.arange(1, 10) / 10).tolist()})
     rows = (
         [
-            f"{cuts[i]:.3f} (model)" if i == own else f"{cuts[i]:.1f}",
+            f"{cuts[i]:.3f} ({mark})" if i == own else f"{cuts[i]:.1f}",
             *(_figure(values[i]) for values in (precision, recall, f1)),
             f"{given[i] / documents:.2f}",
         ]
@@ -84,7 +101,7 @@ def threshold(tally: Tally, documents: int) -> list[Markup]:
             "p",
             "A document is given every label whose probability reaches the threshold. A higher "
             "one makes more of the given tags right (precision), and finds fewer of the true ones "
-            f"(recall). F1 balances the two: it is {f1[own]:.4f} at the model's threshold",
+            f"(recall). F1 balances the two: it is {f1[own]:.4f} at {whose} threshold",
             f", and at best {f1[best]:.4f}, at {cuts[best]:.2f}." if f1[best] > f1[own] else ".",
         ),
         element(
@@ -94,7 +111,7 @@ def threshold(tally: Tally, documents: int) -> list[Markup]:
             class_="beside",
         ),
         _note(
-            "Below the model's threshold, suggestions past a document's first "
+            f"Below {whose} threshold, suggestions past a document's first "
             f"{gathering.DEPTH} are not counted."
         ),
     ]
@@ -146,6 +163,19 @@ def frequency(bands: list[dict[str, Any]]) -> list[Markup]:
     ]
 
 
+def by_label(entries: list[dict[str, Any]], names: Names) -> list[Markup]:
+    header = ["Label", "Training documents", "Occurrences", "Given", "Precision", "Recall", "F1"]
+    rows = (
+        [names.markup(label), *map(_figure, figures)]
+        for label, *figures in map(dict.values, entries[:_LABELS])
+    )
+    parts = [element("p", "At the threshold, with the labels that occur most often first.")]
+    parts.append(table("results", header, rows))
+    if len(entries) > _LABELS:
+        parts.append(_note(f"wsabie eval --by-label lists all {len(entries):,} labels."))
+    return parts
+
+
 def confusions(tally: Tally, names: Names) -> list[Markup]:
     if not tally.confusions:
         return [element("p", "No document was given a wrong tag while a true one was missed.")]
@@ -161,7 +191,7 @@ def confusions(tally: Tally, names: Names) -> list[Markup]:
     parts = [
         element(
             "p",
-            "At the model's threshold, a true tag was missed and a wrong one given. Only a "
+            "At the threshold, a true tag was missed and a wrong one given. Only a "
             "document's most probable wrong tag counts. Frequent pairs may be labels that "
             "overlap, or that people apply inconsistently.",
         ),

@@ -27,6 +27,7 @@ nav{display:flex;flex-wrap:wrap;gap:2px 20px;font-size:.9em}
 border-radius:8px;background:var(--panel)}
 dd{margin:0}
 .tiles dd{font-size:1.8em;font-weight:600}
+.warning{max-width:none;padding:12px 16px;border:2px solid var(--c4);border-radius:8px}
 .scroll{overflow-x:auto}
 table{width:100%;border-collapse:collapse;font-size:.92em;font-variant-numeric:tabular-nums}
 th,td{padding:5px 10px;border-bottom:1px solid var(--rule);text-align:right;vertical-align:top}

@@ -1,0 +1,42 @@
+"""What the commands that measure a model, or choose a threshold, have in common."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from wsabie_text.cli.checks import read_labelled
+from wsabie_text.cli.options import given
+
+if TYPE_CHECKING:
+    from wsabie_text.base import TaggingModel
+    from wsabie_text.formats import Corpus
+
+untagged_option = click.option(
+    "--untagged",
+    type=click.Choice(["skip", "negative"]),
+    help="Leave out documents without tags, or count any tag as false (default as in training).",
+)
+
+
+def checked_threshold(_ctx: object, _param: object, value: str | None) -> str | float | None:
+    if value is None or value == "auto":
+        return value
+    try:
+        if 0 <= float(value) <= 1:
+            return float(value)
+    except ValueError:
+        pass
+    raise click.BadParameter(f"{value!r} is neither auto nor a number from 0 to 1")
+
+
+def read_measured(
+    model: "TaggingModel", files: Iterable[str], reading: dict[str, Any], untagged: str | None
+) -> tuple["Corpus", str | None]:
+    """The documents to measure a model on, and what those without tags mean."""
+    from wsabie_text.base import trained_model
+    from wsabie_text.evaluation.evaluate import meaning_of_untagged
+    from wsabie_text.features.inputs import read_for
+
+    untagged = meaning_of_untagged(trained_model(model), untagged)
+    return read_for(read_labelled(files, given(reading)), untagged), untagged

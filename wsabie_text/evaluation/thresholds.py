@@ -1,0 +1,41 @@
+"""The threshold for a precision, from what held-out documents got at each."""
+
+import numpy as np
+
+from wsabie_text.evaluation import metrics
+from wsabie_text.scoring.calibration import Validation
+
+THRESHOLDS = np.concatenate([np.arange(1, 100) / 100, [0.995, 0.998, 0.999]])
+# Standard errors by which the held-out precision must exceed the wanted one: 95%, on one side.
+_MARGIN = 1.645
+
+
+def sweep(probabilities: np.ndarray, hits: np.ndarray, lowest: float) -> list[list[float]]:
+    """`Validation.sweep` of some suggestions, which include all from `lowest` up."""
+    reached, size = np.searchsorted(THRESHOLDS, probabilities, "right"), len(THRESHOLDS) + 1
+    given, right = (
+        np.bincount(r, minlength=size)[:0:-1].cumsum()[::-1] for r in (reached, reached[hits])
+    )
+    rows = zip(THRESHOLDS.tolist(), given.tolist(), right.tolist(), strict=True)
+    return [list(row) for row in rows if row[0] >= lowest and row[1]]
+
+
+def threshold_for(validation: Validation | None, precision: float) -> tuple[float | None, str]:
+    """The lowest threshold that is fairly sure to give the precision, and what to tell the user."""
+    if validation is None:
+        return None, (
+            "the model's precision on new documents is not known; "
+            "calibrate it on tagged documents that it was not trained on"
+        )
+    documents, best = validation["results"]["documents"], 0.0
+    for threshold, given, right in validation["sweep"]:
+        if (assured := metrics.wilson(right / given, given, _MARGIN)[0]) >= precision:
+            return threshold, (
+                f"a threshold of {threshold:g} keeps {right / validation['tags']:.1%} of the true "
+                f"tags of {documents:,} held-out documents, at a precision of {right / given:.1%}"
+            )
+        best = max(best, assured)
+    return None, (
+        f"a precision of {precision:g} cannot be reached; the most that {documents:,} held-out "
+        f"documents assure is {int(100 * best) / 100:g}"
+    )
