@@ -18,8 +18,9 @@ import numpy as np
 
 from wsabie_text import Wsabie, read_corpus
 
-TEXT_SETS = ("reuters", "cooking", "duee", "banking77", "toldbr", "makupalat", "fao780", "tibkat")
-PRECISIONS = (0.7, 0.8, 0.9)
+TEXT_SETS = ("reuters", "cooking", "duee", "banking77", "toldbr", "makupalat", "fao780")
+TEXT_SETS += ("tibkat", "tibkat-de", "yso")
+PRECISIONS = (0.6, 0.8, 0.9)
 
 
 def read(path: Path, most: int, seed: int) -> list:
@@ -56,7 +57,7 @@ def main() -> None:
     print("|", " | ".join(header), "|\n|" + " --- |" * len(header))
     for name in options.sets:
         folder = options.data / name
-        names = folder / "labels.tsv" if (folder / "labels.tsv").exists() else None
+        names = next(iter(folder.glob("*.tsv")), None)
         for seed in options.seeds:
             train = read(folder / "train.jsonl.gz", 0, seed)
             test = read(folder / "test.jsonl.gz", options.tested, seed)

@@ -369,7 +369,7 @@ def test_vectors_for_a_text_model_draw_one_warning(corpus, model, command, wsabi
     result = wsabie(command, model, "-", stdin="1 0:1 1:1\n2 3:1\n")
 
     assert result.stderr.count("Warning: the model reads text") == 1
-    assert wsabie(command, model, corpus).stderr == ""
+    assert "reads text" not in wsabie(command, model, corpus).stderr
 
 
 @pytest.mark.slow

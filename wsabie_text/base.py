@@ -271,6 +271,7 @@ class TaggingModel(ABC, Generic[ModelT]):
         """
         model, options = self._trained, dict[str, Any](threshold=threshold, untagged=untagged)
         found = measure(model, docs, tags, self.workers, pipeline=self._pipeline, **options)
+        found.warn()
         return found.results | ({"by_label": found.by_label(model)} if by_label else {})
 
     @spell_checked

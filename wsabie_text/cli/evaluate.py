@@ -66,8 +66,10 @@ def evaluate(
     def measured(model: "TaggingModel", observe: "Observer | None", name: str) -> "Measured":
         trained = trained_model(model)
         documents = counted("evaluating", warn_of_vectors(corpus, model.info()["input"]))
-        options = {"threshold": threshold, "untagged": untagged, "name": name}
-        return measure(trained, documents, None, model.workers, observe, **options)
+        options = {"threshold": threshold, "untagged": untagged}
+        found = measure(trained, documents, None, model.workers, observe, **options)
+        found.warn(name)
+        return found
 
     with reporting():
         model, rival = load_trained(model_path), against and load_trained(against)

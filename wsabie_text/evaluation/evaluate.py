@@ -48,7 +48,11 @@ class Measured(NamedTuple):
     outcomes: Outcomes
     numbers: np.ndarray  # of the documents that count, among all that were read
     labels: Labels  # the model's, and then those that it lacks
-    warning: str | None  # that the results flatter the model
+    warning: str | None  # to follow the model's name, if the results flatter it
+
+    def warn(self, name: str = "the model") -> None:
+        if self.warning is not None:
+            logger.warning("%s %s", name, self.warning)
 
     def by_label(self, model: Trained) -> list[dict[str, Any]]:
         return outcomes.by_label(self.outcomes, self.labels.keys, model.label_counts)
@@ -74,9 +78,8 @@ def measure(
     threshold: Threshold = None,
     untagged: str | None = None,
     pipeline: Pipeline | None = None,
-    name: str = "the model",
 ) -> Measured:
-    """`observe` sees 20 or more labels of each document. A warning calls the model by `name`."""
+    """`observe` sees 20 or more labels of each document."""
     pipeline = pipeline or model.pipeline()
     labels, untagged = pipeline.labels, meaning_of_untagged(model, untagged)
     cut = pipeline.selection(None, "auto" if threshold is None else threshold).threshold or 0.0
@@ -128,8 +131,7 @@ def measure(
     results = outcomes.results(found, counts, model.corpus_count, cut)
     results["trained_on"] = overlap.share
     if warning := flattery(overlap, pipeline.calibration, results["p@1"], len(truth)):
-        warning = f"{name} {warning}; it will tag new documents worse than these figures say"
-        logger.warning("%s", warning)
+        warning = f"{warning}; it will tag new documents worse than these figures say"
     return Measured(results, found, np.array(numbers), everything, warning)
 
 

@@ -130,7 +130,7 @@ def _interval(above: np.ndarray, below: np.ndarray) -> list[float]:
     """Wilson's, for the number of trials that gives this variance. It has a width at 0 and 1."""
     ratio, errors = _estimate(above, below)
     variance = float(np.square(errors).sum())
-    trials = ratio * (1 - ratio) / variance if variance > 1e-20 else np.count_nonzero(below)
+    trials = ratio * (1 - ratio) / variance if variance > 1e-20 else int((below > 0).sum())
     return list(metrics.wilson(ratio, trials, _Z))
 
 

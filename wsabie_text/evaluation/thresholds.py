@@ -8,6 +8,7 @@ from wsabie_text.scoring.calibration import Validation
 THRESHOLDS = np.concatenate([np.arange(1, 100) / 100, [0.995, 0.998, 0.999]])
 # Standard errors by which the held-out precision must exceed the wanted one: 95%, on one side.
 _MARGIN = 1.645
+_FEWEST = 30  # tags at a threshold; among so many thresholds, a few would all be right by luck
 
 
 def sweep(probabilities: np.ndarray, hits: np.ndarray, lowest: float) -> list[list[float]]:
@@ -29,6 +30,8 @@ def threshold_for(validation: Validation | None, precision: float) -> tuple[floa
         )
     documents, best = validation["results"]["documents"], 0.0
     for threshold, given, right in validation["sweep"]:
+        if given < _FEWEST:
+            break
         if (assured := metrics.wilson(right / given, given, _MARGIN)[0]) >= precision:
             return threshold, (
                 f"a threshold of {threshold:g} keeps {right / validation['tags']:.1%} of the true "

@@ -55,7 +55,7 @@ class Holdout:
     def of(cls, numbers: np.ndarray, documents: Encoded, tags: Rows, context: int) -> "Holdout":
         """Of as many of the documents as can be afforded."""
         kept = affordable(np.flatnonzero(~(empty := documents.rows.empty)), context, tags.width)
-        silent = _evenly(np.flatnonzero(empty), len(kept) / max(np.count_nonzero(~empty), 1))
+        silent = _evenly(np.flatnonzero(empty), len(kept) / max(int((~empty).sum()), 1))
         return cls(numbers, documents.take(kept), tags.take(kept), context, tags.take(silent))
 
     def __len__(self) -> int:

@@ -118,7 +118,7 @@ def calibrated_on(model: Trained, documents: Any, tags: Any, untagged: str | Non
         known, checked = model.recognise(batch, encoded)
         overlap.add(known, checked)
         new = np.flatnonzero(~known)
-        kept, usable = new[-usable % stride :: stride], usable + len(new)
+        kept, usable = new[-usable % stride :: stride].copy(), usable + len(new)
         rows = Rows(*everything.add(batch.tags), None, len(everything))
         holdouts.append(Holdout.of(kept, encoded.take(kept), rows.take(kept), old.context))
         if sum(map(len, holdouts)) > _MOST:

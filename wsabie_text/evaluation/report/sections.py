@@ -45,7 +45,7 @@ def _note(text: str) -> Markup:
 def warning(text: str | None) -> list[Markup]:
     if text is None:
         return []
-    return [element("p", element("b", "Warning: "), f"{text}.", class_="warning", role="alert")]
+    return [element("p", element("b", "Warning: "), f"the model {text}.", class_="warning")]
 
 
 def headlines(results: dict[str, Any]) -> Markup:
