@@ -198,13 +198,15 @@ def test_evaluate_warns_of_documents_that_were_trained_on(model, caplog):
     assert "trained on 25% of these documents" in caplog.text
 
 
-def test_a_model_without_hashes_goes_by_its_precision(copy, caplog):
-    copy._replace(replace(trained_model(copy), seen=None))
-    assert copy.evaluate(TEST)["trained_on"] is None and not caplog.text
+@pytest.mark.parametrize("hashes", [None, seen.Seen(1, whole=False)])
+def test_a_model_that_lacks_hashes_goes_by_its_precision(copy, hashes, caplog):
+    copy._replace(replace(trained_model(copy), seen=hashes))
+    assert not copy.evaluate(TEST)["trained_on"] and not caplog.text
 
     copy.evaluate(TRAIN)
+    copy.calibrate(TRAIN)
 
-    assert "may have been trained on these documents" in caplog.text
+    assert caplog.text.count("may have been trained on these documents") == 2
 
 
 def test_intervals_are_as_wide_as_the_figures_vary(model):

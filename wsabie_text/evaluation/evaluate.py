@@ -15,7 +15,6 @@ from wsabie_text.evaluation import outcomes
 from wsabie_text.evaluation.outcomes import DEPTH, Outcomes
 from wsabie_text.features.inputs import Batch, is_example, labelled_batches, training_source
 from wsabie_text.labels.index import Labels
-from wsabie_text.scoring.calibration import Calibration
 from wsabie_text.scoring.model import Trained
 from wsabie_text.scoring.pipeline import Pipeline, Selection, Suggestions, Threshold
 from wsabie_text.scoring.settings import checked_untagged
@@ -25,6 +24,7 @@ logger = logging.getLogger(__name__)
 Observer = Callable[[Batch, list[Suggestions]], None]
 
 HARMLESS = 0.03  # a share of documents that were trained on: any corpus repeats a few
+_LEEWAY = 0.05  # of precision: a finished model has learned more than those that were validated
 
 
 @dataclass
@@ -130,23 +130,32 @@ def measure(
     counts = np.pad(model.label_counts, (0, len(labels) - len(model.label_counts)))
     results = outcomes.results(found, counts, model.corpus_count, cut)
     results["trained_on"] = overlap.share
-    if warning := flattery(overlap, pipeline.calibration, results["p@1"], len(truth)):
+    is_known = overlap.known > HARMLESS * overlap.checked
+    warning = f"was trained on {overlap.share:.0%} of these documents" if is_known else None
+    if warning := warning or suspicion(model, results):
         warning = f"{warning}; it will tag new documents worse than these figures say"
     return Measured(results, found, np.array(numbers), everything, warning)
 
 
-def flattery(overlap: Overlap, old: Calibration, precision: float, documents: int) -> str | None:
-    """What to say of a model that seems to have learned documents. `precision` is theirs, at 1."""
-    if overlap.share is not None:
-        if overlap.share <= HARMLESS:
-            return None
-        return f"was trained on {overlap.share:.0%} of these documents"
-    if not old.precision or precision <= old.precision + 0.05 + 3 * old.standard_error(documents):
+def suspicion(model: Trained, results: dict[str, Any]) -> str | None:
+    """What to say of a model that cannot recognise all that it learned, and does too well."""
+    if model.seen is not None and model.seen.whole:
+        return None
+    old, precision = model.calibration, results["p@1"]
+    if old.validation is not None:
+        usual = old.validation["results"]
+        old = replace(old, precision=usual["p@1"], documents=_tagged(usual))
+    chance = _LEEWAY + 3 * old.standard_error(_tagged(results))
+    if not old.precision or precision <= old.precision + chance:
         return None
     return (
         "may have been trained on these documents, since its first tag is right for "
         f"{precision:.0%} of them, but was for {old.precision:.0%} of held-out ones"
     )
+
+
+def _tagged(results: dict[str, Any]) -> int:
+    return max(results["documents"] - results["untagged"], 1)
 
 
 def _rows(lists: list[list[int]], width: int) -> Rows:

@@ -10,7 +10,7 @@ import numpy as np
 from wsabie_text._kernels.tables import Rows, stacked
 from wsabie_text._runtime.progress import report_progress
 from wsabie_text.evaluation import metrics, outcomes, thresholds
-from wsabie_text.evaluation.evaluate import HARMLESS, Overlap, flattery, meaning_of_untagged
+from wsabie_text.evaluation.evaluate import HARMLESS, Overlap, meaning_of_untagged, suspicion
 from wsabie_text.evaluation.outcomes import DEPTH, Outcomes
 from wsabie_text.features.inputs import is_example, labelled_batches, training_source
 from wsabie_text.labels.index import Labels
@@ -146,8 +146,8 @@ def calibrated_on(model: Trained, documents: Any, tags: Any, untagged: str | Non
             "the model suggests none of these documents' tags, so there is nothing to calibrate "
             f"on; its own labels are like {model.labels.keys[0]!r}"
         )
-    new_one = calibrated(rankings, holdouts, model, takes_odds=old.takes_odds)
-    if overlap.share is None and (doubt := flattery(overlap, old, new_one.precision, size)):
+    fitted = calibrated(rankings, holdouts, model, takes_odds=old.takes_odds)
+    if fitted.validation and (doubt := suspicion(model, fitted.validation["results"])):
         logger.warning("the model %s; if so, its probabilities are now too high", doubt)
-    announce(new_one)
-    return new_one
+    announce(fitted)
+    return fitted
