@@ -464,7 +464,7 @@ def test_every_field_is_checked(text_file):
             part[name] = [[-1]]
             assert name in refusal(meta, arrays)
             del part[name]
-            if name != "takes_odds":  # older files lack it
+            if name not in ("takes_odds", "validation"):  # older files lack them
                 assert f"{name} is missing" in refusal(meta, arrays)
             part[name] = value
 
