@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from copy import copy
 from dataclasses import asdict, replace
 from typing import IO, TYPE_CHECKING, Any, Literal, TypeVar
@@ -21,6 +21,7 @@ from wsabie_text.labels.names import given_vocabulary
 from wsabie_text.persistence import container
 from wsabie_text.persistence.model_file import Dump, Saved, compressed
 from wsabie_text.scoring import similarity
+from wsabie_text.scoring.calibration import Calibration
 from wsabie_text.scoring.model import Model, Stage
 from wsabie_text.scoring.settings import CHECKPOINT_EVERY, Settings, checked_epochs
 
@@ -502,6 +503,7 @@ class Wsabie(TaggingModel[Model]):
             "weighting": "none" if model.encoder.idf is None else "tfidf",
             "threshold": model.calibration.threshold,
             "compressed": model.packed is not None,
+            "validation": self.validation,
         }
 
     @property
@@ -574,6 +576,11 @@ class Wsabie(TaggingModel[Model]):
     def _replace(self, model: Model | None, waiting: "tuple[Source, Engine] | None" = None) -> None:
         """In one step, so that other threads may go on tagging."""
         self._model, self._waiting, self._cache = model, waiting, {}
+
+    def _calibrate(self, fit: Callable[[Model], Calibration]) -> None:
+        old = self._trained if self._trained.stage is Stage.COMPRESSED else self._changeable()
+        self._replace(replace(old, calibration=fit(old)))
+        self.add_lifecycle_event("calibrate")
 
     def _copy_with(self, model: Model) -> "Wsabie":
         other = type(self).__new__(type(self))

@@ -240,7 +240,8 @@ class _Search:
         started = monotonic()
         model = variant(self.model, **changes)
         model.train()
-        score = model.evaluate(self.split.side(held_out=True))[self.metric]
+        with _silenced("wsabie_text.evaluation"):  # copies of a text may lie on both sides
+            score = model.evaluate(self.split.side(held_out=True))[self.metric]
         seconds = monotonic() - started
         # This trial may have stopped early, and the next may not.
         in_full = seconds * max(model.epochs / model._built.optimizer.epochs_done, 1)

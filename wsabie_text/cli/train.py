@@ -13,7 +13,7 @@ from wsabie_text._runtime.streams import check_writable, local_path, source_name
 from wsabie_text.cli.checks import read_labelled
 from wsabie_text.cli.cluster import connected, scheduler_option
 from wsabie_text.cli.options import READING_NAMES, given, reading_options
-from wsabie_text.cli.progress import reporting
+from wsabie_text.cli.progress import reporting, say_validation
 from wsabie_text.cli.targets import check_target, same_file
 from wsabie_text.formats import report
 
@@ -203,4 +203,5 @@ def train_and_save(
     if not quiet:
         sizes = "{documents:,} documents, {labels:,} labels, {features:,} features"
         click.echo(f"Saved {printable(target)}: {sizes.format_map(model.info())}.", err=True)
+        say_validation(model.validation)
     return model

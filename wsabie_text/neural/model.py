@@ -22,6 +22,7 @@ from wsabie_text.scoring.explanation import Explanation
 from wsabie_text.scoring.model import TypicalWords
 from wsabie_text.scoring.pipeline import Pipeline, Selection, Suggestions
 from wsabie_text.scoring.ranking import Ranker
+from wsabie_text.scoring.seen import Seen
 
 
 def _says_nothing(item: Any) -> bool:
@@ -106,6 +107,19 @@ class NeuralModel(Renamed):
             )
         kind = _TextPipeline if self._reads_text else Pipeline
         return kind(encode, ranker, self.calibration, self.labels)
+
+    @property
+    def seen(self) -> Seen | None:
+        return None if self.words is None else trained_model(self.words).seen
+
+    def recognise(self, batch: Batch, encoded: Encoded) -> tuple[np.ndarray, np.ndarray]:
+        if self.words is None:
+            return np.zeros(len(encoded), bool), np.zeros(len(encoded), bool)
+        words, texts = (
+            trained_model(self.words),
+            Batch(batch.map(as_text), batch.tags, batch.places),
+        )
+        return words.recognise(texts, words.encoder.encode(texts))
 
     def explain(self, pipeline: Pipeline, batch: Batch, label: Label) -> Explanation:
         row, (item,) = self.labels.id_of(label), batch.items

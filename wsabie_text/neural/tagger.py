@@ -1,7 +1,8 @@
 """`NeuralTagger`, a tagger whose documents go through any PyTorch module."""
 
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from typing import IO, TYPE_CHECKING, Any, Literal, NoReturn
 
 import torch
@@ -23,6 +24,7 @@ from wsabie_text.neural.network import Collate, Network, chosen_device
 from wsabie_text.neural.sentences import SentenceEncoder
 from wsabie_text.persistence import container
 from wsabie_text.persistence.concepts import restore_names
+from wsabie_text.scoring.calibration import Calibration
 from wsabie_text.scoring.settings import Settings
 from wsabie_text.training.data.reading import check_tagged
 
@@ -255,6 +257,9 @@ class NeuralTagger(TaggingModel[NeuralModel], Renamed):
     def _reads_text(self) -> bool:
         return self._network.reads_text or self._with_words
 
+    def _calibrate(self, fit: Callable[[NeuralModel], Calibration]) -> None:
+        self._model, self._cache = replace(self._trained, calibration=fit(self._trained)), {}
+
     def _is_corpus(self, value: Any) -> bool:
         if self._reads_text:
             return inputs.is_corpus(value)
@@ -282,6 +287,7 @@ class NeuralTagger(TaggingModel[NeuralModel], Renamed):
             "alpha": trained.alpha,
             **{name: getattr(settings, name) for name in own},
             "threshold": trained.calibration.threshold,
+            "validation": self.validation,
         }
 
     def __repr__(self) -> str:

@@ -80,6 +80,8 @@ ARRAYS = (
     Array("perceptron.table", "perceptron.table", _F, "columns+2 units", (-1e4, 1e4)),
     Array("perceptron.limits", "perceptron.limits", _F, "two columns", FACTOR),
 
+    Array("seen.hashes", "seen.hashes", "int32", "hashes"),
+
     Array("descriptions.vectors", "centroids.vectors", _F, "labels width", FACTOR, rounding=0.2),
     Array("descriptions.centre", "centroids.centre", _F, "width", FACTOR),
 )

@@ -34,6 +34,7 @@ from wsabie_text.persistence.rules import (
     whole,
 )
 from wsabie_text.scoring.hyperparameters import Hyperparameters
+from wsabie_text.scoring.seen import MOST_HASHES
 from wsabie_text.scoring.settings import MOST_EPOCHS, Settings
 from wsabie_text.scoring.weights import dense_rank
 
@@ -74,6 +75,7 @@ _TRAINED = {
     "former_labels": list_of(row(_LABEL, optional(_LABEL))),
     "pending": optional(row(whole(1, INT32), whole(1, INT32), *[whole(1, INT53)] * 2)),
     "perceptron": OBJECT,
+    "seen": OBJECT,
 }
 _ENCODERS = {
     "text": {
@@ -119,6 +121,19 @@ _CALIBRATION = {
     "documents": whole(1, INT53),
     "precision": _SHARE,
     "takes_odds": FLAG,
+    "validation": optional(OBJECT),
+}
+_COUNT = whole(0, INT53)
+_VALIDATION = {
+    "results": OBJECT,
+    "tags": whole(1, INT53),
+    "sweep": list_of(row(_SHARE, whole(1, INT53), _COUNT)),
+}
+_HEADLINES = "p@1", "micro_f1"
+_RESULTS = {
+    **dict.fromkeys(("documents", "untagged", "false_alarms"), _COUNT),
+    **dict.fromkeys(_HEADLINES, _SHARE),
+    **dict.fromkeys(("intervals", "baseline"), OBJECT),
 }
 _MOST_UNITS = 256
 _PERCEPTRON = {
@@ -134,6 +149,7 @@ _POSITION = {
 # A version 1 file has none of these.
 _LATER = {"packed", "thinning", "shared_by", "former_labels", "pending", "dense", "dense_share"}
 _LATER |= {"perceptron", "rescore", "lead_weight", "reach", "takes_odds", "untagged"}
+_LATER |= {"seen", "validation"}
 
 
 def check_model(meta: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
@@ -158,6 +174,8 @@ def check_model(meta: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
     check_fields("blend.", model["blend"], dict.fromkeys(model["blend"], _TERM))
     if "perceptron" in model:
         check_fields("perceptron.", model["perceptron"], _PERCEPTRON)
+    if "seen" in model:
+        check_fields("seen.", model["seen"], {"features": whole(1, INT32), "whole": FLAG})
     check_calibration(model["calibration"], len(model["labels"]))
     forms = forms_of(arrays)
     if "packed" in model:
@@ -172,6 +190,13 @@ def check_calibration(found: dict[str, Any], labels: int) -> None:
     check_fields(
         "calibration.", found, _CALIBRATION | {"context": whole(1, 10 + 2 * labels)}, _LATER
     )
+    if (validation := found.get("validation")) is not None:
+        check_fields("validation.", validation, _VALIDATION)
+        check_fields("validation.", results := validation["results"], _RESULTS)
+        for name, rule in (("intervals", row(_SHARE, _SHARE)), ("baseline", _SHARE)):
+            check_fields(f"validation.{name}.", results[name], dict.fromkeys(_HEADLINES, rule))
+        if any(right > given for _, given, right in validation["sweep"]):
+            raise ValueError("validation.sweep has more right tags than given ones")
 
 
 def _expected_forms(model: dict[str, Any], found: Forms) -> Forms:
@@ -181,6 +206,8 @@ def _expected_forms(model: dict[str, Any], found: Forms) -> Forms:
     if is_named := "names.text" in found:  # then the last labels may have no weights
         labels = length_of(found, "label_counts", 1, labels)
     sizes["labels"] = labels
+    if "seen" in model:
+        sizes["hashes"] = length_of(found, "seen.hashes", 0, MOST_HASHES)
     if hyper.get("dense"):
         sizes |= {"dense": hyper["dense"], "rank": dense_rank(hyper["vector_size"], labels)}
         encoder = encoder["text"] and encoder["text"] | {"kind": "text"}

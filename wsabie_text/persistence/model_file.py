@@ -3,7 +3,7 @@
 import json
 import logging
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -26,6 +26,7 @@ from wsabie_text.scoring.hyperparameters import Hyperparameters
 from wsabie_text.scoring.model import Centroids, Model, Packed, Pending
 from wsabie_text.scoring.names import LabelNames
 from wsabie_text.scoring.rescoring import Perceptron
+from wsabie_text.scoring.seen import Seen
 from wsabie_text.scoring.settings import Settings
 from wsabie_text.scoring.weights import Blend, OptimizerState, Weights
 
@@ -115,6 +116,8 @@ def dump_model(model: Model) -> Dump:
             "link": list(model.perceptron.link),
             "untrained": model.perceptron.untrained,
         }
+    if model.seen is not None:
+        header["seen"] = {"features": model.seen.features, "whole": model.seen.whole}
     if model.packed is not None:
         return header | {"packed": model.packed.layout}, model.packed.arrays
     return header, arrays_of(model)
@@ -142,13 +145,14 @@ def restore_model(header: dict[str, Any], arrays: Arrays) -> Model:
         centroids=Centroids(**centroids) if centroids else None,
         names=LabelNames(**names) if names else None,
         perceptron=Perceptron(**perceptron, **header["perceptron"]) if perceptron else None,
+        seen=Seen(**header["seen"], **attributes("seen", arrays)) if "seen" in header else None,
         packed=packed,
         **attributes("", arrays),
     )
 
 
 def compressed(model: Model) -> Model:
-    header, arrays = dump_model(model)
+    header, arrays = dump_model(replace(model, seen=None))
     packed = model.packed or pack(arrays)
     return restore_model(header | {"packed": packed.layout}, packed.arrays)
 

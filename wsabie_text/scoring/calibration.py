@@ -7,6 +7,7 @@ piecewise-linear function then bends them, because a tag that is far ahead is le
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any, TypedDict
 
 import numpy as np
 
@@ -19,6 +20,14 @@ _KNOTS = np.array([-3.0, -1.0, 1.0])  # saved `bends` refer to these
 _STRAIGHT = (1.0, 1.0, 1.0, 1.0, 0.0)
 
 
+class Validation(TypedDict):
+    """What a model and its calibration did on held-out documents."""
+
+    results: dict[str, Any]  # as `evaluate` gives them
+    tags: int  # that the documents had
+    sweep: list[list[float]]  # by rising threshold: it, the tags given, and the right ones
+
+
 @dataclass(frozen=True)
 class Calibration:
     weights: Sequence[float] = _PRIOR  # of the score and the `context_terms`
@@ -28,6 +37,7 @@ class Calibration:
     documents: int = 1  # that it was fitted to
     precision: float = 0.0  # at 1, on those
     takes_odds: bool = False  # the scores are a perceptron's log-odds, and need little change
+    validation: Validation | None = None
 
     def probabilities(self, scores: np.ndarray, best: np.ndarray | None = None) -> np.ndarray:
         """`best` has a row for each document: its best scores in order, `context` or all of them.

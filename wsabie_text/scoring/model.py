@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from wsabie_text._kernels.tables import Rows
-from wsabie_text.features.encoder import Encoder, Word, words_of
+from wsabie_text.features.encoder import Encoded, Encoder, Word, words_of
 from wsabie_text.features.inputs import Batch
 from wsabie_text.labels.index import Labels
 from wsabie_text.labels.keys import Label
@@ -20,6 +20,7 @@ from wsabie_text.scoring.names import LEAST_EXPECTED, LabelNames
 from wsabie_text.scoring.pipeline import Pipeline
 from wsabie_text.scoring.ranking import Ranker
 from wsabie_text.scoring.rescoring import Perceptron, Rescorer
+from wsabie_text.scoring.seen import Seen
 from wsabie_text.scoring.shortlist import Shortlister
 from wsabie_text.scoring.similarity import unit
 from wsabie_text.scoring.weights import Blend, OptimizerState, Weights
@@ -48,6 +49,7 @@ class Trained(Protocol):
     labels: Labels
     label_counts: np.ndarray  # of the first labels; any others have only their names
     corpus_count: int
+    calibration: Calibration
 
     @property
     def numbers(self) -> np.ndarray | None:
@@ -70,6 +72,12 @@ class Trained(Protocol):
 
     def pipeline(self) -> Pipeline:
         """Keep it while the weights stay the same: it prepares tables on first use."""
+
+    @property
+    def seen(self) -> Seen | None: ...
+
+    def recognise(self, batch: Batch, encoded: Encoded) -> tuple[np.ndarray, np.ndarray]:
+        """Which documents it was trained on, and of which it can tell."""
 
     def explain(self, pipeline: Pipeline, batch: Batch, label: Label) -> Explanation: ...
 
@@ -125,6 +133,7 @@ class Model:
     packed: Packed | None = None
     # A label that gets its first documents moves up to those with weights, but users' ids stay.
     numbers: np.ndarray | None = None
+    seen: Seen | None = None  # None in older and compressed models
 
     @property
     def weighted(self) -> int:
@@ -207,6 +216,11 @@ class Model:
             link=link,
             context=self.calibration.context,
         )
+
+    def recognise(self, batch: Batch, encoded: Encoded) -> tuple[np.ndarray, np.ndarray]:
+        if self.seen is None:
+            return np.zeros(len(encoded), bool), np.zeros(len(encoded), bool)
+        return self.seen.among(encoded, self.encoder.idf)
 
     def explain(self, pipeline: Pipeline, batch: Batch, label: Label) -> Explanation:
         row, encoded = self.labels.id_of(label), pipeline.encode_again(batch)
