@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from copy import copy
 from dataclasses import asdict, replace
 from functools import partial
@@ -21,6 +21,7 @@ from wsabie_text.labels.names import given_vocabulary
 from wsabie_text.persistence import container
 from wsabie_text.persistence.model_file import Dump, Saved, compressed, without_documents
 from wsabie_text.scoring import similarity
+from wsabie_text.scoring.calibration import Calibration
 from wsabie_text.scoring.model import Model, Stage
 from wsabie_text.scoring.settings import CHECKPOINT_EVERY, Settings
 
@@ -523,6 +524,7 @@ class Wsabie(TaggingModel[Model]):
             "threshold": model.calibration.threshold,
             "kept_documents": 0 if model.kept is None else len(model.kept.documents),
             "compressed": model.packed is not None,
+            "validation": self.validation,
         }
 
     @property
@@ -600,6 +602,11 @@ class Wsabie(TaggingModel[Model]):
     ) -> None:
         """In one step, so that other threads may go on tagging."""
         self._model, self._waiting, self._whole, self._cache = model, waiting, whole, {}
+
+    def _calibrate(self, fit: Callable[[Model], Calibration]) -> None:
+        old = self._trained if self._trained.stage is Stage.COMPRESSED else self._changeable()
+        self._replace(replace(old, calibration=fit(old)))
+        self.add_lifecycle_event("calibrate")
 
     def _copy_with(self, model: Model) -> "Wsabie":
         other = type(self).__new__(type(self))

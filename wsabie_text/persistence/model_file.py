@@ -27,6 +27,7 @@ from wsabie_text.scoring.kept import Documents, Kept
 from wsabie_text.scoring.model import Centroids, Drift, Model, Packed, Pending
 from wsabie_text.scoring.names import LabelNames
 from wsabie_text.scoring.rescoring import Perceptron
+from wsabie_text.scoring.seen import Seen
 from wsabie_text.scoring.settings import Settings
 from wsabie_text.scoring.weights import Blend, OptimizerState, Weights
 
@@ -120,6 +121,8 @@ def dump_model(model: Model) -> Dump:
         }
     if model.kept is not None:
         header["kept"] = {"fitted": model.kept.fitted, "tuned": list(model.kept.tuned)}
+    if model.seen is not None:
+        header["seen"] = {"features": model.seen.features, "whole": model.seen.whole}
     if model.packed is not None:
         return header | {"packed": model.packed.layout}, model.packed.arrays
     return header, arrays_of(model)
@@ -150,6 +153,7 @@ def restore_model(header: dict[str, Any], arrays: Arrays) -> Model:
         centroids=Centroids(**centroids) if centroids else None,
         names=LabelNames(**names) if names else None,
         perceptron=Perceptron(**perceptron, **header["perceptron"]) if perceptron else None,
+        seen=Seen(**header["seen"], **attributes("seen", arrays)) if "seen" in header else None,
         packed=packed,
         **attributes("", arrays),
     )
@@ -164,7 +168,7 @@ def without_documents(model: Model) -> Model:
     """Less all that it keeps of single documents. It tags as before, and shares its weights."""
     header, arrays = dump_encoder(model.encoder)
     arrays.pop("encoder.rare", None)
-    return replace(model, encoder=restore_encoder(header, arrays), kept=None)
+    return replace(model, encoder=restore_encoder(header, arrays), kept=None, seen=None)
 
 
 def compressed(model: Model) -> Model:

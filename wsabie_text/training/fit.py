@@ -19,6 +19,7 @@ import numpy as np
 from wsabie_text._kernels.tables import Rows
 from wsabie_text._runtime.progress import report_progress
 from wsabie_text._runtime.spelling import spelt
+from wsabie_text.evaluation.evaluate import HARMLESS
 from wsabie_text.formats.concept import Vocabulary
 from wsabie_text.labels.index import Labels
 from wsabie_text.labels.names import unused_concepts
@@ -26,6 +27,7 @@ from wsabie_text.scoring.calibration import Calibration
 from wsabie_text.scoring.model import Model
 from wsabie_text.scoring.names import LabelNames
 from wsabie_text.scoring.pipeline import Pipeline
+from wsabie_text.scoring.seen import Seen
 from wsabie_text.scoring.settings import Settings
 from wsabie_text.scoring.weights import Blend, Weights
 from wsabie_text.training.blend import Trial, blended, fit_blend
@@ -41,13 +43,15 @@ from wsabie_text.training.holdout import (
     Ranking,
     Slicer,
     calibrate,
+    can_refit,
+    carried_over,
     catching_up,
-    recalibrate,
 )
 from wsabie_text.training.loop import Alphas, Loop
 from wsabie_text.training.pretrained import first_vectors
 from wsabie_text.training.rescoring import fit_perceptron
 from wsabie_text.training.state import State
+from wsabie_text.training.validation import announce, calibrated
 
 logger = logging.getLogger(__name__)
 
@@ -129,9 +133,13 @@ class Run:
     checkpoint: Checkpoint | None = None
 
     def run(self) -> None:
+        model = self.model
+        seen = model.seen or Seen(model.encoder.size, whole=not model.finished)
         self._fit()
-        self.model.centroids = measure_centroids(self.model, self.engine)
-        self.model.start = None
+        model.seen = self.engine.remember(seen, model.encoder.idf)
+        model.centroids = measure_centroids(model, self.engine)
+        model.start = None
+        announce(model.calibration)
 
     def _fit(self) -> None:
         model, hyper = self.model, self.model.hyperparameters
@@ -241,9 +249,14 @@ class Run:
         held = replace(held, context=model.calibration.context)
         before = held.ranking(model.pipeline())
         alphas = self._train(State.of(model), held)
+        old = model.calibration = replace(model.calibration, validation=None)
         if len(held):
             after = held.ranking(model.pipeline())
-            model.calibration = recalibrate(model.calibration, before, after, held)
+            seen = model.seen and model.seen.among(held.documents, model.encoder.idf)
+            if can_refit(old, before) and (not seen or seen[0].sum() <= HARMLESS * seen[1].sum()):
+                model.calibration = calibrated([after], [held], model, takes_odds=old.takes_odds)
+            else:
+                model.calibration = carried_over(old, before, after, held)
         self._catch_up(held, alphas)
 
     def _catch_up(self, held: Holdout, alphas: list[Alphas]) -> None:
@@ -281,7 +294,7 @@ class Run:
             others = [self._ranking(held, blended(blend, w, counts)) for w, counts, held in sparse]
             if sum(r.quality for r in others) > sum(r.quality for r in rankings):
                 model.blend, rankings = blend, others
-        model.calibration = calibrate(rankings, holdouts)
+        model.calibration = calibrated(rankings, holdouts, model, counted=True)
         if model.names is not None and model.hyperparameters.rescore:
             self._rescore(
                 [(blended(model.blend, w, counts), counts, h) for w, counts, h in folds if counts]
@@ -301,7 +314,10 @@ class Run:
             trials.append((replace(whole, tallies=tallies, **known), held))
         if found := fit_perceptron(trials, self.seed, self.engine.workers):
             model.perceptron, ranking = found
-            model.calibration = calibrate([ranking], [held for _, held in trials], takes_odds=True)
+            holdouts = [held for _, held in trials]
+            model.calibration = calibrated(
+                [ranking], holdouts, model, takes_odds=True, counted=True
+            )
 
     def _train(self, state: State, held: Holdout | None, *, is_fold: bool = False) -> list[Alphas]:
         """Run the epochs on all but `held`, and return the learning rates that each ran between.
