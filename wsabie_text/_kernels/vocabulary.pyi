@@ -28,6 +28,15 @@ class Index:
     def occurrences(
         self, stream: np.ndarray, offsets: np.ndarray, pairs: bool, ngram: int
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]: ...
+    def rarities(
+        self,
+        stream: np.ndarray,
+        offsets: np.ndarray,
+        pairs: bool,
+        idf: np.ndarray,
+        scales: np.ndarray,
+        ceiling: float,
+    ) -> np.ndarray: ...
 
 def select(
     text: np.ndarray, offsets: np.ndarray, chosen: np.ndarray

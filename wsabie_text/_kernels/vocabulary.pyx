@@ -278,6 +278,46 @@ cdef class Index(Table):
                         used += 1
         return tuple(np.asarray(found)[:used].T.copy())
 
+    def rarities(
+        self, stream, offsets, bint pairs, const float[::1] idf, const float[::1] scales,
+        float ceiling,
+    ):
+        """For each document the summed rarity of its words and pairs, and their number.
+
+        A rarity is the idf over its kind's scale, at most `ceiling`, and that for an unknown
+        feature. Those with a digit are left out.
+        """
+        cdef Cutter cutter = Cutter(stream, offsets, pairs, 0)
+        if idf.shape[0] != self.size or scales.shape[0] <= DIGRAM:
+            raise ValueError("the weights do not fit the vocabulary")
+        result = np.zeros((2, cutter.documents))
+        cdef double[:, ::1] out = result
+        cdef int64_t document, i, j
+        cdef bint has_digit = False, had_digit = False
+        cdef Piece *piece
+        cdef Slot *slot
+        with nogil:
+            for document in range(cutter.documents):
+                cutter.cut(document)
+                for i in range(min(LOOKAHEAD, cutter.count)):
+                    PREFETCH(home(self, cutter.pieces[i].hash))
+                for i in range(cutter.count):
+                    if i + LOOKAHEAD < cutter.count:
+                        PREFETCH(home(self, cutter.pieces[i + LOOKAHEAD].hash))
+                    piece = cutter.pieces + i
+                    if piece.kind == WORD:  # a pair follows its second word
+                        had_digit, has_digit = has_digit, False
+                        for j in range(piece.start, piece.start + piece.length):
+                            has_digit |= <uint8_t> (cutter.text[j] - 48) < 10
+                    if has_digit or (had_digit and piece.kind != WORD):
+                        continue
+                    slot = find(self, piece.hash)
+                    out[0, document] += (
+                        min(idf[slot.value] / scales[piece.kind], ceiling) if slot.hash else ceiling
+                    )
+                    out[1, document] += 1
+        return result
+
     cdef int64_t tally(
         self, Cutter cutter, int32_t *seen, int32_t *ids, float *counts
     ) noexcept nogil:

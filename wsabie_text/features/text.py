@@ -14,6 +14,7 @@ from wsabie_text._kernels.rows import emphasise, project, weigh
 from wsabie_text._kernels.tables import Rows, stacked
 from wsabie_text._kernels.vocabulary import Counter, Index, Kind, select
 from wsabie_text._runtime.forking import lazy
+from wsabie_text._runtime.parallel import runs
 from wsabie_text._runtime.progress import report_progress
 from wsabie_text.features.analyzer import Analyzer
 from wsabie_text.features.encoder import Claims, Encoded, Word
@@ -31,6 +32,7 @@ CHOOSE = -1  # as `ngram`: let `fit` decide
 # Past this many distinct features, counting forgets the rarer half. It bounds memory.
 _MOST_COUNTED = 8_000_000
 _MOST_KEPT = 2_000_000
+_BYTES_IN_BLOCK = 1 << 20
 
 # By kind. Pairs and n-grams outnumber words and repeat what they say, so each counts for less.
 _KIND_WEIGHTS = np.array([1, 0.4, 0.4, 1], np.float32)
@@ -179,6 +181,42 @@ class TextEncoder:
             indptr, words, _ = self._index.count(text, ends, False, 0)
             rarities[np.diff(indptr) > 0] = self.idf[words] / self.idf.max()
         return rarities
+
+    def commonness(self, tokens: Tokens, documents: int) -> tuple[np.ndarray, np.ndarray]:
+        """For each text, how common its words and pairs are on average, and how many it has.
+
+        The scale is logarithmic, from 0 for one that none of so many `documents` would have, to 1
+        for one that all have. Numbers are left out.
+        """
+        assert self.idf is not None
+        return self._commonness(tokens, self.idf, documents)
+
+    def held_out_commonness(
+        self, tokens: Tokens, documents: int, min_count: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """`commonness`, as if these texts had not been among the `documents` that were counted."""
+        counts, rest = self.document_counts(documents), max(documents - len(tokens), 1)
+        assert counts is not None
+        counts = counts.round()
+        for start, end in runs(tokens.whole[1], _BYTES_IN_BLOCK):
+            ids = self._index.count(*tokens.part(start, end).whole, self.pairs, 0)[1]
+            counts -= np.bincount(ids, minlength=self.size)
+        counts[counts < self.documents_needed(min_count)] = 0
+        idf = inverse_frequencies(counts, rest) * _KIND_WEIGHTS[self.kinds]
+        return self._commonness(tokens, idf, rest)
+
+    def _commonness(
+        self, tokens: Tokens, idf: np.ndarray, documents: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        ceiling = 1 + log(1 + documents)
+        sums, sizes = self._index.rarities(*tokens.whole, self.pairs, idf, _KIND_WEIGHTS, ceiling)
+        return (ceiling - sums / np.maximum(sizes, 1)) / (ceiling - 1), sizes
+
+    def plain_words(self) -> np.ndarray:
+        """Whether each feature is a word, or stands in for one, and has no digit."""
+        is_digit = (self.text >= ord("0")) & (self.text <= ord("9"))
+        is_word = (self.kinds == Kind.WORD) | (self.kinds == Kind.DIGRAM)
+        return is_word & ~np.logical_or.reduceat(is_digit, self.offsets[:-1])
 
     def encode(self, batch: Batch) -> Encoded:
         if all(is_text(item) or is_blank(item) for item in batch.items):

@@ -48,6 +48,7 @@ class Pipeline:
     calibration: Calibration
     labels: Labels
     rescorer: Rescorer | None = None
+    trust: Callable[[Encoded], np.ndarray] | None = None  # as `Familiarity.trust`
     _last: dict[str, Encoded] = field(default_factory=dict, init=False)
 
     def selection(
@@ -160,6 +161,8 @@ class Pipeline:
         depth = most if threshold is None else min(most, depth)
         ids, scores, context, silent = self._best(documents, wanted.allowed, depth)
         probabilities = self.calibration.probabilities(scores, context)
+        if self.trust is not None:
+            probabilities *= self.trust(documents)[:, None]
         counts = np.full(len(documents), depth)
         if threshold is not None:
             passing = (probabilities >= threshold).sum(axis=1)

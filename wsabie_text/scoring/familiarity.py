@@ -1,0 +1,77 @@
+"""How much a text is like those that a model was trained on.
+
+Calibration only knows such texts. Any other still has some known words, and their weights add up
+to scores that mean nothing. So all its probabilities are multiplied by one factor below 1.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from wsabie_text.features.encoder import Encoded
+from wsabie_text.features.text import TextEncoder
+from wsabie_text.features.tokens import Tokens
+
+_FEWEST = 20  # held-out documents
+_BELOW_BAR = 0.015  # the share of a corpus's own documents
+_HIGHEST_BAR = -2.0
+_HALVING = 0.3  # standard deviations below the bar
+_LEAST_VARIANCES = 0.025**2, 0.2**2  # or a corpus made from templates would admit nothing else
+_STEP = 0.1  # by which an unfamiliar document of an update lowers the bar
+
+
+@dataclass(frozen=True)
+class Familiarity:
+    """The distribution of `TextEncoder.commonness` among held-out documents."""
+
+    documents: int  # that were counted; rarer features count as unknown, however the corpus grows
+    mean: float
+    variances: Sequence[float]  # between texts, and between the words and pairs of one
+    bar: float  # in standard deviations from the mean; a text above it is familiar
+    lowered: float = 0.0  # from the bar, by updates
+
+    def trust(self, encoder: TextEncoder, documents: Encoded) -> np.ndarray:
+        """The factor for each document's probabilities."""
+        assert documents.tokens is not None
+        scores = self._standardised(*encoder.commonness(documents.tokens, self.documents))
+        return 1 / (1 + (np.maximum(self.bar - self.lowered - scores, 0) / _HALVING) ** 2)
+
+    @classmethod
+    def fit(
+        cls, encoder: TextEncoder, documents: int, folds: Sequence[Tokens], min_count: int
+    ) -> "Familiarity | None":
+        """Each fold is measured as if the encoder had counted the `documents` without it."""
+        if encoder.idf is None or not folds:
+            return None
+        parts = [encoder.held_out_commonness(fold, documents, min_count) for fold in folds]
+        values, sizes = np.hstack(parts)
+        values, sizes = values[sizes > 0], sizes[sizes > 0]
+        if len(values) < _FEWEST:
+            return None
+        terms = np.column_stack([np.ones(len(sizes)), 1 / sizes])
+        weights = np.ones(len(sizes))
+        for _ in range(5):  # least squares, reweighted, in which an outlier counts as 3 deviations
+            mean = np.average(values, weights=weights)
+            errors = np.minimum(weights * (values - mean) ** 2, 9)
+            variances = np.linalg.lstsq(weights[:, None] * terms, errors)[0]
+            variances = np.clip(variances, _LEAST_VARIANCES, 1)
+            weights = 1 / (terms * variances).sum(axis=1)
+        bar = min(np.quantile((values - mean) * np.sqrt(weights), _BELOW_BAR), _HIGHEST_BAR)
+        return cls(documents, float(mean), variances.tolist(), float(bar))
+
+    def admitting(self, encoder: TextEncoder, tokens: Tokens) -> "Familiarity":
+        """After an update with these texts, which `encoder` has counted.
+
+        The bar follows their quantile, one text at a time. So a new kind of text becomes familiar
+        however it is batched, and a stray one changes little.
+        """
+        lowered = self.lowered
+        for score in self._standardised(*encoder.commonness(tokens, self.documents)):
+            lowered = max(lowered + _STEP * (int(score < self.bar - lowered) - _BELOW_BAR), 0.0)
+        return replace(self, lowered=lowered)
+
+    def _standardised(self, values: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+        """0 for a text without words."""
+        between, within = self.variances
+        return (values - self.mean) * np.sqrt(sizes / (between * sizes + within))
