@@ -1,0 +1,9 @@
+import numpy as np
+
+from wsabie_text._kernels.tables import Rows
+
+def signatures(rows: Rows, weights: np.ndarray, least: float) -> np.ndarray: ...
+
+class Signatures:
+    def __init__(self, own: np.ndarray) -> None: ...
+    def matches(self, others: np.ndarray, overlap: float) -> np.ndarray: ...

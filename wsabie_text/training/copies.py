@@ -1,0 +1,89 @@
+"""Finding the near-copies of held-out documents, so that they are held out too.
+
+Every document has a random rank. A group of near-copies goes where its first one falls, so a large
+group is no likelier to be held out than a single document. Only the drawn documents are indexed,
+and one pass over the corpus, or over each shard, compares all others with them.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from wsabie_text._kernels.copies import Signatures, signatures
+from wsabie_text._kernels.rows import fingerprints
+from wsabie_text._kernels.tables import Rows
+from wsabie_text.features.encoder import Encoder
+
+_OVERLAP = 0.7
+_LEAST_WEIGHT = 1.5  # times the log of the corpus's size; less can be shared by chance
+_LARGEST_SHARE, _ALWAYS_ALLOWED = 0.05, 20  # of a group; a larger one only shares a template
+
+
+class Found(NamedTuple):
+    """What a `Search` found in some documents."""
+
+    documents: np.ndarray
+    originals: np.ndarray  # the drawn document that each is like
+    sizes: np.ndarray  # for each drawn document, the number that are like it
+    outranked: np.ndarray  # and whether one of those comes before it
+
+
+def word_weights(encoder: Encoder, counts: np.ndarray, documents: int) -> np.ndarray | None:
+    """What each feature counts for in comparing texts, if it occurs in so many of the documents.
+
+    Words count by their rarity. Numbers and words of one document are what copies differ in.
+    """
+    if (text := encoder.textual) is None:
+        return None
+    rarities = np.log(documents / np.maximum(counts, 1))
+    return np.where(text.plain_words() & (counts > 1), rarities, 0).astype(np.float32)
+
+
+@dataclass(frozen=True)
+class Search:
+    weights: np.ndarray
+    corpus_size: int
+    seed: int
+    signatures: np.ndarray  # of the drawn documents, by rank
+    ranks: np.ndarray
+    numbers: np.ndarray
+
+    @classmethod
+    def around(
+        cls, numbers: np.ndarray, rows: Rows, weights: np.ndarray, corpus_size: int, seed: int
+    ) -> "Search":
+        """For the near-copies of the drawn documents, which have these numbers and rows."""
+        order = np.argsort(ranks := fingerprints(rows, seed), kind="stable")
+        signed = _signed(rows, weights, corpus_size)
+        return cls(weights, corpus_size, seed, signed[order], ranks[order], numbers[order])
+
+    def run(self, blocks: Iterable[Rows]) -> Found:
+        index, start = Signatures(self.signatures), 0
+        sizes, outranked = np.zeros(len(self.ranks), np.int64), np.zeros(len(self.ranks), bool)
+        pairs = np.empty((2, 0), np.int64)
+        for rows in blocks:
+            own, drawn = index.matches(_signed(rows, self.weights, self.corpus_size), _OVERLAP)
+            sizes += np.bincount(drawn, minlength=len(sizes))
+            matched, inverse = np.unique(own, return_inverse=True)
+            ranks = fingerprints(rows.take(matched), self.seed)[inverse]
+            outranked[drawn[ranks < self.ranks[drawn]]] = True
+            pairs = np.hstack([pairs, [start + own, drawn]])
+            pairs, start = pairs[:, ~outranked[pairs[1]]], start + len(rows)
+        return Found(pairs[0], pairs[1], sizes, outranked)
+
+    def chosen(self, found: Found) -> np.ndarray:
+        """The sorted numbers of the documents to hold out, in place of the drawn ones."""
+        is_template = found.sizes > max(_LARGEST_SHARE * self.corpus_size, _ALWAYS_ALLOWED)
+        # A drawn document that is like an earlier drawn one may never have been looked up.
+        own, drawn = Signatures(self.signatures).matches(self.signatures, _OVERLAP)
+        stays = ~found.outranked
+        stays[own[drawn < own]] = False
+        copies = found.documents[(stays & ~is_template)[found.originals]]
+        stays[own[is_template[drawn]]] = True
+        return np.union1d(self.numbers[stays], copies)
+
+
+def _signed(rows: Rows, weights: np.ndarray, corpus_size: int) -> np.ndarray:
+    return signatures(rows, weights, _LEAST_WEIGHT * np.log(corpus_size + 1))
