@@ -14,8 +14,8 @@ from wsabie_text._kernels.tables cimport Rows
 
 
 cdef enum:
-    BAND = 4  # places; signatures are compared only if they have a whole band in common
-    BANDS = 12
+    BAND = 3  # places; signatures are compared only if they have a whole band in common
+    BANDS = 16
     PLACES = BAND * BANDS
 
 

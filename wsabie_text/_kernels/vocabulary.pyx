@@ -349,6 +349,39 @@ cdef class Index(Table):
         return used if has_word else 0
 
 
+def periods(stream, offsets, int fewest):
+    """Each document's size; or, if it only repeats at least `fewest` tokens, that of those.
+
+    By Knuth, Morris and Pratt. All the marks that end a token count as alike.
+    """
+    cdef const uint8_t[::1] text = stream
+    cdef const int64_t[::1] bounds = offsets
+    result = np.diff(offsets)
+    if offsets[0] < 0 or offsets[len(offsets) - 1] > len(stream) or (result < 0).any():
+        raise ValueError("the offsets do not fit the stream")
+    cdef int64_t[::1] sizes = result, borders = np.zeros(result.max(initial=0) + 1, np.int64)
+    cdef int64_t document, i, border, tokens
+    cdef const uint8_t *own
+    with nogil:
+        for document in range(sizes.shape[0]):
+            own, border, tokens = &text[bounds[document]], 0, 0
+            for i in range(1, sizes[document]):
+                while border and not alike(own[i], own[border]):
+                    border = borders[border]
+                border += alike(own[i], own[border])
+                borders[i + 1] = border
+            if border and 2 * border >= sizes[document]:
+                for i in range(sizes[document] - border):
+                    tokens += own[i] >= STOP
+                if tokens >= fewest and own[sizes[document] - border - 1] >= STOP:
+                    sizes[document] -= border
+    return result
+
+
+cdef inline bint alike(uint8_t one, uint8_t other) noexcept nogil:
+    return one == other or min(one, other) >= STOP
+
+
 def select(const uint8_t[::1] text, const int64_t[::1] offsets, chosen):
     """The text and offsets of the chosen features, in the order given."""
     bounds = np.asarray(offsets)

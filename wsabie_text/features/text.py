@@ -58,10 +58,12 @@ class TextEncoder:
     kind = input = "text"
     reads_text, dense = True, None
     lead_weight, reach = 0.0, 0
+    reads_once = False  # whether a text that is repeated counts as the text; not in older models
     _warned = False
 
     def __init__(self, analyzer: Analyzer, *, pairs: bool = False, ngram: int = 0) -> None:
         self.analyzer, self.pairs, self.ngram = analyzer, pairs, ngram
+        self.reads_once = True
         self.text = np.empty(0, np.uint8)
         self.offsets = np.zeros(1, np.int64)
         self.kinds = np.empty(0, np.uint8)
@@ -167,6 +169,7 @@ class TextEncoder:
         return rows
 
     def transform(self, parsed: Tokens) -> Encoded:
+        parsed = parsed.once() if self.reads_once else parsed
         rows = self.thinned(parsed)
         if self.lead_weight and (has_body := parsed.has_body).any():
             emphasise(rows, self.weighed(parsed.leads(has_body)), self.lead_weight)
@@ -318,6 +321,7 @@ class TextEncoder:
             "ngram": self.ngram,
             "lead_weight": self.lead_weight,
             "reach": self.reach,
+            "reads_once": self.reads_once,
         }
 
     @classmethod
@@ -331,6 +335,7 @@ class TextEncoder:
         encoder = cls(analyzer, pairs=header["pairs"], ngram=header["ngram"])
         vars(encoder).update(arrays)
         encoder.lead_weight, encoder.reach = header.get("lead_weight", 0.0), header.get("reach", 0)
+        encoder.reads_once = header.get("reads_once", False)
         encoder._index = Index(encoder.text, encoder.offsets, encoder.kinds)
         return encoder
 

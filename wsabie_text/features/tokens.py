@@ -6,11 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wsabie_text._kernels.vocabulary import select
+from wsabie_text._kernels.vocabulary import periods, select
 
 Stream = tuple[np.ndarray, np.ndarray]  # tokens as bytes, and where each document starts
 
 STOP = 0xFD  # the least of the bytes that end a token; see _kernels/tokens.pxd
+_SHORTEST_REPEATED = 3  # tokens; "no no" and "ha ha ha" are not copies of a text
 
 
 @dataclass(frozen=True)
@@ -64,8 +65,16 @@ class Tokens:
         if not size or self.sizes.max(initial=0) <= size:
             return self
         starts, leads, ends = self.bounds[:-1:2], self.bounds[1::2], self.bounds[2::2]
-        cuts = np.clip(self._token_before(starts + size), leads, ends)
-        pieces = np.append(np.column_stack([starts, leads, cuts]), ends[-1])
+        return self._until(np.clip(self._token_before(starts + size), leads, ends))
+
+    def once(self) -> "Tokens":
+        """Of a document that is one text over and over, only the first."""
+        sizes = periods(*self.whole, _SHORTEST_REPEATED)
+        return self if (sizes == self.sizes).all() else self._until(self.bounds[:-1:2] + sizes)
+
+    def _until(self, cuts: np.ndarray) -> "Tokens":
+        starts, leads = self.bounds[:-1:2], np.minimum(self.bounds[1::2], cuts)
+        pieces = np.append(np.column_stack([starts, leads, cuts]), self.bounds[-1])
         kept = np.flatnonzero(np.arange(len(pieces) - 1) % 3 < 2)
         return Tokens(*select(self.text, pieces, kept))
 

@@ -15,9 +15,11 @@ from wsabie_text.features.tokens import Tokens
 
 _FEWEST = 20  # held-out documents
 _BELOW_BAR = 0.015  # the share of a corpus's own documents
-_HIGHEST_BAR = -2.0
+_HIGHEST_BAR = -2.15
 _HALVING = 0.3  # standard deviations below the bar
 _LEAST_VARIANCES = 0.025**2, 0.2**2  # or a corpus made from templates would admit nothing else
+# Short texts cannot show how much long ones on their subject differ from them, so that is assumed.
+_SPREAD_OF_TITLES, _TITLE = 0.19, 13  # as a share of the mean, for so many words and pairs
 _STEP = 0.1  # by which an unfamiliar document of an update lowers the bar
 
 
@@ -50,12 +52,13 @@ class Familiarity:
         if len(values) < _FEWEST:
             return None
         terms = np.column_stack([np.ones(len(sizes)), 1 / sizes])
-        weights = np.ones(len(sizes))
+        spread = _SPREAD_OF_TITLES**2 * values.mean() ** 2 * min(_TITLE / np.median(sizes), 1)
+        least, weights = np.maximum(_LEAST_VARIANCES, (spread, 0)), np.ones(len(sizes))
         for _ in range(5):  # least squares, reweighted, in which an outlier counts as 3 deviations
             mean = np.average(values, weights=weights)
             errors = np.minimum(weights * (values - mean) ** 2, 9)
             variances = np.linalg.lstsq(weights[:, None] * terms, errors)[0]
-            variances = np.clip(variances, _LEAST_VARIANCES, 1)
+            variances = np.clip(variances, least, 1)
             weights = 1 / (terms * variances).sum(axis=1)
         bar = min(np.quantile((values - mean) * np.sqrt(weights), _BELOW_BAR), _HIGHEST_BAR)
         return cls(documents, float(mean), variances.tolist(), float(bar))

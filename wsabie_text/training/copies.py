@@ -16,7 +16,7 @@ from wsabie_text._kernels.rows import fingerprints
 from wsabie_text._kernels.tables import Rows
 from wsabie_text.features.encoder import Encoder
 
-_OVERLAP = 0.7
+_OVERLAP = 0.55
 _LEAST_WEIGHT = 1.5  # times the log of the corpus's size; less can be shared by chance
 _LARGEST_SHARE, _ALWAYS_ALLOWED = 0.05, 20  # of a group; a larger one only shares a template
 
