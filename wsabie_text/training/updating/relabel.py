@@ -19,6 +19,7 @@ from wsabie_text.scoring.names import LabelNames
 from wsabie_text.scoring.ranking import RETIRED
 from wsabie_text.scoring.shortlist import unused_prior
 from wsabie_text.scoring.similarity import unit
+from wsabie_text.scoring.weights import Weights
 from wsabie_text.training.updating.growth import copied, relabelled, usual_bias, widened
 
 logger = logging.getLogger(__name__)
@@ -29,6 +30,10 @@ _NEIGHBOURS = 5
 _ASSUMED_DOCUMENTS = 10
 _MOST_EXPECTED = 100  # of the labels that are added at once, about so many will be used
 _UNTALLIED = 0.3
+# Of a merged label. Odds would add up with all of the entropy, but unlikely labels' are overstated,
+# and parts may share documents. Both numbers were fitted on held-out documents of several corpora.
+_ENTROPY_SHARE, _SHARPNESS = 0.5, 1.1
+_ENTRIES_IN_BLOCK = 1 << 15
 
 
 # Each of the first four takes the user's arguments, and also returns how many labels it changed.
@@ -283,7 +288,7 @@ def _rename(model: Model, new_names: Mapping[Label, Label]) -> Model:
 
 
 def _merge(model: Model, sources: list[Label], target: Label) -> Model:
-    """Whatever spoke for one of the labels now speaks for `target`."""
+    """Make `target` about as likely as the labels were together, in one step or in many."""
     trained = [name for name in sources if model.labels.ids[name] < model.weighted]
     if not trained and model.labels.ids[target] >= model.weighted:
         return _retire(model, sources, target)
@@ -295,23 +300,58 @@ def _merge(model: Model, sources: list[Label], target: Label) -> Model:
     ids = ids[ids < model.weighted]
     new, old = _retire(model, sources, target), model.weights
     assert new.centroids is not None and model.centroids is not None
-    counts = model.label_counts[ids]
-    shares = ((counts + 1) / (counts + 1).sum()).astype(np.float32)
-    new.label_counts[ids[0]] = counts.sum()
-    new.weights.biases[ids[0]] = old.biases[ids].max()
-    length = np.linalg.norm(old.label_vectors[ids], axis=1).max()
-    new.weights.label_vectors[ids[0]] = length * unit(np.sqrt(shares) @ old.label_vectors[ids])
+    # Labels that have the very same documents have one centroid, and count as one.
+    _, group, twins = np.unique(
+        model.centroids.vectors[ids], axis=0, return_inverse=True, return_counts=True
+    )
+    counts = model.label_counts[ids] / twins[group.ravel()]
+    sizes = np.where(counts > 0, counts, _ASSUMED_DOCUMENTS)
+    shares, merged = sizes / sizes.sum(), ids[0]
+    new.label_counts[merged] = round(counts.sum())
     centroid = unit(shares @ model.centroids.vectors[ids])
-    new.centroids.vectors[ids[0]] = model.hyperparameters.max_norm * centroid
-    if old.sparse is not None:
-        chosen = np.isin(old.sparse.ids, ids)
-        theirs = old.sparse.where(chosen)
-        lengths = np.diff(theirs.indptr)
-        strongest = np.maximum.reduceat(theirs.values, theirs.indptr[:-1][lengths > 0])
-        indptr = np.concatenate([[0], np.cumsum(lengths > 0)])
-        column = Rows(indptr, np.full(len(strongest), ids[0], np.int32), strongest, theirs.width)
-        new.weights.sparse = added(old.sparse.where(~chosen), column, theirs.width)
+    new.centroids.vectors[merged] = model.hyperparameters.max_norm * centroid
+    slope = (model.calibration.weights if model.perceptron is None else model.perceptron.link)[0]
+    entropy = -shares @ np.log(shares) * (1 if old.sparse is None else _ENTROPY_SHARE)
+    new.weights.biases[merged] = shares @ old.biases[ids] + entropy / slope
+    if old.sparse is None:  # the vector alone must reach the documents of every part
+        length = np.linalg.norm(old.label_vectors[ids], axis=1).max()
+        new.weights.label_vectors[merged] = length * unit(np.sqrt(shares) @ old.label_vectors[ids])
+    else:
+        new.weights.label_vectors[merged] = shares @ old.label_vectors[ids]
+        column = _soft_maximum(old, ids, shares, _SHARPNESS * slope)
+        others = old.sparse.where(~np.isin(old.sparse.ids, ids))
+        new.weights.sparse = added(others, column, column.width)
     return new
+
+
+def _soft_maximum(weights: Weights, ids: np.ndarray, shares: np.ndarray, sharpness: float) -> Rows:
+    """The sparse weights of the first of some labels, once it stands for all in these `shares`.
+
+    A feature multiplies the odds of the whole by the mean of what it multiplies each part's by.
+    The plain maximum would let words for different parts add up, as if they were for the same.
+    """
+    assert weights.sparse is not None
+    theirs, vectors = weights.sparse.where(np.isin(weights.sparse.ids, ids)), weights.label_vectors
+    lengths, mean = np.diff(theirs.indptr), (shares @ vectors[ids]).astype(np.float32)
+    features, starts = np.repeat(np.arange(len(theirs)), lengths), theirs.indptr[:-1][lengths > 0]
+    # What the embedding gives each part, beyond what the mean vector gives the whole.
+    beyond, embedded = (
+        np.zeros(len(features)),
+        np.searchsorted(features, len(weights.feature_vectors)),
+    )
+    for block in np.array_split(np.arange(embedded), 1 + embedded // _ENTRIES_IN_BLOCK):
+        pairs = weights.feature_vectors[features[block]], vectors[theirs.ids[block]] - mean
+        beyond[block] = weights.gain * np.einsum("ij,ij->i", *pairs)
+    own = np.bincount(ids, shares)[theirs.ids]
+    listed = np.logaddexp.reduceat(np.log(own) + sharpness * (theirs.values + beyond), starts)
+    # The parts without a weight for the feature count as one, which makes up the mean.
+    rest = np.maximum(1 - np.add.reduceat(own, starts), 1e-9)
+    unlisted = np.log(rest) - sharpness * np.add.reduceat(own * beyond, starts) / np.maximum(
+        rest, 1e-4
+    )
+    values = (np.logaddexp(listed, unlisted) / sharpness).astype(np.float32)
+    indptr = np.concatenate([[0], np.cumsum(lengths > 0)])
+    return Rows(indptr, np.full(len(values), ids[0], np.int32), values, theirs.width)
 
 
 def _retire(model: Model, names: list[Label], successor: Label | None = None) -> Model:
