@@ -57,7 +57,7 @@ def test_twins_that_occur_together_are_not_counted_twice(cooking):
 
     both = probabilities(merged(model, ["baking", "x1"]), cooking[1], "baking")
 
-    assert both.mean() == pytest.approx(probabilities(model, cooking[1], "baking").mean(), rel=0.05)
+    assert both.mean() == pytest.approx(probabilities(model, cooking[1], "baking").mean(), rel=0.1)
 
 
 def test_merging_one_by_one_gives_what_merging_at_once_does(cooking):

@@ -57,7 +57,7 @@ def german(data):
 def test_a_news_model_is_unsure_of_library_abstracts(news, english, german):
     assert np.mean(tops(trusting(news), english) >= 0.5) > 0.2
     assert np.mean(tops(news, english) >= 0.5) <= 0.1
-    assert tops(news, german).max() < 0.1
+    assert tops(news, german).mean() < 0.02
 
 
 def test_its_own_kind_of_text_loses_little(news, reuters):

@@ -304,14 +304,14 @@ def _merge(model: Model, sources: list[Label], target: Label) -> Model:
     _, group, twins = np.unique(
         model.centroids.vectors[ids], axis=0, return_inverse=True, return_counts=True
     )
-    counts = model.label_counts[ids] / twins[group.ravel()]
-    sizes = np.where(counts > 0, counts, _ASSUMED_DOCUMENTS)
+    counts, twins = model.label_counts[ids], twins[group.ravel()]
+    sizes = np.where(counts > 0, counts, _ASSUMED_DOCUMENTS) / twins
     shares, merged = sizes / sizes.sum(), ids[0]
-    new.label_counts[merged] = round(counts.sum())
+    new.label_counts[merged] = round((counts / twins).sum())
     centroid = unit(shares @ model.centroids.vectors[ids])
     new.centroids.vectors[merged] = model.hyperparameters.max_norm * centroid
     slope = (model.calibration.weights if model.perceptron is None else model.perceptron.link)[0]
-    entropy = -shares @ np.log(shares) * (1 if old.sparse is None else _ENTROPY_SHARE)
+    entropy = -shares @ np.log(shares * twins) * (1 if old.sparse is None else _ENTROPY_SHARE)
     new.weights.biases[merged] = shares @ old.biases[ids] + entropy / slope
     if old.sparse is None:  # the vector alone must reach the documents of every part
         length = np.linalg.norm(old.label_vectors[ids], axis=1).max()
