@@ -29,6 +29,7 @@ from wsabie_text.scoring.hyperparameters import Hyperparameters
 from wsabie_text.scoring.names import LabelNames
 from wsabie_text.scoring.settings import Settings
 from wsabie_text.scoring.weights import Weights
+from wsabie_text.training.copies import Found, Search
 from wsabie_text.training.data import reading
 from wsabie_text.training.data.cache import Folder
 from wsabie_text.training.data.corpus import EncodedCorpus, fewest_parts
@@ -84,6 +85,11 @@ class ClusterEngine:
     def between(self, seed: int, low: float, high: float) -> tuple[np.ndarray, np.ndarray]:
         documents, prints = zip(*self._ask("between", seed, low, high), strict=True)
         return self._joined(documents), np.concatenate(prints)
+
+    def copies(self, search: Search) -> Found:
+        documents, originals, sizes, outranked = zip(*self._ask("copies", search), strict=True)
+        joined = self._joined(documents), np.concatenate(originals)
+        return Found(*joined, np.sum(sizes, axis=0), np.any(outranked, axis=0))
 
     def with_features(self, most: int) -> np.ndarray:
         return self._joined(self._ask("with_features", most))[:most]

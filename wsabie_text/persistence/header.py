@@ -74,6 +74,7 @@ _TRAINED = {
     "former_labels": list_of(row(_LABEL, optional(_LABEL))),
     "pending": optional(row(whole(1, INT32), whole(1, INT32), *[whole(1, INT53)] * 2)),
     "perceptron": OBJECT,
+    "familiarity": OBJECT,
 }
 _ENCODERS = {
     "text": {
@@ -82,6 +83,7 @@ _ENCODERS = {
         "ngram": whole(0, 100),
         "lead_weight": _FACTOR,
         "reach": whole(0, INT53),
+        "reads_once": FLAG,
     },
     "vectors": {"width": whole(0, sys.maxsize), "counted": FLAG, "id2word": optional(_WORDS)},
 }
@@ -125,6 +127,13 @@ _PERCEPTRON = {
     "link": row(number(1e-6, 1e6), *[number(-1e6, 1e6)] * 3),
     "untrained": number(-1e6, 1e6),
 }
+_FAMILIARITY = {
+    "documents": whole(1, INT53),
+    "mean": number(-1e6, 1e6),
+    "variances": row(_POSITIVE, _POSITIVE),
+    "bar": number(-1e6, 0),
+    "lowered": _FACTOR,
+}
 _POSITION = {
     "steps": list_of(_FACTOR),
     "part": whole(0, INT32),
@@ -134,6 +143,7 @@ _POSITION = {
 # A version 1 file has none of these.
 _LATER = {"packed", "thinning", "shared_by", "former_labels", "pending", "dense", "dense_share"}
 _LATER |= {"perceptron", "rescore", "lead_weight", "reach", "takes_odds", "untagged"}
+_LATER |= {"familiarity", "reads_once"}
 
 
 def check_model(meta: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
@@ -158,6 +168,10 @@ def check_model(meta: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
     check_fields("blend.", model["blend"], dict.fromkeys(model["blend"], _TERM))
     if "perceptron" in model:
         check_fields("perceptron.", model["perceptron"], _PERCEPTRON)
+    if "familiarity" in model:
+        check_fields("familiarity.", model["familiarity"], _FAMILIARITY)
+        if settings.weighting == "none":
+            raise ValueError("familiarity is of no use without the words' weights")
     check_calibration(model["calibration"], len(model["labels"]))
     forms = forms_of(arrays)
     if "packed" in model:

@@ -22,6 +22,7 @@ from wsabie_text.persistence.compression import pack, unpack
 from wsabie_text.persistence.concepts import dump_names, restore_names
 from wsabie_text.persistence.header import check_model
 from wsabie_text.scoring.calibration import Calibration
+from wsabie_text.scoring.familiarity import Familiarity
 from wsabie_text.scoring.hyperparameters import Hyperparameters
 from wsabie_text.scoring.model import Centroids, Model, Packed, Pending
 from wsabie_text.scoring.names import LabelNames
@@ -115,6 +116,8 @@ def dump_model(model: Model) -> Dump:
             "link": list(model.perceptron.link),
             "untrained": model.perceptron.untrained,
         }
+    if model.familiarity is not None:
+        header["familiarity"] = asdict(model.familiarity)
     if model.packed is not None:
         return header | {"packed": model.packed.layout}, model.packed.arrays
     return header, arrays_of(model)
@@ -139,6 +142,7 @@ def restore_model(header: dict[str, Any], arrays: Arrays) -> Model:
         blend=Blend(**header["blend"]),
         pending=Pending(*header["pending"]) if header.get("pending") else None,
         calibration=Calibration(**header["calibration"]),
+        familiarity=Familiarity(**header["familiarity"]) if "familiarity" in header else None,
         centroids=Centroids(**centroids) if centroids else None,
         names=LabelNames(**names) if names else None,
         perceptron=Perceptron(**perceptron, **header["perceptron"]) if perceptron else None,

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
+from functools import partial
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -15,6 +16,7 @@ from wsabie_text.labels.keys import Label
 from wsabie_text.scoring import explanation
 from wsabie_text.scoring.calibration import Calibration
 from wsabie_text.scoring.explanation import Explanation
+from wsabie_text.scoring.familiarity import Familiarity
 from wsabie_text.scoring.hyperparameters import Hyperparameters
 from wsabie_text.scoring.names import LEAST_EXPECTED, LabelNames
 from wsabie_text.scoring.pipeline import Pipeline
@@ -121,6 +123,7 @@ class Model:
     names: LabelNames | None = None  # None if documents are scored in one stage
     perceptron: Perceptron | None = None  # None if held-out documents gained nothing by one
     calibration: Calibration = field(default_factory=Calibration)
+    familiarity: Familiarity | None = None  # None if every document counts as familiar
     centroids: Centroids | None = None  # None until a training has finished
     packed: Packed | None = None
     # A label that gets its first documents moves up to those with weights, but users' ids stay.
@@ -191,7 +194,9 @@ class Model:
         if self.perceptron is not None or self.weighted < len(self.labels):
             link = self.calibration.weights if self.perceptron is None else self.perceptron.link
             rescorer = Rescorer(self.shortlister(ranker, link), self.perceptron)
-        return Pipeline(self.encoder.encode, ranker, self.calibration, self.labels, rescorer)
+        text, known = self.encoder.textual, self.familiarity
+        trust = partial(known.trust, text) if known and text else None
+        return Pipeline(self.encoder.encode, ranker, self.calibration, self.labels, rescorer, trust)
 
     def shortlister(self, ranker: Ranker, link: Sequence[float]) -> Shortlister:
         assert self.names is not None and self.encoder.textual is not None

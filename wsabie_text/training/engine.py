@@ -19,6 +19,7 @@ from wsabie_text.scoring.hyperparameters import Hyperparameters
 from wsabie_text.scoring.names import LabelNames
 from wsabie_text.scoring.similarity import unit
 from wsabie_text.scoring.weights import Weights
+from wsabie_text.training.copies import Found, Search
 from wsabie_text.training.data.cache import Folder, scratch_array
 from wsabie_text.training.data.corpus import Counts, EncodedCorpus, fewest_parts
 from wsabie_text.training.loop import Alphas, Loop
@@ -60,6 +61,9 @@ class Engine(Protocol):
 
     def between(self, seed: int, low: float, high: float) -> tuple[np.ndarray, np.ndarray]:
         """The documents whose `fingerprints` lie between two fractions, and those."""
+
+    def copies(self, search: Search) -> Found:
+        """As `Search.run`."""
 
     def with_features(self, most: int) -> np.ndarray:
         """The first documents that have any."""
@@ -113,6 +117,9 @@ class LocalEngine:
             prints.append(places[inside])
             start += len(rows)
         return np.concatenate(chosen), np.concatenate(prints)
+
+    def copies(self, search: Search) -> Found:
+        return search.run(rows for rows, _ in self.corpus.blocks())
 
     def with_features(self, most: int) -> np.ndarray:
         return np.flatnonzero(~self.corpus.features.empty)[:most]

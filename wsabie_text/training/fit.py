@@ -23,6 +23,7 @@ from wsabie_text.formats.concept import Vocabulary
 from wsabie_text.labels.index import Labels
 from wsabie_text.labels.names import unused_concepts
 from wsabie_text.scoring.calibration import Calibration
+from wsabie_text.scoring.familiarity import Familiarity
 from wsabie_text.scoring.model import Model
 from wsabie_text.scoring.names import LabelNames
 from wsabie_text.scoring.pipeline import Pipeline
@@ -32,6 +33,7 @@ from wsabie_text.training.blend import Trial, blended, fit_blend
 from wsabie_text.training.centroids import measure_centroids
 from wsabie_text.training.checkpoint import Checkpoint, Position
 from wsabie_text.training.cooccurrence import Cooccurrence
+from wsabie_text.training.copies import word_weights
 from wsabie_text.training.defaults import choose_hyperparameters
 from wsabie_text.training.engine import Engine, Part, Scanned
 from wsabie_text.training.holdout import (
@@ -193,7 +195,8 @@ class Run:
     def _slicer(self) -> Slicer:
         needed = self.model.encoder.documents_needed(self.min_count)
         needed[self._names.ids] = 0
-        return Slicer(self.engine, needed, self._next_seed())
+        weights = word_weights(self.model.encoder, self.engine.counts.features, self._size)
+        return Slicer(self.engine, needed, self._next_seed(), weights)
 
     def _ranking(self, held: Holdout, weights: Weights) -> Ranking:
         """By the first scores alone."""
@@ -281,6 +284,9 @@ class Run:
             if sum(r.quality for r in others) > sum(r.quality for r in rankings):
                 model.blend, rankings = blend, others
         model.calibration = calibrate(rankings, holdouts)
+        if (text := model.encoder.textual) is not None:
+            texts = [h.documents.tokens for _, _, h in folds if h.documents.tokens is not None]
+            model.familiarity = Familiarity.fit(text, self._size, texts, self.min_count)
         if model.names is not None and model.hyperparameters.rescore:
             self._rescore(
                 [(blended(model.blend, w, counts), counts, h) for w, counts, h in folds if counts]

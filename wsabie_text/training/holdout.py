@@ -14,6 +14,7 @@ from wsabie_text.evaluation import metrics
 from wsabie_text.features.encoder import Encoded
 from wsabie_text.scoring.calibration import Calibration
 from wsabie_text.scoring.pipeline import Pipeline
+from wsabie_text.training.copies import Search
 from wsabie_text.training.data.corpus import count_ids
 from wsabie_text.training.engine import Engine
 
@@ -105,8 +106,14 @@ def catching_up(
 class Slicer:
     """Cuts random slices from a corpus. Copies of one text always fall in the same slice."""
 
-    def __init__(self, engine: Engine, needed: np.ndarray, seed: int) -> None:
-        """`needed` says in how many documents each feature must occur to be in the vocabulary."""
+    def __init__(
+        self, engine: Engine, needed: np.ndarray, seed: int, weights: np.ndarray | None = None
+    ) -> None:
+        """`needed` says in how many documents each feature must occur to be in the vocabulary.
+
+        With the `word_weights`, near-copies fall in the same slice too.
+        """
+        self._weights = weights
         self._engine, self._seed, counts = engine, seed, engine.counts
         self._spare = counts.features - needed
         self._context = context_for(int(counts.labels.sum()), counts.documents)
@@ -123,6 +130,10 @@ class Slicer:
                 100 * repeats / len(documents),
             )
         documents = dispensable(documents, total)
+        if self._weights is not None and len(documents):
+            drawn = self._engine.take(documents).features
+            search = Search.around(documents, drawn, self._weights, total, self._seed + 1)
+            documents = dispensable(search.chosen(self._engine.copies(search)), total)
         taken = self._engine.take(documents)
         rows = taken.features.where((count_ids(taken.features) <= self._spare)[taken.features.ids])
         weigh(rows, None)

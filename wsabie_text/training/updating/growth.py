@@ -63,6 +63,8 @@ def scan(
     grown = widened(model, encoder, labels, weighted)
     grown.pending = Pending(model.encoder.size, known, model.counted, parsed.documents)
     grown.corpus_count += total
+    if model.familiarity and encoder.textual and (tokens := engine.corpus.tokens) is not None:
+        grown.familiarity = model.familiarity.admitting(encoder.textual, tokens)
     old, new, table = model.encoder.dense, encoder.dense, grown.weights.dense_vectors
     if old and new and table is not None and new.scales is not old.scales:
         table[:] = 0  # it was made for other scales
