@@ -278,6 +278,46 @@ cdef class Index(Table):
                         used += 1
         return tuple(np.asarray(found)[:used].T.copy())
 
+    def rarities(
+        self, stream, offsets, bint pairs, const float[::1] idf, const float[::1] scales,
+        float ceiling,
+    ):
+        """For each document the summed rarity of its words and pairs, and their number.
+
+        A rarity is the idf over its kind's scale, at most `ceiling`, and that for an unknown
+        feature. Those with a digit are left out.
+        """
+        cdef Cutter cutter = Cutter(stream, offsets, pairs, 0)
+        if idf.shape[0] != self.size or scales.shape[0] <= DIGRAM:
+            raise ValueError("the weights do not fit the vocabulary")
+        result = np.zeros((2, cutter.documents))
+        cdef double[:, ::1] out = result
+        cdef int64_t document, i, j
+        cdef bint has_digit = False, had_digit = False
+        cdef Piece *piece
+        cdef Slot *slot
+        with nogil:
+            for document in range(cutter.documents):
+                cutter.cut(document)
+                for i in range(min(LOOKAHEAD, cutter.count)):
+                    PREFETCH(home(self, cutter.pieces[i].hash))
+                for i in range(cutter.count):
+                    if i + LOOKAHEAD < cutter.count:
+                        PREFETCH(home(self, cutter.pieces[i + LOOKAHEAD].hash))
+                    piece = cutter.pieces + i
+                    if piece.kind == WORD:  # a pair follows its second word
+                        had_digit, has_digit = has_digit, False
+                        for j in range(piece.start, piece.start + piece.length):
+                            has_digit |= <uint8_t> (cutter.text[j] - 48) < 10
+                    if has_digit or (had_digit and piece.kind != WORD):
+                        continue
+                    slot = find(self, piece.hash)
+                    out[0, document] += (
+                        min(idf[slot.value] / scales[piece.kind], ceiling) if slot.hash else ceiling
+                    )
+                    out[1, document] += 1
+        return result
+
     cdef int64_t tally(
         self, Cutter cutter, int32_t *seen, int32_t *ids, float *counts
     ) noexcept nogil:
@@ -307,6 +347,39 @@ cdef class Index(Table):
                 seen[at] = used
             counts[seen[at] - 1] += 1
         return used if has_word else 0
+
+
+def periods(stream, offsets, int fewest):
+    """Each document's size; or, if it only repeats at least `fewest` tokens, that of those.
+
+    By Knuth, Morris and Pratt. All the marks that end a token count as alike.
+    """
+    cdef const uint8_t[::1] text = stream
+    cdef const int64_t[::1] bounds = offsets
+    result = np.diff(offsets)
+    if offsets[0] < 0 or offsets[len(offsets) - 1] > len(stream) or (result < 0).any():
+        raise ValueError("the offsets do not fit the stream")
+    cdef int64_t[::1] sizes = result, borders = np.zeros(result.max(initial=0) + 1, np.int64)
+    cdef int64_t document, i, border, tokens
+    cdef const uint8_t *own
+    with nogil:
+        for document in range(sizes.shape[0]):
+            own, border, tokens = &text[bounds[document]], 0, 0
+            for i in range(1, sizes[document]):
+                while border and not alike(own[i], own[border]):
+                    border = borders[border]
+                border += alike(own[i], own[border])
+                borders[i + 1] = border
+            if border and 2 * border >= sizes[document]:
+                for i in range(sizes[document] - border):
+                    tokens += own[i] >= STOP
+                if tokens >= fewest and own[sizes[document] - border - 1] >= STOP:
+                    sizes[document] -= border
+    return result
+
+
+cdef inline bint alike(uint8_t one, uint8_t other) noexcept nogil:
+    return one == other or min(one, other) >= STOP
 
 
 def select(const uint8_t[::1] text, const int64_t[::1] offsets, chosen):

@@ -81,6 +81,7 @@ _TRAINED = {
     "drift": row(whole(0, INT53), _TERM, _SUM, _TERM, _TERM, _SUM, _TERM, _SUM),
     "kept": OBJECT,
     "seen": OBJECT,
+    "familiarity": OBJECT,
 }
 _ENCODERS = {
     "text": {
@@ -89,6 +90,7 @@ _ENCODERS = {
         "ngram": whole(0, 100),
         "lead_weight": _FACTOR,
         "reach": whole(0, INT53),
+        "reads_once": FLAG,
     },
     "vectors": {"width": whole(0, sys.maxsize), "counted": FLAG, "id2word": optional(_WORDS)},
 }
@@ -149,6 +151,13 @@ _KEPT = {
     "fitted": whole(1, INT53),
     "tuned": list_of(Rule("a hyperparameter", lambda name: name in (*_HYPERPARAMETERS, *_OPTIONS))),
 }
+_FAMILIARITY = {
+    "documents": whole(1, INT53),
+    "mean": number(-1e6, 1e6),
+    "variances": row(_POSITIVE, _POSITIVE),
+    "bar": number(-1e6, 0),
+    "lowered": _FACTOR,
+}
 _POSITION = {
     "steps": list_of(_FACTOR),
     "part": whole(0, INT32),
@@ -160,6 +169,7 @@ _LATER = {"packed", "thinning", "shared_by", "former_labels", "pending", "dense"
 _LATER |= {"perceptron", "rescore", "lead_weight", "reach", "takes_odds", "untagged"}
 _LATER |= {"documents", "drift", "kept"}
 _LATER |= {"seen", "validation"}
+_LATER |= {"familiarity", "reads_once"}
 
 
 def check_model(meta: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
@@ -190,6 +200,10 @@ def check_model(meta: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
             raise ValueError("only a model of texts keeps documents")
     if "seen" in model:
         check_fields("seen.", model["seen"], {"features": whole(1, INT32), "whole": FLAG})
+    if "familiarity" in model:
+        check_fields("familiarity.", model["familiarity"], _FAMILIARITY)
+        if settings.weighting == "none":
+            raise ValueError("familiarity is of no use without the words' weights")
     check_calibration(model["calibration"], len(model["labels"]))
     forms = forms_of(arrays)
     if "packed" in model:

@@ -22,6 +22,7 @@ from wsabie_text.persistence.compression import pack, unpack
 from wsabie_text.persistence.concepts import dump_names, restore_names
 from wsabie_text.persistence.header import check_model
 from wsabie_text.scoring.calibration import Calibration
+from wsabie_text.scoring.familiarity import Familiarity
 from wsabie_text.scoring.hyperparameters import Hyperparameters
 from wsabie_text.scoring.kept import Documents, Kept
 from wsabie_text.scoring.model import Centroids, Drift, Model, Packed, Pending
@@ -123,6 +124,8 @@ def dump_model(model: Model) -> Dump:
         header["kept"] = {"fitted": model.kept.fitted, "tuned": list(model.kept.tuned)}
     if model.seen is not None:
         header["seen"] = {"features": model.seen.features, "whole": model.seen.whole}
+    if model.familiarity is not None:
+        header["familiarity"] = asdict(model.familiarity)
     if model.packed is not None:
         return header | {"packed": model.packed.layout}, model.packed.arrays
     return header, arrays_of(model)
@@ -150,6 +153,7 @@ def restore_model(header: dict[str, Any], arrays: Arrays) -> Model:
         kept=_kept(header["kept"], arrays) if "kept" in header else None,
         drift=Drift(*header.get("drift", ())),
         calibration=Calibration(**header["calibration"]),
+        familiarity=Familiarity(**header["familiarity"]) if "familiarity" in header else None,
         centroids=Centroids(**centroids) if centroids else None,
         names=LabelNames(**names) if names else None,
         perceptron=Perceptron(**perceptron, **header["perceptron"]) if perceptron else None,
