@@ -340,7 +340,7 @@ class Wsabie(TaggingModel[Model]):
         given = given_vocabulary(label_texts, self._settings.language) or {}
         vocabulary = (self._given_vocabulary or {}) | given
         source = training.Source(docs, corpus_file, tags, cache_dir, None, untagged)
-        tagged, rejections = source.rejecting(rejected, model, vocabulary)
+        tagged, rejections = source.rejecting(rejected, self._settings, model, vocabulary)
         grown = tagged and self._grown(tagged, words, vocabulary)
         try:
             if grown:

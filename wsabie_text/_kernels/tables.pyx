@@ -107,7 +107,8 @@ cdef class Rows:
     def where(self, kept):
         """A copy with only the entries that the mask marks."""
         indptr = self.indptr - np.searchsorted(np.flatnonzero(~kept), self.indptr)
-        return Rows(indptr, self.ids[kept], self.values[kept], self.width).with_dense(self.dense)
+        values = None if self.values is None else self.values[kept]
+        return Rows(indptr, self.ids[kept], values, self.width).with_dense(self.dense)
 
     def narrowed(self, int64_t width):
         """A copy without the entries past so many columns."""

@@ -78,7 +78,7 @@ _TRAINED = {
     "pending": optional(row(whole(1, INT32), whole(1, INT32), *[whole(1, INT53)] * 2)),
     "perceptron": OBJECT,
     "documents": whole(0, INT53),
-    "drift": row(whole(0, INT53), _TERM, _SUM, _TERM, _TERM, _SUM, _TERM, _SUM),
+    "drift": row(whole(0, INT53), _SUM, _SUM, _SUM, _TERM, _TERM, _SUM, _TERM, _SUM),
     "kept": OBJECT,
     "seen": OBJECT,
     "familiarity": OBJECT,

@@ -115,7 +115,8 @@ class Drift(NamedTuple):
     """
 
     documents: int = 0
-    first_error: float = 0  # this and the next are of each document's first label alone
+    first_hits: float = 0  # this and the next two are of each document's first label alone
+    first_stated: float = 0
     first_spread: float = 0
     error: float = 0
     tilt: float = 0  # of the errors times the log-odds

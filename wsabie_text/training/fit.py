@@ -137,11 +137,13 @@ class Run:
     def run(self) -> None:
         model = self.model
         seen = model.seen or Seen(model.encoder.size, whole=not model.finished)
+        before = model.calibration.validation
         self._fit()
         model.seen = self.engine.remember(seen, model.encoder.idf)
         model.centroids = measure_centroids(model, self.engine)
         model.start = None
-        announce(model.calibration)
+        if model.calibration.validation is not before:
+            announce(model.calibration)
 
     def _fit(self) -> None:
         model, hyper = self.model, self.model.hyperparameters

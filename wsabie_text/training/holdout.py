@@ -77,6 +77,11 @@ class Holdout:
             silent = silent.take(_evenly(np.arange(len(silent)), most / len(self)))
         return replace(self, documents=documents, tags=tags, silent=silent)
 
+    def where(self, wanted: np.ndarray) -> "Holdout":
+        """Some of the documents that can be tagged."""
+        kept = np.flatnonzero(wanted)
+        return replace(self, documents=self.documents.take(kept), tags=self.tags.take(kept))
+
     def blocks(self) -> Iterator[tuple[slice, Encoded]]:
         """The documents in parts, one at least, between which Ctrl-C is heard."""
         for start, end in list(runs(self.documents.rows.indptr, _ENTRIES_IN_BLOCK)) or [(0, 0)]:

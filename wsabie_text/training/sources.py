@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from wsabie_text.features import inputs
-from wsabie_text.formats import Corpus
 from wsabie_text.formats.concept import Vocabulary
 from wsabie_text.labels.keys import Aliases
 from wsabie_text.labels.names import aliases_of
@@ -79,20 +78,27 @@ class Source:
         return replace(settings, untagged=checked_untagged(self.untagged) or usual)
 
     def rejecting(
-        self, rejected: Any, model: Model, vocabulary: Vocabulary | None
+        self, rejected: Any, settings: Settings, model: Model, vocabulary: Vocabulary | None
     ) -> "tuple[Source | None, rejection.Rejections]":
         """The documents that teach more than their rejections, if any, and those rejections."""
         if rejected is None:
             return self, rejection.Rejections([], [])
-        documents = inputs.training_source(self.documents, self.corpus_file)
-        if not isinstance(documents, Corpus):
-            documents = list(inputs.as_sequence(documents)) if isinstance(documents, Iterator) else documents
-        is_plain = self.tags is None and isinstance(documents, list | tuple) and all(isinstance(d, str) for d in documents)
-        batches = inputs.plain_batches(documents) if is_plain else inputs.tagged_batches(documents, self.tags, model.labels.aliases(vocabulary))
+        documents, untagged = self.documents, self._for(model, settings).untagged
+        documents = list(documents) if isinstance(documents, Iterator) else documents
+        is_listed = self.tags is None and isinstance(documents, list | tuple)
+        tags = self.tags
+        if is_listed and documents and all(isinstance(text, str) for text in documents):
+            tags, untagged = [[]] * len(documents), "skip"  # nothing says what is right for them
+        source = replace(self, documents=documents, tags=tags)
+        batches = source.batches(model.labels.aliases(vocabulary), untagged)
         pairs, rejections = rejection.separated(model, batches, rejected)
-        reading.check_tagged(len(pairs), 0)
-        pairs = [pair for pair in pairs if pair[1]]
-        return Source(pairs, None, None, self.folder, None) if pairs else None, rejections
+        if not (examples := [pair for pair in pairs if inputs.is_example(pair[1], untagged)]):
+            if not rejections.items:
+                reading.check_tagged(0, len(pairs))
+            return None, rejections
+        # Each that is left without a tag has none of the labels.
+        untagged = self.untagged if all(tags for _, tags in examples) else "negative"
+        return Source(examples, None, None, self.folder, None, untagged), rejections
 
     def engine_for(
         self, model: Model, settings: Settings, waiting: "tuple[Source, Engine] | None"

@@ -11,14 +11,19 @@ import numpy as np
 from wsabie_text.scoring.calibration import Calibration
 from wsabie_text.scoring.model import Drift, Model
 from wsabie_text.training.holdout import MOST_HELD_OUT, Holdout, Ranking
+from wsabie_text.training.validation import calibrated
 
 _FEWEST = 100  # documents; fewer cannot show whether they are a fair sample
 _LEAST_WORTH = 100  # of the old calibration, in documents
 _RIDGE = 5
+_NEARLY_ALL = 0.8
 
 
 def follow(model: Model, unseen: Holdout) -> None:
     """Take in documents that the model is about to learn."""
+    if model.seen is not None:
+        known = model.seen.among(unseen.documents, model.encoder.idf)[0]
+        unseen = unseen.where(~known)
     if not len(unseen):
         return
     old = model.calibration
@@ -45,24 +50,30 @@ def carry(model: Model, held: Holdout, before: Ranking, fair: float) -> None:
     Their new scores get the probabilities that the old ones had or, as far as the documents are
     many and a fair sample, those that their tags call for.
     """
-    old, (_, scores, hits) = model.calibration, held.ranking(model.pipeline())
-    size = len(held) * fair**2 * _is_usual(old, _sums(old, before))
+    old, after = model.calibration, held.ranking(model.pipeline())
+    known = model.seen.among(held.documents, model.encoder.idf)[0] if model.seen else np.zeros(1)
+    size = len(held) * (fair * (1 - known.mean())) ** 2 * _is_usual(old, _sums(old, before))
     weight = size / (size + _LEAST_WORTH / 2)
-    targets = weight * hits + (1 - weight) * old.probabilities(before.scores)
-    new = Calibration.fit(scores, targets, old.context, old.takes_odds)
+    targets = weight * after.hits + (1 - weight) * old.probabilities(before.scores)
+    new = Calibration.fit(after.scores, targets, old.context, old.takes_odds)
     documents = round(size + (1 - weight) * old.documents) or 1
     model.calibration = replace(old, weights=new.weights, bends=new.bends, documents=documents)
     model.drift = Drift()
+    if size >= max(_FEWEST, _NEARLY_ALL * len(held)):
+        model.calibration = calibrated([after], [held], model, takes_odds=old.takes_odds)
 
 
 def _sums(calibration: Calibration, ranking: Ranking) -> Drift:
     stated = np.clip(calibration.probabilities(ranking.scores), 1e-9, 1 - 1e-9)
     odds, errors, spread = np.log(stated / (1 - stated)), ranking.hits - stated, stated - stated**2
-    terms = errors[:, 0], spread[:, 0], errors, errors * odds, spread, spread * odds, spread * odds**2
+    firsts = ranking.hits[:, 0], stated[:, 0], spread[:, 0]
+    terms = *firsts, errors, errors * odds, spread, spread * odds, spread * odds**2
     return Drift(len(odds), *(float(term.sum()) for term in terms))
 
 
 def _is_usual(calibration: Calibration, sums: Drift) -> bool:
-    """Not if the documents were picked, as mistakes or for a label, or have been seen before."""
-    variance = sums.first_spread * (1 + sums.documents / calibration.documents)
-    return abs(sums.first_error) <= 3 * np.sqrt(variance)
+    """Not if the documents seem picked for being mistakes, or for being right."""
+    size, hits, stated = sums.documents, sums.first_hits, sums.first_stated
+    variance = sums.first_spread * (1 + size / calibration.documents)
+    is_extreme = hits < stated / 2 or size - hits < (size - stated) / 2
+    return not is_extreme or abs(hits - stated) <= 3 * np.sqrt(variance)

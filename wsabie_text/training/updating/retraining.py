@@ -61,6 +61,9 @@ def is_due(model: Model, engine: Engine) -> bool:
     undocumented = np.flatnonzero(model.label_counts + engine.counts.labels == 0)
     if model.labels.vocabulary is None and not model.labels.retired.issuperset(undocumented):
         return False
+    # The first documents that have none of the labels change what every score must mean.
+    if engine.counts.negatives == kept.documents.tags.empty.sum() > 0:
+        return True
     return len(kept.documents) >= (1 + _GROWTH) * kept.fitted
 
 
@@ -68,6 +71,8 @@ def untrained(old: Model, settings: Settings) -> tuple[Model, Engine]:
     """A new model of the kept documents, in which words and labels have the ids that they had."""
     assert old.kept is not None and isinstance(known := copied(old.encoder), TextEncoder)
     documents, labels = old.kept.documents, old.labels.first(old.weighted)
+    if old.untagged == "negative":
+        settings = replace(settings, untagged="negative")
     logger.info("training again on all %d documents", len(documents))
     encoder = TextEncoder(known.analyzer, pairs=known.pairs, ngram=CHOOSE if known.pairs else 0)
     tokens, tags = documents.tokens, documents.rows(old.numbers, old.weighted)

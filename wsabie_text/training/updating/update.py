@@ -39,7 +39,8 @@ class Update(Run):
         self._open_checkpoint([model.weights.label_vectors])
         model.learned = self._past.documents
         # The documents are still new to the model, so they show what earlier updates did.
-        drift.follow(model, self._unseen.as_new(MOST_HELD_OUT))
+        if self._fair > 1 / 2:
+            drift.follow(model, self._unseen.as_new(MOST_HELD_OUT))
         held = self._held_out()
         before, taken = held.ranking(model.pipeline()), self.engine.take(held.numbers)
 
