@@ -1,6 +1,7 @@
 """What `update` and `add_labels` achieve, beside training on everything.
 
 python benchmarks/updating.py cooking yso
+python benchmarks/updating.py reuters cooking duee tibkat --many
 """
 
 import argparse
@@ -9,6 +10,7 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from time import process_time
 from typing import Any
@@ -101,18 +103,65 @@ def new_labels(data: Dataset, whole: Wsabie, seed: int) -> None:
     print(f"  matching the name: recall {recall(matched(data.test, names), data.test, new):.1f}")
 
 
+def first_tags(model: Wsabie, documents: list[Document]) -> tuple[float, float]:
+    """How often the first tag is right, and the mean probability that is stated for it."""
+    best = model.predict_many([x for x, _ in documents], 1)
+    return precision(model, documents), 100 * sum(t[0][1] for t in best if t) / len(documents)
+
+
+def many_updates(data: Dataset, forget: bool, batches: list[int]) -> None:
+    """Shuffled documents, in batches, until the corpus has tripled."""
+    shuffled = [data.train[i] for i in np.random.default_rng(1).permutation(len(data.train))]
+    names = data.label_texts
+    for start in (500, 2000):
+        documents = shuffled[: 3 * start]
+        first, once = (Wsabie(d, **our_options(data)) for d in (documents[:start], documents))
+        print(
+            f"{start} documents: P@1 {precision(first, data.test):.1f}; "
+            f"{len(documents)} at once: {precision(once, data.test):.1f}"
+        )
+        if forget:
+            first.forget_documents()
+        for size in batches:
+            model, seconds = reloaded(first), []
+            for at in range(start, len(documents), size):
+                new = documents[at : at + size]
+                own = names and {tag: names[tag] for _, tags in new for tag in tags if tag in names}
+                seconds.append(timed(partial(model.update, new, label_texts=own))[1])
+            right, stated = first_tags(model, data.test)
+            print(
+                f"  batches of {size}: P@1 {right:.1f}, stated {stated:.1f}; seconds a call: mean "
+                f"{np.mean(seconds):.3f}, median {np.median(seconds):.3f}, most {max(seconds):.2f}",
+                flush=True,
+            )
+
+
+def ten_more(data: Dataset, seconds: float) -> None:
+    model = Wsabie(data.train[:-200], **our_options(data))
+    parts = (data.train[-200:][at : at + 10] for at in range(0, 200, 10))
+    took = np.mean([timed(partial(model.update, new))[1] for new in parts])
+    print(f"ten more documents: {took:.3f} s against {seconds:.2f} s ({took / seconds:.1%})")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sets", nargs="+", choices=datasets.SETS)
     parser.add_argument("--data", type=Path, default=datasets.DEFAULT_DATA)
     parser.add_argument("--seeds", type=int, default=1, help="choices of the new labels")
+    parser.add_argument("--many", action="store_true", help="triple a corpus by many updates")
+    parser.add_argument("--batches", type=int, nargs="+", default=[1, 10, 100], help="for --many")
+    parser.add_argument("--forget", action="store_true", help="for --many: keep no documents")
     arguments = parser.parse_args()
     logging.getLogger("wsabie_text").setLevel(logging.ERROR)
     for name in arguments.sets:
         data = datasets.load(name, arguments.data)
         print(f"## {name}", flush=True)
         Wsabie(data.train[:100], **our_options(data))  # imports the stemmer
+        if arguments.many:
+            many_updates(data, arguments.forget, arguments.batches)
+            continue
         whole, seconds = timed(lambda data=data: Wsabie(data.train, **our_options(data)))
+        ten_more(data, seconds)
         last_tenth(data, whole, seconds)
         for seed in range(1, arguments.seeds + 1):
             new_labels(data, whole, seed)

@@ -20,6 +20,7 @@ Pairs = tuple[tuple[str, str], ...]
 @click.option("--retire", multiple=True, metavar="LABEL", help="Never suggest this label again.")
 @click.option("--add", nargs=2, multiple=True, metavar="LABEL TEXT", help="Add a described label.")
 @click.option("--labels", metavar="VOCABULARY", help="Follow this newer vocabulary.")
+@click.option("--forget-documents", is_flag=True, help="Drop what it keeps of single documents.")
 def edit(
     model_path: str,
     output: str,
@@ -28,16 +29,19 @@ def edit(
     retire: tuple[str, ...],
     add: Pairs,
     labels: str | None,
+    forget_documents: bool,
 ) -> None:
-    """Change a model's labels, without training.
+    """Change a model's labels, without training, or drop the documents that it keeps.
 
     Options may be repeated, and take effect in the order of this list.
     """
     from wsabie_text.base import trained_model
     from wsabie_text.loading import load_to_change
 
-    if not (rename or merge or retire or add or labels):
-        raise click.UsageError("give --rename, --merge, --retire, --add or --labels")
+    if not (rename or merge or retire or add or labels or forget_documents):
+        raise click.UsageError(
+            "give --rename, --merge, --retire, --add, --labels or --forget-documents"
+        )
     for option, pairs in (("--rename", rename), ("--add", add)):
         if len(dict(pairs)) < len(pairs):
             raise click.UsageError(f"{option} is given the same label twice")
@@ -63,9 +67,12 @@ def edit(
         counts = Counter(added=len(add), renamed=len(rename), retired=retired)
         if labels is not None:
             counts.update(model.update_vocabulary(labels))
+        if forget_documents:
+            model.forget_documents()
         model.save(output)
     if merge:
         counts["merged"] = len(merge)
     changes = ", ".join(f"{count:,} {change}" for change, count in counts.items())
+    changes += "; it keeps nothing of single documents" * forget_documents
     total = model.info()["labels"]
     click.echo(f"Saved {printable(source_name(output))}: {total:,} labels ({changes}).", err=True)
