@@ -118,7 +118,7 @@ def test_the_command_counts_what_it_learned_from(file, tmp_path):
     assert ": 12 documents, 2 labels" in skipping
 
     learning = wsabie("train", file, "-o", model, "--untagged", "negative").stderr
-    assert "without tags" not in learning
+    assert "--untagged" not in learning
     assert ": 36 documents, 2 labels" in learning
     assert chosen(Wsabie.load(model), CLEAN, SPAM) == [[], ["spam"]]
 

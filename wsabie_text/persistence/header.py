@@ -166,10 +166,8 @@ _POSITION = {
 }
 # A version 1 file has none of these.
 _LATER = {"packed", "thinning", "shared_by", "former_labels", "pending", "dense", "dense_share"}
-_LATER |= {"perceptron", "rescore", "lead_weight", "reach", "takes_odds", "untagged"}
-_LATER |= {"documents", "drift", "kept"}
-_LATER |= {"seen", "validation"}
-_LATER |= {"familiarity", "reads_once"}
+_LATER |= {"perceptron", "rescore", "lead_weight", "reach", "untagged"}
+_LATER |= {"documents", "drift", "kept", "seen", "familiarity", "reads_once"}
 
 
 def check_model(meta: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
@@ -215,9 +213,8 @@ def check_model(meta: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
 
 
 def check_calibration(found: dict[str, Any], labels: int) -> None:
-    check_fields(
-        "calibration.", found, _CALIBRATION | {"context": whole(1, 10 + 2 * labels)}, _LATER
-    )
+    rules = _CALIBRATION | {"context": whole(1, 10 + 2 * labels)}
+    check_fields("calibration.", found, rules, {"takes_odds", "validation"})
     if (validation := found.get("validation")) is not None:
         check_fields("validation.", validation, _VALIDATION)
         check_fields("validation.", results := validation["results"], _RESULTS)

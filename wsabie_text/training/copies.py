@@ -18,7 +18,7 @@ from wsabie_text.features.encoder import Encoder
 
 _OVERLAP = 0.55
 _LEAST_WEIGHT = 1.5  # times the log of the corpus's size; less can be shared by chance
-_LARGEST_SHARE, _ALWAYS_ALLOWED = 0.05, 20  # of a group; a larger one only shares a template
+_LARGEST_SHARE, _ALWAYS_ALLOWED = 0.05, 4  # of a group; a larger one only shares a template
 
 
 class Found(NamedTuple):

@@ -1,7 +1,6 @@
 """Learning that a label is wrong for a document, by about the least change that says so."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,11 +17,13 @@ from wsabie_text.training.updating import relabel
 from wsabie_text.training.updating.growth import widened
 
 _ROUNDS = 6
-_BELOW_THRESHOLD = 4  # a rejected label ends at least so many times under it
+_BELOW_THRESHOLD = 2  # a rejected label ends at least so many times under it
 _NEGLIGIBLE = 0.005  # a probability
 _OVERSHOOT, _LONGEST_STEP = 0.2, 4.0  # in log-odds
+_RARITY = 1.5  # a feature's part in a step falls with this power of its documents
+_OWN = 0.05  # the part of what speaks for the label in its own documents
 _MOST_TALLIED = 1 << 30
-K = dict(power=1.0, below=4)
+_WORTH = 10  # of a rejection on dense features alone, in the label's documents
 
 
 class Rejections(NamedTuple):
@@ -92,13 +93,15 @@ def lower(model: Model, documents: Encoded, wrong: Rows, at_least_by: float) -> 
     """
     owners, labels = np.repeat(np.arange(len(wrong)), np.diff(wrong.indptr)), wrong.ids
     stated, rival = _probabilities(model, documents, wrong)
-    targets = np.minimum(stated / at_least_by, model.calibration.threshold / K["below"])
+    targets = np.minimum(stated / at_least_by, model.calibration.threshold / _BELOW_THRESHOLD)
     targets = np.maximum(np.minimum(targets, rival), _NEGLIGIBLE)
-    for _ in range(_ROUNDS):
+    for _ in range(_ROUNDS if model.has_words else 1):
         if not (high := stated > targets).any():
             return
         gaps = _log_odds(stated[high]) - _log_odds(targets[high]) + _OVERSHOOT
-        _step(model, documents.rows.take(owners[high]), labels[high], np.minimum(gaps, _LONGEST_STEP))
+        _step(
+            model, documents.rows.take(owners[high]), labels[high], np.minimum(gaps, _LONGEST_STEP)
+        )
         stated = _probabilities(model, documents, wrong)[0]
 
 
@@ -119,35 +122,65 @@ def _probabilities(model: Model, documents: Encoded, wrong: Rows) -> tuple[np.nd
 
 def _step(model: Model, rows: Rows, labels: np.ndarray, gaps: np.ndarray) -> None:
     """Lower the log-odds of one label for each row, by about its gap."""
-    weights, is_weighted = model.weights, labels < model.weighted
+    is_weighted = labels < model.weighted
     if model.names is not None and not is_weighted.all():
         # A label with only names is the less likely, the more documents have them in vain.
         tallies, named = model.names.tallies.copy(), labels[~is_weighted]
         times = np.exp(gaps[~is_weighted])
         tallies[named, 0] = np.minimum(np.ceil((tallies[named, 0] + 1) * times), _MOST_TALLIED)
         model.names = model.names.tallied(tallies)
-    rows, labels, gaps = rows.take(np.flatnonzero(is_weighted)), labels[is_weighted], gaps[is_weighted]
-    gaps = gaps / (model.calibration.weights if model.perceptron is None else model.perceptron.link)[0]
-    if weights.sparse is not None and model.has_words:
-        from scipy.sparse import csr_array
+    rows, labels = rows.take(np.flatnonzero(is_weighted)), labels[is_weighted]
+    slope = (model.calibration.weights if model.perceptron is None else model.perceptron.link)[0]
+    if len(labels):
+        (_lower_features if model.has_words else _turn_labels)(
+            model, rows, labels, gaps[is_weighted] / slope
+        )
 
-        # On the document's rarest features, which the fewest other documents share.
-        given, counts = rows.to_scipy(), model.encoder.document_counts(model.counted)
-        steps = given if counts is None else given.multiply((1 + counts) ** -K["power"]).tocsr()
-        reach = np.maximum(np.asarray(steps.multiply(given).sum(axis=1)).ravel(), 1e-12)
-        each = csr_array((np.ones(len(labels)), (np.arange(len(labels)), labels)), (len(labels), model.weighted))
-        whole = (steps.T @ each.multiply((gaps / reach)[:, None])).tocsr()
-        # Rejections of like documents would add up to far more than each needs.
-        moved = np.asarray((given @ whole).multiply(each).sum(axis=1)).ravel()
-        sizes = -gaps / reach * np.minimum(gaps / np.maximum(moved, 1e-12), 1)
-        whole = (steps.T @ each.multiply(sizes[:, None])).tocsr()
-        new = Rows(whole.indptr.astype(np.int64), whole.indices.astype(np.int32), whole.data.astype(np.float32), model.weighted)
-        weights.sparse = added(weights.sparse, new, model.weighted)
+
+def _lower_features(model: Model, rows: Rows, labels: np.ndarray, gaps: np.ndarray) -> None:
+    """By the features that the label's own documents are least likely to have."""
+    from scipy.sparse import csr_array
+
+    weights, sparse = model.weights, model.weights.sparse
+    owners = np.repeat(np.arange(len(rows)), np.diff(rows.indptr))
+    counts = model.encoder.document_counts(model.counted)
+    steps = rows.values * (1.0 if counts is None else (1 + counts[rows.ids]) ** -_RARITY)
+    if sparse is not None:
+        table = csr_array((sparse.values, sparse.ids, sparse.indptr), (len(sparse), sparse.width))
+        steps[table[rows.ids, labels[owners]] > 0] *= _OWN
+    else:
+        steps *= rows.ids < len(weights.feature_vectors)
+
+    def spread(sizes: np.ndarray) -> Any:
+        shape = rows.width, model.weighted
+        return csr_array((steps * sizes[owners], (rows.ids, labels[owners])), shape)
+
+    sizes = gaps / np.maximum(np.bincount(owners, steps * rows.values, len(rows)), 1e-12)
+    # Rejections of like documents would add up to far more than each needs.
+    moved = np.bincount(owners, spread(sizes)[rows.ids, labels[owners]] * rows.values, len(rows))
+    change = spread(-sizes * np.minimum(gaps / np.maximum(moved, 1e-12), 1))
+    if sparse is not None:
+        arrays = change.indptr.astype(np.int64), change.indices.astype(np.int32)
+        new = Rows(*arrays, change.data.astype(np.float32), model.weighted)
+        weights.sparse = added(sparse, new, model.weighted)
         return
-    vectors, before = weights.embed(rows), weights.label_vectors.copy()
-    for vector, label, gap in zip(vectors, labels, gaps, strict=True):
-        left = gap + vector @ (weights.label_vectors[label] - before[label])
-        weights.label_vectors[label] -= max(left, 0) * vector / max(vector @ vector, 1e-6)
+    vectors, touched = weights.label_vectors, np.unique(rows.ids[steps != 0])
+    inverse = vectors / np.maximum((vectors**2).sum(axis=1, keepdims=True), 1e-6)
+    weights.feature_vectors[touched] += change[touched] @ inverse / weights.gain
+
+
+def _turn_labels(model: Model, rows: Rows, labels: np.ndarray, gaps: np.ndarray) -> None:
+    """Away from what sets each row apart from the label's own documents.
+
+    Dense features have no room for exceptions, so a rejection weighs as a few of those documents.
+    """
+    assert model.centroids is not None
+    for row, label, gap in zip(model.weights.embed(rows), labels, gaps, strict=True):
+        own = np.column_stack([model.centroids.vectors[label], model.centroids.centre])
+        basis = np.linalg.qr(own)[0]
+        step = row - (1 - _OWN) * basis @ (row @ basis)
+        share = _WORTH / (_WORTH + model.label_counts[label])
+        model.weights.label_vectors[label] -= share * gap * step / max(step @ row, 1e-6)
 
 
 def _log_odds(probabilities: np.ndarray) -> np.ndarray:

@@ -69,7 +69,8 @@ def is_due(model: Model, engine: Engine) -> bool:
 
 def untrained(old: Model, settings: Settings) -> tuple[Model, Engine]:
     """A new model of the kept documents, in which words and labels have the ids that they had."""
-    assert old.kept is not None and isinstance(known := copied(old.encoder), TextEncoder)
+    known = copied(old.encoder)
+    assert old.kept is not None and isinstance(known, TextEncoder)
     documents, labels = old.kept.documents, old.labels.first(old.weighted)
     if old.untagged == "negative":
         settings = replace(settings, untagged="negative")

@@ -1,0 +1,141 @@
+"""Many small updates, and what a model keeps of its documents for them."""
+
+import io
+from pathlib import Path
+
+import numpy as np
+import pytest
+from gensim.models.callbacks import CallbackAny2Vec
+
+from wsabie_text import Wsabie, read_corpus
+
+MODELS = Path(__file__).parent / "models"
+
+
+def feed(model, documents, size):
+    for at in range(0, len(documents), size):
+        model.update(documents[at : at + size])
+
+
+def first_tags(model, documents):
+    """How often the first tag is right, and the mean probability stated for it."""
+    pairs = zip(model.predict_many(documents, 1), documents, strict=True)
+    return np.mean([(tag in d.tags, p) for found, d in pairs for tag, p in found], axis=0)
+
+
+def as_bytes(model):
+    model.save(file := io.BytesIO())
+    return file.getvalue()
+
+
+@pytest.fixture
+def half(recipes):
+    return Wsabie(recipes[::2], language="english", workers=1)
+
+
+@pytest.fixture(scope="module")
+def reuters(data, split):
+    documents = [d for d in read_corpus(data / "reuters" / "train.jsonl.gz") if d.tags]
+    return split(documents[i] for i in np.random.default_rng(1).permutation(len(documents)))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("size", "keeps"), [(10, True), (1, False), (10, False), (100, False)])
+def test_batches_give_about_what_one_training_does(reuters, size, keeps):
+    documents, held = reuters[0][:1500], reuters[1]
+    model = Wsabie(documents[:500], language="en", workers=1)
+    before = first_tags(model, held)[0]
+    if not keeps:
+        model.forget_documents()
+
+    feed(model, documents[500:], size)
+
+    right, stated = first_tags(model, held)
+    once = first_tags(Wsabie(documents, language="en", workers=1), held)[0]
+    assert right > max(before, once - (0.015 if keeps else 0.025))
+    assert stated == pytest.approx(right, abs=0.04)
+
+
+@pytest.mark.slow
+def test_a_model_of_an_earlier_release_gains_from_many_updates(cooking):
+    model = Wsabie.load(MODELS / "1-text.wsabie.xz")
+    feed(model, cooking[0][:1000], 20)
+    before = first_tags(model, cooking[1])[0]
+
+    feed(model, cooking[0][1000:4000], 20)
+
+    right, stated = first_tags(model, cooking[1])
+    assert right > before + 0.02
+    assert stated == pytest.approx(right, abs=0.04)
+
+
+def test_training_again_keeps_the_ids_and_what_was_done_to_the_labels(half, recipes, best, tea):
+    half.add_labels({"kombucha": "fermented drink"})
+    half.rename_labels({"coffee": "espresso"})
+    half.merge_labels(["cake", "bread"], into="baked")
+    half.retire_labels(["eggs"])
+    labels, words = dict(half.lv.key_to_index), dict(half.id2word.token2id)
+
+    feed(half, recipes[1::2] + tea, 3)
+
+    assert half._built.kept.fitted > 130
+    assert half.lv.key_to_index.items() >= labels.items()
+    assert half.id2word.token2id.items() > words.items()
+    assert [best(half, x) for x in ("bitter espresso", "steeping oolong")] == ["espresso", "tea"]
+    assert "baked" in dict(half.predict("My bread loaf is dense", 2))
+    assert "kombucha" in dict(half.predict("Brewing kombucha", 2))
+    assert not {"eggs", "cake", "bread"} & dict(half.predict("eggs, cake and bread", None)).keys()
+
+
+def test_training_again_keeps_the_users_options(recipes):
+    model = Wsabie(recipes[::2], vector_size=12, alpha=0.07, epochs=3, workers=1)
+
+    model.update(recipes[1::2])
+
+    assert model._built.kept.fitted == len(recipes)
+    assert (model.lv.vector_size, model.alpha, model.info()["epochs"]) == (12, 0.07, 3)
+
+
+@pytest.mark.parametrize("size", [2, 75], ids=["alone", "training again"])
+def test_a_model_saved_during_an_update_is_whole(half, recipes, tea, best, size):
+    files, before = [], half.predict("bread and tea", None)
+
+    class Saving(CallbackAny2Vec):
+        def on_epoch_end(self, model):
+            files.append(as_bytes(model))
+
+    half.update(recipes[1::2][:size], callbacks=[Saving()])
+
+    model = Wsabie.load(io.BytesIO(files[0]))
+    assert model.predict("bread and tea", None) == before
+    model.update(tea)
+    assert best(model, "oolong") == "tea"
+
+
+def test_min_count_counts_across_updates(recipes, reloaded):
+    model = Wsabie(recipes, min_count=3, workers=1)
+
+    for number, text in enumerate(["oolong leaves", "warm oolong", "oolong for two"]):
+        assert "oolong" not in model.id2word.token2id, number
+        (model := reloaded(model)).update([(text, ["coffee"])])
+
+    assert "oolong" in model.id2word.token2id
+
+
+def test_forgetting_leaves_no_text_in_the_file_and_the_same_tags(half, recipes, tmp_path, succeed):
+    half.save(path := tmp_path / "model")
+    assert half.info()["kept_documents"] == 75
+    start, end = half._built.kept.documents.bounds[[0, 6]]
+    passage = half._built.kept.documents.text[start:end].tobytes()
+    assert passage in path.read_bytes()
+
+    succeed("edit", path, "--forget-documents", "-o", path)
+
+    public = Wsabie.load(path)
+    assert passage not in path.read_bytes()
+    assert public.info()["kept_documents"] == half.compress().info()["kept_documents"] == 0
+    assert list(public.predict_many(recipes)) == list(half.predict_many(recipes))
+
+
+def test_min_count_keeps_no_documents(recipes):
+    assert Wsabie(recipes, min_count=2, workers=1).info()["kept_documents"] == 0
