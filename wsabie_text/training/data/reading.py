@@ -214,15 +214,18 @@ def warn_of_untagged(skipped: int, negatives: int) -> None:
         )
 
 
-def check_counts(counts: Counts) -> None:
-    """Refuse a corpus that can teach nothing, and report what training will skip."""
+def check_counts(counts: Counts, *, counts_words: bool = False) -> None:
+    """Refuse a corpus that can teach nothing, and report what training will skip.
+
+    If it `counts_words` towards a `min_count`, even unknown ones teach something.
+    """
     check_tagged(counts.documents, counts.untagged)
     if counts.unknown_tags and not counts.labels.any():
         raise ValueError(
             "none of the corpus's labels is one that build_vocab saw in a document; "
             "update learns others"
         )
-    if counts.featureless == counts.documents:
+    if counts.featureless == counts.documents and not counts_words:
         raise ValueError("no document has a word or feature that the model knows")
     warn_of_untagged(counts.untagged, counts.negatives)
     for number, what in (

@@ -16,6 +16,7 @@ from wsabie_text.training.validation import calibrated
 _FEWEST = 100  # documents; fewer cannot show whether they are a fair sample
 _LEAST_WORTH = 100  # of the old calibration, in documents
 _RIDGE = 5
+_LATER_TAGS = 0.2  # their weight beside the first; two numbers cannot fit the whole curve
 _NEARLY_ALL = 0.8
 
 
@@ -34,7 +35,7 @@ def follow(model: Model, unseen: Holdout) -> None:
         return
     # The old calibration describes the model less well, the more of it is new.
     size = sums.documents
-    worth = max(old.documents * (1 - min(size / model.counted, 1)) ** 2, _LEAST_WORTH)
+    worth = max(old.documents * (1 - min(size / model.counted, 1)) ** 3, _LEAST_WORTH)
     curvature = np.array([[sums.spread, sums.moment], [sums.moment, sums.second_moment]])
     curvature = curvature * (1 + worth / size) + _RIDGE * np.eye(2)
     shift, stretch = np.linalg.solve(curvature, [sums.error, sums.tilt]).tolist()
@@ -67,6 +68,8 @@ def _sums(calibration: Calibration, ranking: Ranking) -> Drift:
     stated = np.clip(calibration.probabilities(ranking.scores), 1e-9, 1 - 1e-9)
     odds, errors, spread = np.log(stated / (1 - stated)), ranking.hits - stated, stated - stated**2
     firsts = ranking.hits[:, 0], stated[:, 0], spread[:, 0]
+    errors[:, 1:] *= _LATER_TAGS
+    spread[:, 1:] *= _LATER_TAGS
     terms = *firsts, errors, errors * odds, spread, spread * odds, spread * odds**2
     return Drift(len(odds), *(float(term.sum()) for term in terms))
 

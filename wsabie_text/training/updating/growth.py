@@ -54,7 +54,7 @@ def scan(
         if len(labels) > known:
             words_of(encoder).include(labels.texts(known))
     engine = LocalEngine(parsed.encoded(encoder, labels, settings.threads), folder=folder)
-    reading.check_counts(engine.counts)
+    reading.check_counts(engine.counts, counts_words=settings.min_count > 1)
     total = parsed.documents + parsed.untagged
     gains = encoder.size - model.encoder.size, len(labels) - known
     logger.info("read %d documents: %d new features, %d new labels", total, *gains)
