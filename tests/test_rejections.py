@@ -27,7 +27,8 @@ def test_a_rejected_label_is_no_longer_given(model, form, recipes, reloaded, bes
 
     model.update([form(TEXT)], rejected=[[wrong]])
 
-    assert chance(model := reloaded(model), TEXT, wrong) < model.threshold / 2
+    model = reloaded(model)
+    assert chance(model, TEXT, wrong) < model.threshold / 2
     assert best(model, TEXT) != wrong
     assert model.evaluate(recipes)["p@1"] > 0.97
 

@@ -164,8 +164,8 @@ def restore_model(header: dict[str, Any], arrays: Arrays) -> Model:
 
 
 def _kept(header: dict[str, Any], arrays: Arrays) -> Kept:
-    parts = (Documents(**attributes(f"kept.{p}", arrays)) for p in ("documents", "rejections"))
-    return Kept(*parts, **header)
+    documents = Documents(**attributes("kept.documents", arrays))
+    return Kept(documents, Documents(**attributes("kept.rejections", arrays)), **header)
 
 
 def without_documents(model: Model) -> Model:

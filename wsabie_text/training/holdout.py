@@ -179,7 +179,8 @@ class Slicer:
     def _judged(self, documents: np.ndarray, encoded: Encoded, tags: Rows) -> Holdout:
         # In a corpus without negatives, a row without tags had only unknown ones.
         if not self._engine.counts.negatives and tags.empty.any():
-            encoded, tags = (part.take(np.flatnonzero(~tags.empty)) for part in (encoded, tags))
+            tagged = np.flatnonzero(~tags.empty)
+            encoded, tags = encoded.take(tagged), tags.take(tagged)
         return Holdout.of(documents, encoded, tags, self._context)
 
 

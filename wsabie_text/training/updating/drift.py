@@ -5,6 +5,7 @@ stretched and shifted towards what those documents say.
 """
 
 from dataclasses import replace
+from operator import add
 
 import numpy as np
 
@@ -29,7 +30,7 @@ def follow(model: Model, unseen: Holdout) -> None:
         return
     old = model.calibration
     ranking = replace(unseen, context=old.context).ranking(model.pipeline())
-    sums = Drift(*(a + b for a, b in zip(model.drift, _sums(old, ranking), strict=True)))
+    sums = Drift._make(map(add, model.drift, _sums(old, ranking)))
     model.drift = sums if sums.documents < _FEWEST else Drift()
     if sums.documents < _FEWEST or not _is_usual(old, sums):
         return
