@@ -43,6 +43,30 @@ cdef inline void add_rows(Rows table, Rows rows, int64_t row, float *scores) noe
         add_row(table, rows.columns[i], rows.entries[i], scores)
 
 
+cdef inline int64_t count_entries(Rows table, Rows rows, int64_t row) noexcept nogil:
+    cdef int64_t i, total = 0
+    for i in range(rows.starts[row], rows.starts[row + 1]):
+        total += table.starts[rows.columns[i] + 1] - table.starts[rows.columns[i]]
+    return total
+
+
+# Move what `add_rows` put in `scores` to a list with a place for each entry, and return its length.
+# A label's second and later places get 0.
+cdef inline int64_t collect_rows(
+    Rows table, Rows rows, int64_t row, float *scores, int32_t *labels, float *values
+) noexcept nogil:
+    cdef int64_t i, entry, count = 0
+    cdef int32_t label
+    cdef const int32_t *columns = table.columns
+    for i in range(rows.starts[row], rows.starts[row + 1]):
+        for entry in range(table.starts[rows.columns[i]], table.starts[rows.columns[i] + 1]):
+            label = columns[entry]
+            labels[count], values[count] = label, scores[label]
+            scores[label] = 0
+            count += 1
+    return count
+
+
 # Whether there is a sparse term, for `count` documents and `n` labels.
 cdef inline bint check_sparse(Rows rows, Rows sparse, int64_t count, int64_t n) except -1:
     if sparse is not None and (

@@ -48,6 +48,7 @@ class Hyperparameters:
     name_weight: float = 1.0
     blend: bool = True  # benchmarks/ablation.py turns this and the next off
     rescore: bool = True
+    candidates: int = 0  # labels of a document that tagging scores in full; 0 for all
     # The weight of a second loss, in which the embedding ranks alone, its scores magnified.
     auxiliary_loss: float = 0.4
     auxiliary_gain: float = 5.0

@@ -1,7 +1,7 @@
 """A trained model: all that it has learned from its corpus."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from functools import partial
 from typing import Any, NamedTuple, Protocol
@@ -221,8 +221,11 @@ class Model:
         priors = np.empty(0) if self.names is None else self.names.priors[self.weighted :]
         return self.weighted + np.flatnonzero(priors < LEAST_EXPECTED)
 
+    def ranker(self, weights: Weights) -> Ranker:
+        return replace(weights.ranker, candidates=self.hyperparameters.candidates)
+
     def pipeline(self) -> Pipeline:
-        ranker, rescorer = self.weights.ranker, None
+        ranker, rescorer = self.ranker(self.weights), None
         if self.perceptron is not None or self.weighted < len(self.labels):
             link = self.calibration.weights if self.perceptron is None else self.perceptron.link
             rescorer = Rescorer(self.shortlister(ranker, link), self.perceptron)

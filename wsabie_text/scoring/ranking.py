@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from wsabie_text._kernels.candidates import Candidates
 from wsabie_text._kernels.rows import sparse_scores
 from wsabie_text._kernels.screen import Screen, can_screen
 from wsabie_text._kernels.stopping import give_way
@@ -14,6 +15,7 @@ from wsabie_text._runtime.forking import lazy, without_fork
 
 RETIRED = np.float32(-1e14)  # as a bias: the label keeps its id, but nothing ranks or trains it
 
+_FEWEST_LABELS = 4000  # for candidates; with fewer, scoring them all is as quick
 _SCORES_IN_BLOCK = 1 << 22
 _PRODUCTS_IN_BLOCK = 1 << 32  # a tenth of a second's work, so that Ctrl-C is heard
 _FEWEST_IN_BLOCK = 64  # documents; with fewer, the product waits for the label vectors
@@ -21,12 +23,17 @@ _FEWEST_IN_BLOCK = 64  # documents; with fewer, the product waits for the label 
 
 @dataclass(frozen=True)
 class Ranker:
-    """Make a new one when the weights have changed: it keeps a rounded copy of them."""
+    """Make a new one when the weights have changed: it keeps a rounded copy of them.
+
+    With `candidates`, only about so many labels of a document are scored: those with the highest
+    sparse scores. They come first, so any other label's score is capped at their lowest.
+    """
 
     embed: Callable[[Rows], np.ndarray]
     label_vectors: np.ndarray
     biases: np.ndarray
     sparse: Rows | None = None  # for each feature, its weights on a few labels
+    candidates: int = 0
 
     @lazy
     def size(self) -> int:
@@ -38,6 +45,12 @@ class Ranker:
         fits = can_screen(self.label_vectors, self.biases)
         return Screen(self.label_vectors, self.biases) if fits else None
 
+    @lazy
+    def _candidates(self) -> Candidates | None:
+        if self.sparse is None or not self.candidates or self.size < _FEWEST_LABELS:
+            return None
+        return Candidates(self.label_vectors, self.biases, self.sparse, self.candidates)
+
     def top(
         self, rows: Rows, k: int, also: np.ndarray | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
@@ -46,6 +59,26 @@ class Ranker:
         After them come the labels that `also` has for each document, and their scores.
         """
         vectors, k = self.embed(rows), min(k, self.size)
+        if self._candidates is None:
+            return self._exact(vectors, rows, k, also)
+        depth = min(k, self._candidates.depth)
+        ids, scores, lacking = self._candidates.top(vectors, rows, depth, RETIRED / 2, also)
+        if k > depth:
+            others, rest = self._exact(vectors, rows, k, None)
+            first = np.argsort(among(others, ids[:, :depth]), axis=1, kind="stable")[:, : k - depth]
+            others, rest = (np.take_along_axis(array, first, 1) for array in (others, rest))
+            rest = np.minimum(rest, scores[:, depth - 1, None])
+            ids = np.hstack([ids[:, :depth], others, ids[:, depth:]])
+            scores = np.hstack([scores[:, :depth], rest, scores[:, depth:]])
+        if lacking.any():
+            few = np.flatnonzero(lacking)
+            more = None if also is None else also[few]
+            ids[few], scores[few] = self._exact(vectors[few], rows.take(few), k, more)
+        return ids, scores
+
+    def _exact(
+        self, vectors: np.ndarray, rows: Rows, k: int, also: np.ndarray | None
+    ) -> tuple[np.ndarray, np.ndarray]:
         step = _PRODUCTS_IN_BLOCK // self.label_vectors.size
         if self._screen is None:
             step = min(step, _SCORES_IN_BLOCK // len(self.biases))
@@ -73,7 +106,11 @@ class Ranker:
                 block = vectors[start:end] @ table.T + biases
             if self.sparse is not None:
                 wanted = np.tile(labels.astype(np.int32), (end - start, 1))
-                block += sparse_scores(rows.part(start, end), self.sparse, wanted)
+                block += sparse_scores(part := rows.part(start, end), self.sparse, wanted)
+                if (own := self._candidates) is not None:
+                    first, least, lacking = own.top(vectors[start:end], part, own.depth, RETIRED / 2)
+                    is_capped = ~among(wanted, first) & ~lacking[:, None]
+                    np.minimum(block, least[:, -1:], out=block, where=is_capped)
             best = np.sort(np.argpartition(-block, k - 1, axis=1)[:, :k], axis=1)
             order = np.argsort(-np.take_along_axis(block, best, 1), axis=1, kind="stable")
             best = np.take_along_axis(best, order, 1)
@@ -90,3 +127,9 @@ class Ranker:
         return top_labels(
             products, vectors, self.label_vectors, self.biases, rows, self.sparse, k, also
         )
+
+
+def among(ids: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Whether each id is in its own row of `others`, in which -1 is no id."""
+    numbers = np.arange(len(ids), dtype=np.int64)[:, None] << 32
+    return np.isin(numbers + ids, (numbers + others)[others >= 0])

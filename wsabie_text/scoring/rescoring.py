@@ -10,6 +10,7 @@ from wsabie_text._kernels.evidence import Column
 from wsabie_text._kernels.matching import Sign
 from wsabie_text._kernels.perceptron import outputs
 from wsabie_text.features.encoder import Encoded
+from wsabie_text.scoring.ranking import among
 from wsabie_text.scoring.shortlist import Shortlist, Shortlister
 
 _UNNAMED = -20.0  # the log-odds of a label without weights, of which a text has no name
@@ -118,8 +119,7 @@ class Rescorer:
         others = others[:more].astype(np.int32)
         ids = np.hstack([ids, np.tile(others, (len(rows), 1))])
         scores = np.hstack([scores + shifts, np.repeat(unnamed[:, None], len(others), axis=1)])
-        numbers = np.arange(len(rows), dtype=np.int64)[:, None] << 32
-        scores[np.isin(numbers + ids, (numbers + found.ids)[found.ids >= 0])] = _NONE
+        scores[among(ids, found.ids)] = _NONE
         return ids, scores
 
 

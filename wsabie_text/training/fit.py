@@ -213,7 +213,7 @@ class Run:
         """By the first scores alone."""
         model = self.model
         return held.ranking(
-            Pipeline(model.encoder.encode, weights.ranker, model.calibration, model.labels)
+            Pipeline(model.encoder.encode, model.ranker(weights), model.calibration, model.labels)
         )
 
     def _cross_validate(self, counts: Cooccurrence | None) -> bool:
@@ -315,7 +315,7 @@ class Run:
         assert model.names is not None
         is_open = model.weighted < len(model.labels)
         for weights, counts, held in folds:
-            whole = model.shortlister(weights.ranker, model.calibration.weights)
+            whole = model.shortlister(model.ranker(weights), model.calibration.weights)
             left = np.pad(counts.label_counts, (0, len(model.labels) - model.weighted))
             tallies = whole.tallies - self.engine.take(held.numbers).tally(model.names, whole.reach)
             known = {"counts": left, "trained": left > 0, "barred": (left == 0) & (not is_open)}

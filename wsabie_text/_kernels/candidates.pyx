@@ -1,0 +1,127 @@
+"""Each document's best labels among those that its sparse scores point at.
+
+The work depends on the entries of the document's features, and not on the number of labels.
+"""
+
+import numpy as np
+
+from wsabie_text._kernels.topk import results
+
+from libc.stdint cimport int32_t, int64_t
+from libc.string cimport memset
+
+from wsabie_text._kernels.heap cimport heapify, order, sink, worse
+from wsabie_text._kernels.simd cimport GROUPS, PREFETCH, Ops, current_ops, prefetch_row
+from wsabie_text._kernels.sparse cimport add_rows, check_sparse, collect_rows, count_entries
+from wsabie_text._kernels.tables cimport Rows, address
+
+cdef enum:
+    LABELS_PER_ENTRY = 8  # scanning this many labels costs about as much as listing one entry
+
+
+cdef class Scratch:
+    cdef float[::1] sums  # for each label, and 0 between documents
+    cdef float[::1] values, found
+    cdef int32_t[::1] labels, places
+
+    def __init__(self, int64_t n):
+        self.sums, self.values, self.found = [np.zeros(n + 2 * GROUPS, "f4") for _ in range(3)]
+        self.labels, self.places = [np.zeros(n + 2 * GROUPS, np.int32) for _ in range(2)]
+
+
+cdef class Candidates:
+    """About `size` labels of each document are scored in full. Safe to share between threads."""
+
+    cdef object label_vectors, biases
+    cdef Rows sparse
+    cdef list spare  # a million labels' scratch space takes longer to make than a text to tag
+    cdef int32_t size
+    cdef readonly int32_t depth  # a document has at least so many, unless it has few known words
+
+    def __init__(self, label_vectors, biases, Rows sparse not None, int32_t size):
+        self.label_vectors, self.biases, self.sparse = label_vectors, biases, sparse
+        self.size, self.depth, self.spare = size, size - size // 8, []
+
+    cdef int32_t choose(self, Rows rows, int64_t row, Scratch own) noexcept nogil:
+        """From the `sums`, which it clears: the labels in `places`, and their sums in `found`."""
+        cdef int64_t n = self.sparse.width, listed, i
+        cdef int32_t count
+        cdef float cutoff
+        if LABELS_PER_ENTRY * count_entries(self.sparse, rows, row) >= n:
+            count = current_ops().highest(
+                &own.sums[0], n, self.size, &own.places[0], &own.found[0], &cutoff
+            )
+            memset(&own.sums[0], 0, n * sizeof(float))
+            return count
+        listed = collect_rows(self.sparse, rows, row, &own.sums[0], &own.labels[0], &own.values[0])
+        memset(&own.values[listed], 0, GROUPS * sizeof(float))
+        count = current_ops().highest(
+            &own.values[0], listed, self.size, &own.places[0], &own.found[0], &cutoff
+        )
+        for i in range(count):
+            own.places[i] = own.labels[own.places[i]]
+        return count
+
+    def top(self, vectors, Rows rows not None, int64_t k, float least, also=None):
+        """As `topk.top_labels`, and which documents lack `depth` labels that score above `least`.
+
+        Their results are not set.
+        """
+        cdef int64_t count = len(vectors), n = len(self.biases), row, i, columns
+        cdef int width = self.label_vectors.shape[1]
+        if not 0 < k <= self.depth:
+            raise ValueError(f"k must be from 1 to {self.depth}")
+        check_sparse(rows, self.sparse, count, n)
+        f4 = np.float32
+        result, lacking = results(count, k, also), np.zeros(count, np.uint8)
+        columns = result[0].shape[1]
+        cdef unsigned char[::1] lacks = lacking
+        cdef const float *table = <float *> address(self.label_vectors, f4, (n, width), False)
+        cdef const float *biases = <float *> address(self.biases, f4, (n,), False)
+        cdef const float *vector = <float *> address(vectors, f4, (count, width), False)
+        cdef int32_t *labels = <int32_t *> address(result[0], np.int32, (count, columns), True)
+        cdef float *scores = <float *> address(result[1], f4, (count, columns), True)
+        cdef Scratch own = self.spare.pop() if self.spare else Scratch(n)
+        cdef const Ops *ops = current_ops()
+        cdef int32_t chosen, usable
+        cdef int32_t *places = &own.places[0]
+        cdef float *found = &own.found[0]
+        with nogil:
+            for row in range(count):
+                add_rows(self.sparse, rows, row, &own.sums[0])
+                for i in range(k, columns):
+                    if 0 <= labels[i] < n:
+                        prefetch_row(table + <int64_t> labels[i] * width, width)
+                        scores[i] = own.sums[labels[i]]
+                chosen, usable = self.choose(rows, row, own), 0
+                for i in range(chosen):
+                    prefetch_row(table + <int64_t> places[i] * width, width)
+                    PREFETCH(biases + places[i])
+                for i in range(k, columns):
+                    if 0 <= labels[i] < n:
+                        scores[i] += biases[labels[i]]
+                        scores[i] += ops.dot(table + <int64_t> labels[i] * width, vector, width)
+                for i in range(chosen):
+                    found[i] += biases[places[i]]
+                    found[i] += ops.dot(table + <int64_t> places[i] * width, vector, width)
+                    usable += found[i] > least
+                lacks[row] = usable < self.depth
+                if usable >= self.depth:
+                    keep_best(found, places, chosen, k, scores, labels)
+                vector, scores, labels = vector + width, scores + columns, labels + columns
+        self.spare.append(own)
+        return *result, lacking.view(bool)
+
+
+cdef inline void keep_best(
+    const float *found, const int32_t *places, int64_t count, int64_t k,
+    float *scores, int32_t *labels,
+) noexcept nogil:
+    cdef int64_t i
+    for i in range(k):
+        scores[i], labels[i] = found[i], places[i]
+    heapify(scores, labels, k)
+    for i in range(k, count):
+        if worse(scores[0], labels[0], found[i], places[i]):
+            sink(scores, labels, k, 0, found[i], places[i])
+    order(scores, labels, k)
