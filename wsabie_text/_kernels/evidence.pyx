@@ -53,14 +53,19 @@ def gather(
     cdef int64_t weighted = len(vectors)
     cdef const float *known = <float *> address(facts, np.float32, (labels, FACTS), False)
     cdef const float *table = <float *> address(vectors, np.float32, vectors.shape, False)
-    given = np.asarray(ids)
-    if not (
+    cdef int64_t room = 0
+    cdef bint fits = (
         matches.thorough and 0 < best <= columns == scores.shape[1]
         and count == len(ids) == len(scores) == len(levels) and len(name_weights) == COLUMNS
-        and ((given[:, :best] >= 0) & (given[:, :best] < weighted)).all() and (given < labels).all()
-    ):
+    )
+    for document in range(count * fits):
+        for place in range(columns):
+            room += ids[document, place] >= 0
+            if place < best:
+                fits &= 0 <= ids[document, place] < weighted
+            fits &= ids[document, place] < labels
+    if not fits:
         raise ValueError("the shortlist does not fit the documents and labels")
-    room = np.count_nonzero(given >= 0)
     result = np.empty(room, np.int64), np.empty((room, COLUMNS), "f4"), np.empty(room, "f4")
     cdef int64_t[::1] places = result[0]
     cdef float[:, ::1] evidence = result[1]

@@ -76,11 +76,13 @@ cdef class Matches:
         cdef Page *page
         self.phrases, self.thorough, self.memory = phrases, thorough, [text]
         self.count = bounds.shape[0] // 2
-        edges = np.asarray(bounds)
-        if len(edges) % 2 == 0 or (np.diff(edges, prepend=0, append=len(text)) < 0).any():
+        if bounds.shape[0] % 2 == 0:
             raise ValueError("the bounds do not fit the stream")
-        if np.diff(edges).max(initial=0) >= 1 << 28:
-            raise ValueError("a document has more than 256 MB of text")
+        for i in range(2 * self.count):
+            if not 0 <= bounds[i] <= bounds[i + 1] <= text.shape[0]:
+                raise ValueError("the bounds do not fit the stream")
+            if bounds[i + 1] - bounds[i] >= 1 << 28:
+                raise ValueError("a document has more than 256 MB of text")
         self.pages = <Page *> self.allocate(self.count * sizeof(Page), True)
         with nogil:
             for i in range(self.count):

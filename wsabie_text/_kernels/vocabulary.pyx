@@ -356,15 +356,19 @@ def periods(stream, offsets, int fewest):
     """
     cdef const uint8_t[::1] text = stream
     cdef const int64_t[::1] bounds = offsets
-    result = np.diff(offsets)
-    if offsets[0] < 0 or offsets[len(offsets) - 1] > len(stream) or (result < 0).any():
-        raise ValueError("the offsets do not fit the stream")
-    cdef int64_t[::1] sizes = result, borders = np.zeros(result.max(initial=0) + 1, np.int64)
-    cdef int64_t document, i, border, tokens
+    cdef int64_t document, i, border, tokens, longest = 0
+    for i in range(bounds.shape[0] - 1):
+        if not 0 <= bounds[i] <= bounds[i + 1] <= text.shape[0]:
+            raise ValueError("the offsets do not fit the stream")
+        longest = max(longest, bounds[i + 1] - bounds[i])
+    result = offsets[1:] - offsets[:len(offsets) - 1]
+    cdef int64_t[::1] sizes = result, borders = np.zeros(longest + 1, np.int64)
     cdef const uint8_t *own
     with nogil:
         for document in range(sizes.shape[0]):
             own, border, tokens = &text[bounds[document]], 0, 0
+            if not may_repeat(own, sizes[document]):
+                continue
             for i in range(1, sizes[document]):
                 while border and not alike(own[i], own[border]):
                     border = borders[border]
@@ -376,6 +380,21 @@ def periods(stream, offsets, int fewest):
                 if tokens >= fewest and own[sizes[document] - border - 1] >= STOP:
                     sizes[document] -= border
     return result
+
+
+# Whether the first three bytes come again by the middle. It has no branch, and so is quick.
+cdef inline bint may_repeat(const uint8_t *text, int64_t size) noexcept nogil:
+    if size < 8:
+        return True
+    cdef uint8_t found = 0, stop = STOP
+    cdef uint8_t a = min(text[0], stop), b = min(text[1], stop), c = min(text[2], stop)
+    cdef int64_t i
+    for i in range(1, size // 2 + 1):
+        found |= (
+            (min(text[i], stop) == a) & (min(text[i + 1], stop) == b)
+            & (min(text[i + 2], stop) == c)
+        )
+    return found
 
 
 cdef inline bint alike(uint8_t one, uint8_t other) noexcept nogil:

@@ -31,7 +31,7 @@ class Tokens:
     @property
     def sizes(self) -> np.ndarray:
         """In bytes."""
-        return np.diff(self.bounds[::2])
+        return self.bounds[2::2] - self.bounds[:-1:2]
 
     @property
     def has_body(self) -> np.ndarray:

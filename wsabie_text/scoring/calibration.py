@@ -11,7 +11,8 @@ from typing import Any, TypedDict
 
 import numpy as np
 
-from wsabie_text.scoring.regression import regress, sigmoid
+from wsabie_text._kernels.finishing import levels, probabilities
+from wsabie_text.scoring.regression import regress
 
 _PRIOR = (2.0, 0.0, -2.0, -2.5)
 _UNCHANGED = (1.0, 0.0, 0.0, 0.0)
@@ -44,10 +45,9 @@ class Calibration:
 
         Without it, `scores` are those.
         """
-        best = scores if best is None else best
-        levels = _weighted(context_terms(best, self.context)[:, :1], self.weights[1:])
-        logits = self.weights[0] * scores.astype(np.float64) + levels
-        return sigmoid(_weighted(_segments(logits), self.bends))
+        scores = scores.astype(np.float32, copy=False)
+        own = levels(scores if best is None else best, self.context, self.weights)
+        return probabilities(scores, own, self.weights[0], _KNOTS, self.bends)
 
     @classmethod
     def fit(
@@ -60,7 +60,7 @@ class Calibration:
         if weights[0] < _LEAST_SLOPE:  # the scores are noise
             rate = (hits.sum() + 1) / (hits.size + 2)
             weights = np.array([_LEAST_SLOPE, 0, -_LEAST_SLOPE, np.log(rate / (1 - rate))])
-        segments = _segments(_weighted(terms, weights.tolist()))
+        segments = _segments(np.einsum("dlt,t->dl", terms, weights))
         bends = regress(segments, hits, np.array(_STRAIGHT), np.full(len(_STRAIGHT), 10.0))
         bends[:-1] = np.maximum(bends[:-1], _LEAST_SLOPE)
         return cls(weights.tolist(), bends.tolist(), context, takes_odds=takes_odds)
@@ -89,7 +89,3 @@ def _segments(logits: np.ndarray) -> np.ndarray:
     segments = np.ones((*logits.shape, len(_STRAIGHT)))
     segments[..., :-1] = np.clip(logits[..., None], lows, highs) - np.clip(0, lows, highs)
     return segments
-
-
-def _weighted(terms: np.ndarray, weights: Sequence[float]) -> np.ndarray:
-    return np.einsum("dlt,t->dl", terms, np.array(weights))

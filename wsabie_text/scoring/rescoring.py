@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wsabie_text._kernels.evidence import Column
+from wsabie_text._kernels.finishing import with_gains
 from wsabie_text._kernels.matching import Sign
 from wsabie_text._kernels.perceptron import outputs
 from wsabie_text.features.encoder import Encoded
@@ -69,14 +70,14 @@ class Rescorer:
         With a perceptron the scores are log-odds, or if `raw` in the units of the first scores.
         """
         found = self.shortlist(documents)
-        rescored, shifts = with_gains(found, self.gains(found))
-        ids, scores = best_first(found.ids, rescored)
+        gains = self.gains(found)
+        ids, scores, shifts, floors = with_gains(*found[:2], found.places, gains, found.best)
         context = scores[:, : min(self.shortlist.context, found.best)]
         if allowed is not None or depth > found.best:
-            rest_ids, rest = self._rest(documents, found, rescored, shifts, depth, allowed)
+            rest_ids, rest_scores = self._rest(documents, found, shifts, floors, depth, allowed)
             if allowed is not None:
                 scores = np.where(np.isin(ids, allowed), scores, _NONE)
-            ids, scores = best_first(np.hstack([ids, rest_ids]), np.hstack([scores, rest]))
+            ids, scores = _best_first(np.hstack([ids, rest_ids]), np.hstack([scores, rest_scores]))
         if (silent := documents.rows.empty).any():
             has_word = found.evidence[:, Column.UNTRAINED] * found.evidence[:, Sign.WORDS] > 0
             if self.perceptron is not None:
@@ -100,8 +101,8 @@ class Rescorer:
         self,
         documents: Encoded,
         found: Shortlist,
-        rescored: np.ndarray,
         shifts: np.ndarray,
+        floors: np.ndarray,
         depth: int,
         allowed: np.ndarray | None,
     ) -> tuple[np.ndarray, np.ndarray]:
@@ -115,31 +116,15 @@ class Rescorer:
             own, others = np.split(allowed, [np.searchsorted(allowed, weighted)])
             ids, scores = ranker.top_among(own, rows, min(more, len(own)))
         unnamed = (_UNNAMED - found.levels) / found.slope
-        unnamed = np.minimum(unnamed, rescored[:, : found.best].min(axis=1) - 1)
+        unnamed = np.minimum(unnamed, floors - 1)
         others = others[:more].astype(np.int32)
         ids = np.hstack([ids, np.tile(others, (len(rows), 1))])
-        scores = np.hstack([scores + shifts, np.repeat(unnamed[:, None], len(others), axis=1)])
+        scores = np.hstack([scores + shifts[:, None], np.repeat(unnamed[:, None], len(others), axis=1)])
         scores[among(ids, found.ids)] = _NONE
         return ids, scores
 
 
-def with_gains(found: Shortlist, gains: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A score for each of the `ids`, and what each document adds to its other labels' scores.
-
-    That puts those behind the candidates that the first score chose, in their first order.
-    """
-    is_candidate, scores, best = np.zeros(found.ids.shape, bool), found.scores.copy(), found.best
-    is_candidate.ravel()[found.places] = True
-    scores.ravel()[found.places] += gains
-    chosen, first = is_candidate[:, :best], found.scores[:, :best]
-    lowest = scores[:, :best].min(axis=1, where=chosen, initial=np.inf)
-    following = np.maximum(first.max(axis=1, where=~chosen, initial=_NONE), first[:, -1])
-    shifts = np.minimum(lowest - following, 0)[:, None] * np.float32(1.001)  # past any rounding
-    scores = np.where(is_candidate, scores, scores + shifts)
-    return np.where(found.ids < 0, _NONE, scores), shifts
-
-
-def best_first(ids: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _best_first(ids: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     order = np.argsort(-scores, axis=1, kind="stable")
     order += np.arange(0, ids.size, max(ids.shape[1], 1))[:, None]
     return ids.take(order), scores.take(order)

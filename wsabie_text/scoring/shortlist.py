@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from wsabie_text._kernels import finishing
 from wsabie_text._kernels.evidence import Column, gather
 from wsabie_text._kernels.matching import Matches, Sign
 from wsabie_text._runtime.forking import lazy
@@ -114,9 +115,8 @@ class Shortlister:
         matches = Matches(self.names.phrases, tokens.text, tokens.bounds)
         named = matches.best(self._promise, (1 + self.has_long_texts) * _NAMED)
         ids, scores = self.ranker.top(documents.rows, self.depth, named)
-        best, (_, *weights) = ids.shape[1] - named.shape[1], self.link
-        context = scores[:, : min(self.context, best)].mean(axis=1, dtype=np.float64)
-        levels = (weights[0] * scores[:, 0] + weights[1] * context + weights[2]).astype(np.float32)
+        best = ids.shape[1] - named.shape[1]
+        levels = finishing.levels(scores[:, :best], self.context, self.link).astype(np.float32)
         near = self._gathered(matches, ids, scores, best, levels, blind)
         if tokens is documents.tokens or self.trained.all():
             return near

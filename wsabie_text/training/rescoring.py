@@ -8,13 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from wsabie_text._kernels.evidence import Column
+from wsabie_text._kernels.finishing import with_gains
 from wsabie_text._kernels.perceptron import descend
 from wsabie_text._kernels.stopping import give_way
 from wsabie_text._runtime.parallel import in_order
 from wsabie_text.evaluation import metrics
 from wsabie_text.features.encoder import Encoded
 from wsabie_text.scoring.regression import regress, sigmoid
-from wsabie_text.scoring.rescoring import Perceptron, best_first, with_gains
+from wsabie_text.scoring.rescoring import Perceptron
 from wsabie_text.scoring.shortlist import Shortlist, Shortlister
 from wsabie_text.training.holdout import Holdout, Ranking
 
@@ -109,8 +110,10 @@ def _block(shortlist: Shortlister, held: Holdout, span: slice, documents: Encode
 def _ranking(blocks: list[_Block], gains: list[np.ndarray], share: float) -> Ranking:
     parts = []
     for (found, hits, _, _), gain in zip(blocks, gains, strict=True):
-        scores = found.as_odds(with_gains(found, share * gain / found.slope)[0])
-        ranked = *best_first(found.ids, scores), best_first(hits, scores)[0]
+        numbered = np.where(found.ids < 0, -1, np.arange(hits.size, dtype="i4").reshape(hits.shape))
+        gain = (share * gain / found.slope).astype(np.float32)
+        order, scores, *_ = with_gains(numbered, found.scores, found.places, gain, found.best)
+        ranked = found.ids.take(order), found.as_odds(scores), hits.take(order)
         parts.append([array[:, : found.best] for array in ranked])
     return Ranking(*map(np.concatenate, zip(*parts, strict=True)))
 

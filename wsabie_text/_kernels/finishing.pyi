@@ -1,0 +1,11 @@
+from collections.abc import Sequence
+
+import numpy as np
+
+def with_gains(
+    ids: np.ndarray, scores: np.ndarray, places: np.ndarray, gains: np.ndarray, best: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]: ...
+def levels(best: np.ndarray, context: int, weights: Sequence[float]) -> np.ndarray: ...
+def probabilities(
+    scores: np.ndarray, levels: np.ndarray, slope: float, knots: np.ndarray, bends: Sequence[float]
+) -> np.ndarray: ...
