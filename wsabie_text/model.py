@@ -22,6 +22,7 @@ from wsabie_text.persistence import container
 from wsabie_text.persistence.model_file import Dump, Saved, compressed, without_documents
 from wsabie_text.scoring import similarity
 from wsabie_text.scoring.calibration import Calibration
+from wsabie_text.scoring.hyperparameters import CANDIDATES
 from wsabie_text.scoring.model import Model, Stage
 from wsabie_text.scoring.settings import CHECKPOINT_EVERY, Settings
 
@@ -523,6 +524,7 @@ class Wsabie(TaggingModel[Model]):
             "untagged": model.untagged,
             "threshold": model.calibration.threshold,
             "kept_documents": 0 if model.kept is None else len(model.kept.documents),
+            "exact": self.exact,
             "compressed": model.packed is not None,
             "validation": self.validation,
         }
@@ -574,6 +576,24 @@ class Wsabie(TaggingModel[Model]):
     @alpha.setter
     def alpha(self, value: float | None) -> None:
         self._settings = replace(self._settings, alpha=value)
+
+    @property
+    def exact(self) -> bool:
+        """Whether tagging scores every label, and not only those that a text's words point at.
+
+        With many labels that is slower, and hardly more accurate. You can set it, and it is saved.
+        """
+        return not self._built.hyperparameters.candidates
+
+    @exact.setter
+    def exact(self, value: bool) -> None:
+        model = self._built
+        if not isinstance(value, bool):
+            raise TypeError(f"exact must be True or False, not {value!r:.60}")
+        if not value and (model.encoder.kind != "text" or self._settings.algorithm != "pooled"):
+            raise ValueError("only a model of texts with the pooled algorithm can skip labels")
+        hyper = replace(model.hyperparameters, candidates=0 if value else CANDIDATES)
+        model.hyperparameters, self._cache = hyper, {}
 
     def __repr__(self) -> str:
         facts = f"{self._settings.algorithm}, vector_size={self.vector_size}"

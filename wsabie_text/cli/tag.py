@@ -53,6 +53,7 @@ DEFAULT_TOPN = 5
 @click.option("--most-specific", is_flag=True, help="Leave out the ancestors of other tags.")
 @click.option("--explain", is_flag=True, help="Give the words that raised and lowered each tag.")
 @click.option("--names", is_flag=True, help="Give each tag's name in the vocabulary too.")
+@click.option("--exact", is_flag=True, help="Score every label, which is slower if there are many.")
 @reading_options
 @click.option(
     "--output-format",
@@ -72,6 +73,7 @@ def tag(
     most_specific: bool,
     explain: bool,
     names: bool,
+    exact: bool,
     output_format: str | None,
     workers: int | None,
     scheduler: str | None,
@@ -110,6 +112,8 @@ def tag(
         model = load_trained(model_path)
         if workers is not None:
             model.workers = workers
+        if exact and hasattr(model, "exact"):  # a neural model always is
+            model.exact = True
         trained = trained_model(model)
         labels = trained.labels
         if precision is not None:

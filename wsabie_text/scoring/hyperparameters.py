@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+CANDIDATES = 64
+
 
 @dataclass(frozen=True)
 class Hyperparameters:

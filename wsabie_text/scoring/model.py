@@ -24,7 +24,7 @@ from wsabie_text.scoring.pipeline import Pipeline
 from wsabie_text.scoring.ranking import Ranker
 from wsabie_text.scoring.rescoring import Perceptron, Rescorer
 from wsabie_text.scoring.seen import Seen
-from wsabie_text.scoring.shortlist import Shortlister
+from wsabie_text.scoring.shortlist import LONG_REACH, Shortlister
 from wsabie_text.scoring.similarity import unit
 from wsabie_text.scoring.weights import Blend, OptimizerState, Weights
 
@@ -222,7 +222,11 @@ class Model:
         return self.weighted + np.flatnonzero(priors < LEAST_EXPECTED)
 
     def ranker(self, weights: Weights) -> Ranker:
-        return replace(weights.ranker, candidates=self.hyperparameters.candidates)
+        text = self.encoder.textual
+        times = max(self.calibration.context // 10, 1) * (
+            2 if text and text.reach > LONG_REACH else 1
+        )
+        return replace(weights.ranker, candidates=times * self.hyperparameters.candidates)
 
     def pipeline(self) -> Pipeline:
         ranker, rescorer = self.ranker(self.weights), None

@@ -108,7 +108,9 @@ class Ranker:
                 wanted = np.tile(labels.astype(np.int32), (end - start, 1))
                 block += sparse_scores(part := rows.part(start, end), self.sparse, wanted)
                 if (own := self._candidates) is not None:
-                    first, least, lacking = own.top(vectors[start:end], part, own.depth, RETIRED / 2)
+                    first, least, lacking = own.top(
+                        vectors[start:end], part, own.depth, RETIRED / 2
+                    )
                     is_capped = ~among(wanted, first) & ~lacking[:, None]
                     np.minimum(block, least[:, -1:], out=block, where=is_capped)
             best = np.sort(np.argpartition(-block, k - 1, axis=1)[:, :k], axis=1)

@@ -119,7 +119,9 @@ class Rescorer:
         unnamed = np.minimum(unnamed, floors - 1)
         others = others[:more].astype(np.int32)
         ids = np.hstack([ids, np.tile(others, (len(rows), 1))])
-        scores = np.hstack([scores + shifts[:, None], np.repeat(unnamed[:, None], len(others), axis=1)])
+        scores = np.hstack(
+            [scores + shifts[:, None], np.repeat(unnamed[:, None], len(others), axis=1)]
+        )
         scores[among(ids, found.ids)] = _NONE
         return ids, scores
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from wsabie_text.scoring.hyperparameters import Hyperparameters
+from wsabie_text.scoring.hyperparameters import CANDIDATES, Hyperparameters
 from wsabie_text.scoring.settings import Settings
 
 # A score must then be right in itself. Counts raise every label of a wordy document, and a name
@@ -74,6 +74,7 @@ def _pooled(shape: Shape, adagrad: bool) -> dict[str, Any]:
         "first_squares": 0.1,
         # Rarer features have too few steps to learn a vector; the sparse term serves them.
         "most_vectors": 1 << 17 if shape.is_text else None,
+        "candidates": CANDIDATES if shape.is_text and not shape.dense else 0,
         "cross_validate_below": 20_000,
         # A sampled negative stands for a share of all labels.
         "importance": _between(1, shape.labels / 100, 100),

@@ -91,6 +91,7 @@ def untrained(old: Model, settings: Settings) -> tuple[Model, Engine]:
 
     hyper = choose_hyperparameters(settings, engine.counts.shape(is_text=True))
     hyper = replace(hyper, **{name: getattr(old.hyperparameters, name) for name in old.kept.tuned})
+    hyper = replace(hyper, candidates=old.hyperparameters.candidates)  # the user's `exact`
     weights, optimizer = State.initial(hyper, encoder.size, old.weighted, settings.seed)
     counts = engine.counts.labels
     model = Model(encoder, old.labels, counts, old.corpus_count, weights, hyper, optimizer)

@@ -1,0 +1,116 @@
+"""With many labels, tagging scores only those that a text's words point at."""
+
+import numpy as np
+import pytest
+
+from wsabie_text import Wsabie
+from wsabie_text._kernels.candidates import Candidates
+from wsabie_text._kernels.tables import Rows
+
+SIDE = 70
+
+
+def square(labels, seed):
+    """A label has a row and a column, each with a few words. A text has other words too."""
+    random = np.random.default_rng(seed)
+    for label in labels:
+        row, column, own, *noise = random.integers(3, size=3).tolist() + [
+            *random.zipf(1.5, 3) % 500
+        ]
+        words = [f"r{label // SIDE}x{row}", f"c{label % SIDE}x{column}", *(f"n{i}" for i in noise)]
+        yield " ".join(words + [f"l{label}"] * (own > 0)), [f"l{label}"]
+
+
+@pytest.fixture(scope="module")
+def trained():
+    return Wsabie(square([*range(SIDE**2)] * 3, seed=1), vector_size=16, workers=1)
+
+
+@pytest.fixture
+def model(trained, reloaded):
+    return reloaded(trained)
+
+
+@pytest.fixture(scope="module")
+def texts():
+    return [text for text, _ in square(range(0, SIDE**2, 49), seed=2)] + ["l7", "unknown", ""]
+
+
+def table(count, width, each, random):
+    ids = np.concatenate([random.choice(width, each, replace=False) for _ in range(count)])
+    values = random.random(len(ids), np.float32) + np.float32(0.01)
+    return Rows(np.arange(count + 1) * each, ids.astype(np.int32), values, width)
+
+
+@pytest.mark.parametrize("labels", [500, 50_000], ids=["scanned", "listed"])
+def test_the_kernel_gives_true_scores_of_the_labels_with_high_sparse_ones(labels, instruction_set):
+    random = np.random.default_rng(1)
+    sparse, rows = table(200, labels, 30, random), table(40, 200, 9, random)
+    vectors, documents = (random.standard_normal((n, 19), np.float32) for n in (labels, 40))
+    biases, also = random.standard_normal(labels, np.float32), np.int32([[3, -1, labels]] * 40)
+    kernel = Candidates(vectors, biases, sparse, 32)
+    part = (rows.to_scipy() @ sparse.to_scipy()).toarray()
+    whole = part + documents @ vectors.T + biases
+
+    for _ in range(2):  # the second call has the first's scratch space
+        ids, scores, lacking = kernel.top(documents, rows, 28, -1e9, also)
+        assert not lacking.any()
+        assert scores[:, :29] == pytest.approx(np.take_along_axis(whole, ids[:, :29], 1), abs=1e-4)
+        assert (np.diff(scores[:, :28]) <= 0).all()
+        assert not scores[:, 29:].any()
+        assert (np.take_along_axis(part, ids[:, :28], 1).T >= np.sort(part)[:, -36] - 1e-6).all()
+    assert kernel.top(documents, rows, 5, 1e9)[2].all()
+
+
+def test_the_candidates_have_the_best_labels_and_exact_is_saved(model, texts, reloaded):
+    assert not model.exact
+    quick = list(model.predict_many(texts, 40))
+
+    model.exact = True
+
+    assert reloaded(model).exact
+    exact = list(model.predict_many(texts, 40))
+    assert [tags[:1] and tags[0][0] for tags in quick] == [t[:1] and t[0][0] for t in exact]
+    assert [dict(tags).keys() for tags in quick] != [dict(tags).keys() for tags in exact]
+
+
+@pytest.mark.parametrize("stages", [1, 2])
+def test_a_label_has_one_probability_however_it_is_asked_for(model, texts, stages):
+    if stages == 1:
+        model._built.perceptron = None
+    else:
+        model.add_labels({"extra": "n1 n2"})
+    for text, everything in zip(texts[::6], model.predict_many(texts[::6], None), strict=True):
+        for topn in (1, 5, 30, 100):
+            assert model.predict(text, topn) == everything[:topn]
+        if everything:
+            assert len(dict(everything)) == model.info()["labels"]
+            some = dict(everything[i] for i in (0, 7, 50, 56, 57, 58, 70, 3000))
+            assert dict(model.predict(text, None, only=list(some))) == pytest.approx(some, rel=1e-3)
+            assert model.predict(text, 3, exclude=[everything[0][0]]) == everything[1:4]
+
+
+def test_a_retired_label_is_no_candidate(model, texts):
+    gone = [label for label, _ in model.predict(texts[0], 30)]
+
+    model.retire_labels(gone)
+
+    assert not dict(model.predict(texts[0], 60)).keys() & gone
+
+
+def test_the_command_can_score_every_label(model, texts, tagged, tmp_path):
+    model.save(path := tmp_path / "model")
+    model.exact = True
+
+    found = tagged(path, "--exact", "--topn", 60, stdin="\n".join(texts[:20]))
+
+    expected = [list(dict(tags)) for tags in model.predict_many(texts[:20], 60)]
+    assert [[tag["label"] for tag in row["tags"]] for row in found] == expected
+
+
+def test_older_and_classic_models_are_exact(root, recipes):
+    assert Wsabie.load(root / "tests" / "models" / "5-kept.wsabie.xz").exact
+    classic = Wsabie(recipes, algorithm="classic")
+    assert classic.exact
+    with pytest.raises(ValueError, match="pooled"):
+        classic.exact = False
