@@ -20,8 +20,6 @@ from speed import timed
 
 from wsabie_text import Wsabie, read_corpus
 
-SIDE = 1000  # of a square of labels
-
 
 def measured(work: Callable[[], Any]) -> tuple[float, float]:
     """Seconds and peak megabytes."""
@@ -70,40 +68,44 @@ def new_words(data: Path, folder: Path, workers: int) -> None:
         print(f"build_vocab, {10 * count:,} different words: {seconds:.0f} s, {peak:,.0f} MB")
 
 
-def square_corpus(labels: np.ndarray, seed: int) -> Iterator[tuple[str, list[int]]]:
+def square_corpus(labels: np.ndarray, total: int, seed: int) -> Iterator[tuple[str, list[int]]]:
     """A label has a row and a column, with 5 words each, and a word that half its documents use."""
-    random = np.random.default_rng(seed)
+    random, side = np.random.default_rng(seed), round(total**0.5)
     for block in np.array_split(labels, 100):
         choices = random.integers(5, size=(len(block), 3)).tolist()
         noise = (random.zipf(1.2, (len(block), 5)) % 50_000).tolist()
         for label, (r, c, own), others in zip(block.tolist(), choices, noise, strict=True):
-            words = [f"r{label // SIDE}x{r}", f"c{label % SIDE}x{c}", *(f"n{i}" for i in others)]
+            words = [f"r{label // side}x{r}", f"c{label % side}x{c}", *(f"n{i}" for i in others)]
             yield " ".join(words + [f"l{label}"] * (own < 3)), [label]
 
 
-def train_square(model_path: Path, workers: int) -> tuple[float, float]:
-    documents = square_corpus(np.tile(np.arange(SIDE**2), 3), seed=1)
+def train_square(model_path: Path, labels: int, workers: int) -> tuple[float, float]:
+    documents = square_corpus(np.tile(np.arange(labels), 3), labels, seed=1)
     return measured(lambda: Wsabie(documents, workers=workers).save(model_path))
 
 
-def tag_square(model_path: Path) -> str:
+def tag_square(model_path: Path, labels: int) -> str:
     model = Wsabie.load(model_path)
     model.workers = 1
-    test = list(square_corpus(np.random.default_rng(2).integers(SIDE**2, size=2000), seed=3))
+    test = list(square_corpus(np.random.default_rng(2).integers(labels, size=20_000), labels, 3))
     first = timed(lambda: model.predict(test[0][0]))[0]
-    single = statistics.median(timed(lambda x=x: model.predict(x))[0] for x, _ in test[:100])
+    single = statistics.median(timed(lambda x=x: model.predict(x))[0] for x, _ in test[:500])
     seconds, peak = measured(lambda: list(model.predict_many(test)))
+    precision = model.evaluate(test[:2000])["p@1"]
+    model.exact = True
+    exact = model.evaluate(test[:2000])["p@1"]
     return (
-        f"one text {1e3 * single:.1f} ms (the first {first:.1f} s), {len(test) / seconds:,.0f} "
-        f"documents/s in batches, {peak:,.0f} MB, P@1 {100 * model.evaluate(test)['p@1']:.1f}"
+        f"one text {1e3 * single:.2f} ms (the first {first:.2f} s), {len(test) / seconds:,.0f} "
+        f"documents/s in batches, {peak:,.0f} MB, P@1 {precision:.1%} (exact {exact:.1%})"
     )
 
 
 def many_labels(data: Path, folder: Path, workers: int) -> None:
-    seconds, peak = isolated(train_square, model_path := folder / "square", workers)
-    size = model_path.stat().st_size / 1e6
-    print(f"{SIDE**2:,} labels: trained in {seconds:.0f} s, {peak:,.0f} MB, file {size:,.0f} MB")
-    print(isolated(tag_square, model_path))
+    for labels in (20_000, 200_000, 1_000_000):
+        seconds, peak = isolated(train_square, path := folder / "square", labels, workers)
+        size = path.stat().st_size / 1e6
+        print(f"{labels:,} labels: trained in {seconds:.0f} s, {peak:,.0f} MB, file {size:,.0f} MB")
+        print(isolated(tag_square, path, labels), flush=True)
 
 
 def compression(data: Path, folder: Path, workers: int) -> None:

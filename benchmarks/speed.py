@@ -1,4 +1,4 @@
-"""Time training and tagging beside omikuji and fastText, and print Markdown tables.
+"""Time training and tagging beside XR-Linear, omikuji and fastText, and print a Markdown table.
 
 Each measurement has a process of its own with one thread, and starts after the imports. Both
 sides start from the same file or the same raw texts, so making features counts for both.
@@ -7,6 +7,7 @@ sides start from the same file or the same raw texts, so making features counts 
 import argparse
 import gzip
 import json
+import os
 import pickle
 import re
 import shutil
@@ -15,6 +16,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from time import perf_counter
@@ -28,13 +30,14 @@ from sklearn.datasets import dump_svmlight_file
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.preprocessing import MultiLabelBinarizer
 
-from wsabie_text import Wsabie
+from wsabie_text import Wsabie, read_corpus
 from wsabie_text._kernels.tables import Rows
 from wsabie_text.scoring.ranking import Ranker
 
-SETS = ("cooking", "tibkat", "yso")
+SETS = ("cooking", "reuters", "tibkat", "yso")
+LARGE = ("tibkat", "yso")
 SINGLE_TEXTS = 2000
-LONG = 150  # seconds; a longer job is run once
+LONG = 30  # seconds; a longer job is run once
 
 
 def read(path: Path) -> tuple[list[str], list[list[str]]]:
@@ -49,11 +52,11 @@ def timed(work: Callable[[], Any]) -> tuple[float, Any]:
     return perf_counter() - start, result
 
 
-def train_ours(data: Path, model: Path, workers: int = 1, stem: bool = True) -> list[float]:
+def train_ours(data: Path, model: Path, workers: int = 1) -> list[float]:
     """Seconds in all, and in the epochs."""
-    import_module("nltk.stem.snowball")
+    import_module("wsabie_text.training")
     options = {
-        "language": datasets.LANGUAGES[data.name] if stem else None,
+        "language": datasets.LANGUAGES[data.name],
         "label_texts": data / "labels.tsv" if (data / "labels.tsv").exists() else None,
         "corpus_file": data / "train.jsonl.gz",
     }
@@ -88,17 +91,17 @@ def train_fasttext(data: Path, folder: Path) -> None:
     with open(folder / "fasttext.txt", "w", encoding="utf-8") as file:
         for text, tags in zip(*read(data / "train.jsonl.gz"), strict=True):
             print(*(f"__label__{tag}" for tag in tags), tokens(text), file=file)
-    model = train_supervised(str(folder / "fasttext.txt"), lr=1, epoch=25, thread=1, verbose=0)
+    options = {"loss": "hs", "epoch": 10} if data.name in LARGE else {"epoch": 25}
+    model = train_supervised(str(folder / "fasttext.txt"), lr=1, thread=1, verbose=0, **options)
     model.save_model(str(folder / "fasttext.bin"))
 
 
 Tag = Callable[[list[str]], list[list[str]]]
 
 
-def load_ours(model_path: Path, workers: int = 1) -> Tag:
-    import_module("nltk.stem.snowball")
+def load_ours(model_path: Path, exact: bool = False) -> Tag:
     model = Wsabie.load(model_path)
-    model.workers = workers
+    model.workers, model.exact = 1, exact
 
     def tag(texts: list[str]) -> list[list[Any]]:
         results = model.predict_many(texts) if len(texts) > 1 else [model.predict(texts[0])]
@@ -141,6 +144,33 @@ def tag_file(data: Path, load: Callable[..., Tag], *arguments: Any) -> tuple[flo
     return len(texts) / seconds, 100 * statistics.mean(hits)
 
 
+def tag_corpus(data: Path, model_path: Path, workers: int) -> float:
+    """Seconds from the training file, which is large enough for threads, to its tags."""
+    model = Wsabie.load(model_path)
+    model.workers = workers
+    documents = read_corpus(data / "train.jsonl.gz")
+    return timed(lambda: sum(map(len, model.predict_many(documents))))[0]
+
+
+def kept_of_exact(data: Path, model_path: Path) -> str:
+    texts, tags = read(data / "test.jsonl.gz")
+    model, found, figures = Wsabie.load(model_path), [], []
+    for exact in (False, True):
+        model.exact = exact
+        found.append([dict(pairs).keys() for pairs in model.predict_many(texts)])
+        results = model.evaluate(texts, tags=tags)
+        figures.append(f"P@1 {100 * results['p@1']:.2f}, nDCG@5 {100 * results['ndcg@5']:.2f}")
+    share = sum(len(a & b) for a, b in zip(*found, strict=True)) / sum(map(len, found[1]))
+    return f"| exact top 5 kept, {data.name} | {share:.2%}; {figures[0]} | exact {figures[1]} | |"
+
+
+def xr_linear(python: Path, job: str, data: Path, folder: Path) -> Any:
+    command = [python, Path(__file__).with_name("xr_linear.py"), job, data, folder]
+    threads = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
+    done = subprocess.run(command, env=os.environ | threads, stdout=subprocess.PIPE, check=True)
+    return json.loads(done.stdout.splitlines()[-1])
+
+
 def tag_singly(data: Path, load: Callable[..., Tag], *arguments: Any) -> float:
     """The median seconds for one text."""
     texts, tag = read(data / "test.jsonl.gz")[0][:SINGLE_TEXTS], load(*arguments)
@@ -176,70 +206,71 @@ def row(work: str, ours: str, other: str, ratio: float) -> None:
     print(f"| {work} | {ours} | {other} | {ratio:.2f} |", flush=True)
 
 
-def compare(data: Path, folder: Path, runs: int) -> None:
-    name, model, threaded = data.name, folder / "one.wsabie", folder / "two.wsabie"
+def compare(data: Path, folder: Path, runs: int, pecos: Path) -> None:
+    name, model = data.name, folder / "one.wsabie"
+    peer = "XR-Linear" if name in LARGE else "omikuji"
 
     def train_peer() -> float:
+        if name in LARGE:
+            return xr_linear(pecos, "train", data, folder)
         shutil.rmtree(folder / "omikuji", ignore_errors=True)
         return isolated(train_omikuji, data, folder)
 
-    (ours, epochs), (two, two_epochs), peer = alternated(
+    (ours, epochs), (two, two_epochs), theirs = alternated(
         runs,
-        lambda: isolated(train_ours, data, model),
-        lambda: isolated(train_ours, data, threaded, 2),
+        partial(isolated, train_ours, data, model),
+        partial(isolated, train_ours, data, folder / "two.wsabie", 2),
         train_peer,
     )
-    row(f"train, {name}", f"{ours:.1f} s", f"omikuji {peer:.1f} s", peer / ours)
+    row(f"train, {name}", f"{ours:.1f} s", f"{peer} {theirs:.1f} s", theirs / ours)
     row(f"train, {name}, 2 workers", f"{two:.1f} s", f"1 worker {ours:.1f} s", ours / two)
     shown = f"{two_epochs:.1f} s", f"1 worker {epochs:.1f} s"
     row("the same, epochs alone", *shown, epochs / two_epochs)
 
-    loaders: dict[str, tuple[Any, ...]] = {
-        "1 worker": (load_ours, model),
-        "2 workers": (load_ours, threaded, 2),
-        "omikuji": (load_omikuji, folder),
-    }
-    if name == "cooking":
+    tag = partial(isolated, tag_file, data)
+    jobs = {"ours": partial(tag, load_ours, model), peer: partial(tag, load_omikuji, folder)}
+    if name in LARGE:
+        jobs[peer] = partial(xr_linear, pecos, "tag", data, folder)
+        jobs["the exact route"] = partial(tag, load_ours, model, True)
+    if name in ("cooking", "yso"):
         isolated(train_fasttext, data, folder)
-        loaders["fastText"] = load_fasttext, folder
-    jobs = [lambda given=given: isolated(tag_file, data, *given) for given in loaders.values()]
-    rates = dict(zip(loaders, alternated(runs, *jobs), strict=True))
+        jobs["fastText"] = partial(tag, load_fasttext, folder)
+    rates = dict(zip(jobs, alternated(runs, *jobs.values()), strict=True))
     cells = {who: f"{rate:,.0f}/s (P@1 {hits:.1f})" for who, (rate, hits) in rates.items()}
-    for who in list(loaders)[2:]:
-        ratio = rates["1 worker"][0] / rates[who][0]
-        row(f"tag, {name}", cells["1 worker"], f"{who} {cells[who]}", ratio)
-    ratio = rates["2 workers"][0] / rates["1 worker"][0]
-    row(f"tag, {name}, 2 workers", cells["2 workers"], f"1 worker {cells['1 worker']}", ratio)
+    for who in list(jobs)[1:]:
+        row(f"tag, {name}", cells["ours"], f"{who} {cells[who]}", rates["ours"][0] / rates[who][0])
+    if name not in LARGE:
+        return
+    one, two = alternated(runs, *(partial(isolated, tag_corpus, data, model, n) for n in (1, 2)))
+    row(f"file to tags, {name}, 2 workers", f"{two:.1f} s", f"1 worker {one:.1f} s", one / two)
+    print(isolated(kept_of_exact, data, model))
+    print(f"| one text, {name} | {1e3 * isolated(tag_singly, data, load_ours, model):.2f} ms | | |")
+    compare_start(name, model)
 
-    if name == "yso":
-        ours, peer = (isolated(tag_singly, data, *loaders[who]) for who in ("1 worker", "omikuji"))
-        row("one text, yso", f"{ours * 1e3:.2f} ms", f"omikuji {peer * 1e3:.2f} ms", peer / ours)
-        compare_start(data, folder / "plain.wsabie")
 
-
-def compare_start(data: Path, model: Path) -> None:
-    isolated(train_ours, data, model, 2, False)
-
+def compare_start(name: str, model: Path) -> None:
     def process(*arguments: Any) -> Callable[[], float]:
         options: Any = {"input": b"Bird migration\n", "capture_output": True, "check": True}
         return lambda: timed(lambda: subprocess.run([sys.executable, *arguments], **options))[0]
 
     ours, peer = alternated(
-        5, process("-m", "wsabie_text", "tag", model), process("-c", "import gensim")
+        3, process("-m", "wsabie_text", "tag", model), process("-c", "import gensim")
     )
-    row("`wsabie tag`, one line", f"{ours:.2f} s", f"`import gensim` {peer:.2f} s", peer / ours)
+    shown = f"{ours:.2f} s", f"`import gensim` {peer:.2f} s"
+    row(f"`wsabie tag`, one line, {name}", *shown, peer / ours)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, default=datasets.DEFAULT_DATA)
     parser.add_argument("--sets", nargs="*", default=SETS, choices=SETS)
+    parser.add_argument("--pecos", type=Path, default=sys.executable, help="a Python that has it")
     parser.add_argument("--runs", type=int, default=3)
     options = parser.parse_args()
     print("| work | wsabie_text | beside | times as fast |\n| --- | --- | --- | --- |")
     for name in options.sets:
         with tempfile.TemporaryDirectory() as folder:
-            compare(options.data / name, Path(folder), options.runs)
+            compare(options.data / name, Path(folder), options.runs, options.pecos)
     ours, peer = isolated(score_many_labels, options.runs)
     row("best 5 of 100,000 labels", f"{ours:,.0f}/s", f"bare product {peer:,.0f}/s", ours / peer)
 
