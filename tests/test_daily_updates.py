@@ -139,3 +139,108 @@ def test_forgetting_leaves_no_text_in_the_file_and_the_same_tags(half, recipes, 
 
 def test_min_count_keeps_no_documents(recipes):
     assert Wsabie(recipes, min_count=2, workers=1).info()["kept_documents"] == 0
+
+
+@pytest.fixture(scope="module")
+def comments(data, split):
+    documents = list(read_corpus(data / "toldbr" / "train.jsonl.gz"))
+    return split(documents[i] for i in np.random.default_rng(1).permutation(len(documents))[:6000])
+
+
+@pytest.fixture
+def moderator(comments):
+    return Wsabie(comments[0][:1500], untagged="negative", workers=1)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("size", [5, 200])
+@pytest.mark.parametrize("tagged", [False, True])
+def test_a_run_of_only_clean_or_only_tagged_comments_does_little_harm(
+    moderator, comments, size, tagged
+):
+    before = moderator.evaluate(comments[1])["micro_f1"]
+
+    feed(moderator, [d for d in comments[0][1500:] if bool(d.tags) == tagged][:200], size)
+
+    assert moderator.evaluate(comments[1])["micro_f1"] > before - 0.06
+
+
+@pytest.mark.slow
+def test_labels_merged_into_one_are_measured_again_by_training_again(moderator, comments, caplog):
+    moderator.merge_labels(list(moderator.lv.key_to_index), into="toxic")
+    assert moderator.validation is None
+    assert "calibrate" in caplog.text
+
+    moderator.update(comments[0][1500:1800])
+
+    found = moderator.evaluate(comments[1])["micro_f1"]
+    assert found == pytest.approx(moderator.validation["micro_f1"], abs=0.05)
+
+
+@pytest.mark.slow
+def test_a_users_calibration_outlives_training_again(cooking):
+    model = Wsabie(cooking[0][:600], workers=1)
+    own = [document._replace(tags=document.tags[:1]) for document in cooking[1]]
+    model.calibrate(own[::2])
+    threshold = model.threshold
+
+    model.update(cooking[0][600:720])
+
+    right, stated = first_tags(model, own[1::2])
+    assert (model._built.kept.fitted, model.threshold) == (720, threshold)
+    assert stated == pytest.approx(right, abs=0.05)
+
+
+@pytest.mark.slow
+def test_calibrating_makes_the_users_kind_of_text_familiar(reuters):
+    footer = " Diese Nachricht ist vertraulich und nur für den genannten Empfänger bestimmt." * 6
+    model = Wsabie(reuters[0][:1000], language="en", workers=1)
+    own = [(text + footer, tags) for text, tags in reuters[1][:800]]
+
+    model.calibrate(own)
+
+    assert model.evaluate(own)["micro_f1"] == pytest.approx(model.validation["micro_f1"], abs=0.02)
+
+
+def test_a_validation_says_what_it_leaves_out(recipes, tea, caplog):
+    model = Wsabie([*recipes, *[("Thanks for the answers", [])] * 7], workers=1)
+    model.update(tea[:2])
+
+    model.threshold_for(0.999)
+
+    assert "the 7 without tags" in caplog.text
+    assert "then had 157 documents, and now has 159" in caplog.text
+
+
+def test_a_model_that_has_forgotten_does_not_deny_its_documents(half, recipes, tea):
+    half.forget_documents()
+    half.update(tea)
+
+    assert half.evaluate(recipes[::2])["trained_on"] is None
+
+
+def test_an_update_goes_through_train_and_never_shows_an_untrained_model(recipes, best):
+    seen = []
+
+    class Own(Wsabie):
+        def train(self, *arguments, **options):
+            seen.append("train")
+            super().train(*arguments, **options)
+
+    class Asking(CallbackAny2Vec):
+        def on_train_begin(self, model):
+            seen.append(best(model, "Why is my espresso bitter?"))
+
+    Own(recipes[::2], workers=1).update(recipes[1::2], callbacks=[Asking()])
+
+    assert seen == ["train", "train", "coffee"]
+
+
+def test_documents_with_only_unknown_tags_do_not_become_negatives(recipes, tea):
+    model = Wsabie(workers=1)
+    model.build_vocab(recipes[::2])
+    model.train(recipes[::2] + tea)
+
+    model.update(recipes[1::2])
+
+    assert model.info()["untagged"] == "skip"

@@ -464,7 +464,7 @@ def test_every_field_is_checked(text_file):
             part[name] = [[-1]]
             assert name in refusal(meta, arrays)
             del part[name]
-            if name not in ("takes_odds", "untagged", "validation"):  # older files lack them
+            if name not in ("takes_odds", "untagged", "validation", "adjustment"):  # newer ones
                 assert f"{name} is missing" in refusal(meta, arrays)
             part[name] = value
 

@@ -20,6 +20,7 @@ from wsabie_text.evaluation import thresholds
 from wsabie_text.evaluation.evaluate import measure
 from wsabie_text.features import inputs
 from wsabie_text.features.encoder import Word
+from wsabie_text.features.tokens import Tokens
 from wsabie_text.labels.keys import Label
 from wsabie_text.scoring import similarity
 from wsabie_text.scoring.calibration import Calibration
@@ -63,8 +64,8 @@ class TaggingModel(ABC, Generic[ModelT]):
     def info(self) -> dict[str, Any]: ...
 
     @abstractmethod
-    def _calibrate(self, fit: Callable[[ModelT], Calibration]) -> None:
-        """Give the model the calibration that `fit` finds for it."""
+    def _calibrate(self, fit: Callable[[ModelT], tuple[Calibration, list[Tokens]]]) -> None:
+        """Give the model the calibration that `fit` finds for it, on those texts."""
 
     def _cached(self, name: str, make: Callable[[], T]) -> T:
         cache = self._cache  # training replaces it, perhaps on another thread
@@ -307,7 +308,7 @@ class TaggingModel(ABC, Generic[ModelT]):
             None, with a warning, if the precision cannot be reached or `validation` is unknown.
         """
         precision = checked_number("precision", precision, 0, 1)
-        found, text = thresholds.threshold_for(self._trained.calibration.validation, precision)
+        found, text = thresholds.threshold_for(self._trained, precision)
         logger.log(logging.WARNING if found is None else logging.INFO, "%s", text)
         return found
 

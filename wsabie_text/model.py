@@ -15,6 +15,7 @@ from wsabie_text._runtime.renamed import current_fields
 from wsabie_text._runtime.spelling import spell_checked, spelt
 from wsabie_text._runtime.streams import Location, source_name
 from wsabie_text.base import TaggingModel
+from wsabie_text.features.tokens import Tokens
 from wsabie_text.formats.concept import Thesaurus, Vocabulary
 from wsabie_text.labels.keys import Label, own_words, spellings
 from wsabie_text.labels.names import given_vocabulary
@@ -22,7 +23,7 @@ from wsabie_text.persistence import container
 from wsabie_text.persistence.model_file import Dump, Saved, compressed, without_documents
 from wsabie_text.scoring import similarity
 from wsabie_text.scoring.calibration import Calibration
-from wsabie_text.scoring.model import Model, Stage
+from wsabie_text.scoring.model import Drift, Model, Stage
 from wsabie_text.scoring.settings import CHECKPOINT_EVERY, Settings
 
 if TYPE_CHECKING:
@@ -287,13 +288,13 @@ class Wsabie(TaggingModel[Model]):
     def _trained_by(
         self, plan: "Plan", model: Model, engine: "Engine", callbacks: list[Any]
     ) -> Model:
-        """The result of a run. Only callbacks make an update's unfinished model this one's."""
+        """The result of a run. Only callbacks see an update's unfinished model, if it can tag."""
         started, safe, is_update = time.perf_counter(), self._built, model.stage is Stage.GROWN
         run = plan.run_for(model, engine, self._settings, partial(self._notify, callbacks))
         self._whole = (self._whole or safe) if is_update else None
         self._in_training = run
         try:
-            if callbacks or not is_update:
+            if not is_update or (callbacks and run.model.finished):
                 self._model = run.model
             self._notify(callbacks, "on_train_begin")
             run.run()
@@ -334,7 +335,7 @@ class Wsabie(TaggingModel[Model]):
         """
         from wsabie_text import training
 
-        model, plan, callbacks = self._changeable(), training.Plan(epochs), list(callbacks)
+        model, epochs = self._changeable(), training.Plan(epochs).epochs
         before, events = (model, self._waiting), copy(self.lifecycle_events)
         words = self._given_words if id2word is None else id2word
         given = given_vocabulary(label_texts, self._settings.language) or {}
@@ -343,11 +344,10 @@ class Wsabie(TaggingModel[Model]):
         tagged, rejections = source.rejecting(rejected, self._settings, model, vocabulary)
         grown = tagged and self._grown(tagged, words, vocabulary)
         try:
-            if grown:
-                model = self._trained_by(plan, *grown, callbacks)
-            self._replace(training.with_rejections(model, rejections))
-            if grown:
-                self._notify(callbacks, "on_train_end")
+            if tagged and grown:
+                self._replace(grown[0], (tagged, grown[1]), model)
+                self.train(epochs=epochs, callbacks=callbacks)
+            self._replace(training.with_rejections(self._built, rejections))
         except BaseException:
             self._replace(*before)
             self.lifecycle_events = events
@@ -603,9 +603,11 @@ class Wsabie(TaggingModel[Model]):
         """In one step, so that other threads may go on tagging."""
         self._model, self._waiting, self._whole, self._cache = model, waiting, whole, {}
 
-    def _calibrate(self, fit: Callable[[Model], Calibration]) -> None:
+    def _calibrate(self, fit: Callable[[Model], tuple[Calibration, list[Tokens]]]) -> None:
         old = self._trained if self._trained.stage is Stage.COMPRESSED else self._changeable()
-        self._replace(replace(old, calibration=fit(old)))
+        (calibration, texts), known, text = fit(old), old.familiarity, old.encoder.textual
+        known = known.covering(text, texts) if known and text else None
+        self._replace(replace(old, calibration=calibration, familiarity=known, drift=Drift()))
         self.add_lifecycle_event("calibrate")
 
     def _copy_with(self, model: Model) -> "Wsabie":

@@ -43,4 +43,4 @@ def calibrate(
         model.save(output)
     change = f"its threshold is {model.threshold:.3f}, and was {before:.3f}"
     click.echo(f"Saved {printable(target)}: {change}.", err=True)
-    say_validation(model.validation)
+    say_validation(model)

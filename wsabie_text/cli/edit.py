@@ -73,6 +73,6 @@ def edit(
     if merge:
         counts["merged"] = len(merge)
     changes = ", ".join(f"{count:,} {change}" for change, count in counts.items())
-    changes += "; it keeps nothing of single documents" * forget_documents
+    changes += "; it keeps no documents, only its vocabulary" * forget_documents
     total = model.info()["labels"]
     click.echo(f"Saved {printable(source_name(output))}: {total:,} labels ({changes}).", err=True)

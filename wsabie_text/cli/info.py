@@ -18,7 +18,9 @@ from wsabie_text.cli.progress import reporting
 def info(model_path: str, as_json: bool, verify: bool) -> None:
     """Show a model's size, settings and quality on held-out documents."""
     from wsabie_text import loading
+    from wsabie_text.base import trained_model
     from wsabie_text.evaluation import outcomes
+    from wsabie_text.evaluation.thresholds import caveats
 
     with reporting():
         model = loading.load_model(model_path)
@@ -37,6 +39,7 @@ def info(model_path: str, as_json: bool, verify: bool) -> None:
         if validation is None:
             output.write("\nNo validation is known; `wsabie calibrate` measures one.")
         else:
-            output.write(f"\nValidation: {outcomes.summary(validation)}.")
+            text = outcomes.summary(validation) + caveats(trained_model(model))
+            output.write(f"\nValidation: {text}.")
         if verify:
             output.write("\nThe file is sound.")

@@ -4,11 +4,14 @@ import logging
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from wsabie_text._runtime.escaping import printable
+
+if TYPE_CHECKING:
+    from wsabie_text.base import TaggingModel
 
 Item = TypeVar("Item")
 
@@ -45,12 +48,14 @@ def reporting(
         reporter.close()
 
 
-def say_validation(validation: dict[str, Any] | None) -> None:
+def say_validation(model: "TaggingModel") -> None:
     """End a command with what was measured. `reporting` leaves the library's line about it out."""
+    from wsabie_text.base import trained_model
     from wsabie_text.evaluation.outcomes import summary
+    from wsabie_text.evaluation.thresholds import caveats
 
-    if validation is not None:
-        click.echo(f"Measured {summary(validation)}.", err=True)
+    if (validation := model.validation) is not None:
+        click.echo(f"Measured {summary(validation)}{caveats(trained_model(model))}.", err=True)
 
 
 def counted(stage: str, documents: Iterable[Item]) -> Iterator[Item]:

@@ -113,7 +113,7 @@ def tag(
         trained = trained_model(model)
         labels = trained.labels
         if precision is not None:
-            limits["threshold"], text = threshold_for(trained.calibration.validation, precision)
+            limits["threshold"], text = threshold_for(trained, precision)
             if limits["threshold"] is None:
                 raise ValueError(text)
             click.echo(f"{text.capitalize()}.", err=True)

@@ -208,5 +208,5 @@ def train_and_save(
     if not quiet:
         sizes = "{documents:,} documents, {labels:,} labels, {features:,} features"
         click.echo(f"Saved {printable(target)}: {sizes.format_map(model.info())}.", err=True)
-        say_validation(model.validation)
+        say_validation(model)
     return model

@@ -25,6 +25,7 @@ Observer = Callable[[Batch, list[Suggestions]], None]
 
 HARMLESS = 0.03  # a share of documents that were trained on: any corpus repeats a few
 _LEEWAY = 0.05  # of precision: a finished model has learned more than those that were validated
+_GROWN = 1.5  # times the documents: the model is then better than its validation says
 
 
 @dataclass
@@ -129,8 +130,8 @@ def measure(
         )
     counts = np.pad(model.label_counts, (0, len(labels) - len(model.label_counts)))
     results = outcomes.results(found, counts, model.corpus_count, cut)
-    results["trained_on"] = overlap.share
     is_known = overlap.known > HARMLESS * overlap.checked
+    results["trained_on"] = overlap.share if is_known or (model.seen and model.seen.whole) else None
     warning = f"was trained on {overlap.share:.0%} of these documents" if is_known else None
     if warning := warning or suspicion(model, results):
         warning = f"{warning}; it will tag new documents worse than these figures say"
@@ -143,6 +144,8 @@ def suspicion(model: Trained, results: dict[str, Any]) -> str | None:
         return None
     old, precision = model.calibration, results["p@1"]
     if old.validation is not None:
+        if model.corpus_count > _GROWN * old.validation.get("corpus_count", model.corpus_count):
+            return None
         usual = old.validation["results"]
         old = replace(old, precision=usual["p@1"], documents=_tagged(usual))
     chance = _LEEWAY + 3 * old.standard_error(_tagged(results))

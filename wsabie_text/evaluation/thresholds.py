@@ -3,7 +3,7 @@
 import numpy as np
 
 from wsabie_text.evaluation import metrics
-from wsabie_text.scoring.calibration import Validation
+from wsabie_text.scoring.model import Trained
 
 THRESHOLDS = np.concatenate([np.arange(1, 100) / 100, [0.995, 0.998, 0.999]])
 # Standard errors by which the held-out precision must exceed the wanted one: 95%, on one side.
@@ -21,9 +21,9 @@ def sweep(probabilities: np.ndarray, hits: np.ndarray, lowest: float) -> list[li
     return [list(row) for row in rows if row[0] >= lowest and row[1]]
 
 
-def threshold_for(validation: Validation | None, precision: float) -> tuple[float | None, str]:
+def threshold_for(model: Trained, precision: float) -> tuple[float | None, str]:
     """The lowest threshold that is fairly sure to give the precision, and what to tell the user."""
-    if validation is None:
+    if (validation := model.calibration.validation) is None:
         return None, (
             "the model's precision on new documents is not known; "
             "calibrate it on tagged documents that it was not trained on"
@@ -36,9 +36,23 @@ def threshold_for(validation: Validation | None, precision: float) -> tuple[floa
             return threshold, (
                 f"a threshold of {threshold:g} keeps {right / validation['tags']:.1%} of the true "
                 f"tags of {documents:,} held-out documents, at a precision of {right / given:.1%}"
+                + caveats(model)
             )
         best = max(best, assured)
     return None, (
         f"a precision of {precision:g} cannot be reached; the most that {documents:,} held-out "
-        f"documents assure is {int(100 * best) / 100:g}"
+        f"documents assure is {int(100 * best) / 100:g}{caveats(model)}"
     )
+
+
+def caveats(model: Trained) -> str:
+    """What the figures of the model's validation leave out, to go after them."""
+    validation, text = model.calibration.validation or {}, ""
+    if skipped := validation.get("skipped"):
+        text += (
+            f"; that does not count false tags on documents like the {skipped:,} without tags, "
+            "which were skipped"
+        )
+    if (then := validation.get("corpus_count", model.corpus_count)) != model.corpus_count:
+        text += f"; the model then had {then:,} documents, and now has {model.corpus_count:,}"
+    return text

@@ -101,7 +101,10 @@ class Names:
         else:
             where = f"a {noun} such as 'tags' or 'labels'"
         option = spelt("tags_column")
-        return f"expected them in {where} (the {noun}s are {self}); name another with {option}"
+        return (
+            f"expected them in {where} (the {noun}s are {self}); name another with {option}, "
+            "once for each if they hold zeros and ones"
+        )
 
     def describe(self, columns: Columns) -> list[str]:
         roles = {"ids": columns.id, "text": columns.text, "tags": columns.tags}

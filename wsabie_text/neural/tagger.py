@@ -260,8 +260,8 @@ class NeuralTagger(TaggingModel[NeuralModel], Renamed):
     def _reads_text(self) -> bool:
         return self._network.reads_text or self._with_words
 
-    def _calibrate(self, fit: Callable[[NeuralModel], Calibration]) -> None:
-        self._model, self._cache = replace(self._trained, calibration=fit(self._trained)), {}
+    def _calibrate(self, fit: Callable[[NeuralModel], tuple[Calibration, Any]]) -> None:
+        self._model, self._cache = replace(self._trained, calibration=fit(self._trained)[0]), {}
 
     def _is_corpus(self, value: Any) -> bool:
         if self._reads_text:

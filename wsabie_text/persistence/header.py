@@ -129,12 +129,14 @@ _CALIBRATION = {
     "precision": _SHARE,
     "takes_odds": FLAG,
     "validation": optional(OBJECT),
+    "adjustment": optional(row(_SLOPE, _TERM)),
 }
 _COUNT = whole(0, INT53)
 _VALIDATION = {
     "results": OBJECT,
     "tags": whole(1, INT53),
     "sweep": list_of(row(_SHARE, whole(1, INT53), _COUNT)),
+    **dict.fromkeys(("corpus_count", "skipped"), _COUNT),
 }
 _HEADLINES = "p@1", "micro_f1"
 _RESULTS = {
@@ -214,9 +216,9 @@ def check_model(meta: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
 
 def check_calibration(found: dict[str, Any], labels: int) -> None:
     rules = _CALIBRATION | {"context": whole(1, 10 + 2 * labels)}
-    check_fields("calibration.", found, rules, {"takes_odds", "validation"})
+    check_fields("calibration.", found, rules, {"takes_odds", "validation", "adjustment"})
     if (validation := found.get("validation")) is not None:
-        check_fields("validation.", validation, _VALIDATION)
+        check_fields("validation.", validation, _VALIDATION, {"corpus_count", "skipped"})
         check_fields("validation.", results := validation["results"], _RESULTS)
         for name, rule in (("intervals", row(_SHARE, _SHARE)), ("baseline", _SHARE)):
             check_fields(f"validation.{name}.", results[name], dict.fromkeys(_HEADLINES, rule))

@@ -6,7 +6,7 @@ piecewise-linear function then bends them, because a tag that is far ahead is le
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypedDict
 
 import numpy as np
@@ -20,12 +20,14 @@ _KNOTS = np.array([-3.0, -1.0, 1.0])  # saved `bends` refer to these
 _STRAIGHT = (1.0, 1.0, 1.0, 1.0, 0.0)
 
 
-class Validation(TypedDict):
+class Validation(TypedDict, total=False):
     """What a model and its calibration did on held-out documents."""
 
     results: dict[str, Any]  # as `evaluate` gives them
     tags: int  # that the documents had
     sweep: list[list[float]]  # by rising threshold: it, the tags given, and the right ones
+    corpus_count: int  # of the model at that time
+    skipped: int  # documents without tags, that training left out
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,13 @@ class Calibration:
     precision: float = 0.0  # at 1, on those
     takes_odds: bool = False  # the scores are a perceptron's log-odds, and need little change
     validation: Validation | None = None
+    adjustment: Sequence[float] | None = None  # by which `calibrate` has `adjusted` training's
+
+    def adjusted(self, stretch: float, shift: float) -> "Calibration":
+        """With other log-odds."""
+        bends = [stretch * bend for bend in self.bends]
+        bends[-1] += shift
+        return replace(self, bends=bends)
 
     def probabilities(self, scores: np.ndarray, best: np.ndarray | None = None) -> np.ndarray:
         """`best` has a row for each document: its best scores in order, `context` or all of them.

@@ -74,6 +74,12 @@ class Familiarity:
             lowered = max(lowered + _STEP * (int(score < self.bar - lowered) - _BELOW_BAR), 0.0)
         return replace(self, lowered=lowered)
 
+    def covering(self, encoder: TextEncoder, texts: Sequence[Tokens]) -> "Familiarity":
+        """For a model that was calibrated on these texts: its probabilities hold for them."""
+        scores = [self._standardised(*encoder.commonness(t, self.documents)) for t in texts]
+        bar = float(np.quantile(np.concatenate(scores), _BELOW_BAR))
+        return replace(self, lowered=max(self.lowered, self.bar - bar))
+
     def _standardised(self, values: np.ndarray, sizes: np.ndarray) -> np.ndarray:
         """0 for a text without words."""
         between, within = self.variances

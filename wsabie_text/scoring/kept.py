@@ -102,6 +102,7 @@ class Kept:
         """After labels were merged into `target`, or retired."""
         documents = self.documents.moved(sources, target, or_none=untagged == "negative")
         # That a part was wrong for a document does not make the whole wrong.
-        parts = sources if target is None else np.append(sources, target)
+        adds = target is not None and np.isin(self.documents.ids, sources).any()
+        parts = np.append(sources, [target] * adds)
         rejections = self.rejections.moved(parts, None, or_none=False)
         return replace(self, documents=documents, rejections=rejections)

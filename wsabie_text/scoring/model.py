@@ -1,7 +1,7 @@
 """A trained model: all that it has learned from its corpus."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from functools import partial
 from typing import Any, NamedTuple, Protocol
@@ -21,7 +21,7 @@ from wsabie_text.scoring.hyperparameters import Hyperparameters
 from wsabie_text.scoring.kept import Kept
 from wsabie_text.scoring.names import LEAST_EXPECTED, LabelNames
 from wsabie_text.scoring.pipeline import Pipeline
-from wsabie_text.scoring.ranking import Ranker
+from wsabie_text.scoring.ranking import RETIRED, Ranker
 from wsabie_text.scoring.rescoring import Perceptron, Rescorer
 from wsabie_text.scoring.seen import Seen
 from wsabie_text.scoring.shortlist import Shortlister
@@ -221,8 +221,16 @@ class Model:
         priors = np.empty(0) if self.names is None else self.names.priors[self.weighted :]
         return self.weighted + np.flatnonzero(priors < LEAST_EXPECTED)
 
+    def ranker(self, weights: Weights) -> Ranker:
+        """Of its own weights, or of those that a training tries out."""
+        ranker = weights.ranker
+        if retired := [i for i in self.labels.retired if i < self.weighted]:
+            (biases := weights.biases.copy())[retired] = RETIRED
+            ranker = replace(ranker, biases=biases)
+        return ranker
+
     def pipeline(self) -> Pipeline:
-        ranker, rescorer = self.weights.ranker, None
+        ranker, rescorer = self.ranker(self.weights), None
         if self.perceptron is not None or self.weighted < len(self.labels):
             link = self.calibration.weights if self.perceptron is None else self.perceptron.link
             rescorer = Rescorer(self.shortlister(ranker, link), self.perceptron)

@@ -142,7 +142,10 @@ class Run:
         model.seen = self.engine.remember(seen, model.encoder.idf)
         model.centroids = measure_centroids(model, self.engine)
         model.start = None
-        if model.calibration.validation is not before:
+        if (validation := model.calibration.validation) is not before:
+            skipped = model.corpus_count - model.counted
+            if validation and skipped and not validation["results"]["untagged"]:
+                validation["skipped"] = skipped
             announce(model.calibration)
 
     def _fit(self) -> None:
@@ -213,7 +216,7 @@ class Run:
         """By the first scores alone."""
         model = self.model
         return held.ranking(
-            Pipeline(model.encoder.encode, weights.ranker, model.calibration, model.labels)
+            Pipeline(model.encoder.encode, model.ranker(weights), model.calibration, model.labels)
         )
 
     def _cross_validate(self, counts: Cooccurrence | None) -> bool:
@@ -315,10 +318,11 @@ class Run:
         assert model.names is not None
         is_open = model.weighted < len(model.labels)
         for weights, counts, held in folds:
-            whole = model.shortlister(weights.ranker, model.calibration.weights)
+            whole = model.shortlister(model.ranker(weights), model.calibration.weights)
             left = np.pad(counts.label_counts, (0, len(model.labels) - model.weighted))
             tallies = whole.tallies - self.engine.take(held.numbers).tally(model.names, whole.reach)
-            known = {"counts": left, "trained": left > 0, "barred": (left == 0) & (not is_open)}
+            barred = whole.barred | ((left == 0) & (not is_open))
+            known = {"counts": left, "trained": left > 0, "barred": barred}
             trials.append((replace(whole, tallies=tallies, **known), held))
         if found := fit_perceptron(trials, self.seed, self.engine.workers):
             model.perceptron, ranking = found

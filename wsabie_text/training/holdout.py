@@ -191,16 +191,9 @@ def calibrate(
     scores, hits = (np.concatenate([r[part] for r in rankings]) for part in (1, 2))
     n_true = sum(len(held.tags.ids) for held in holdouts)
     fitted = Calibration.fit(scores, hits, holdouts[0].context, takes_odds)
-    return with_threshold(fitted, scores, hits, n_true)
-
-
-def with_threshold(
-    calibration: Calibration, scores: np.ndarray, hits: np.ndarray, n_true: int
-) -> Calibration:
-    """With the threshold that gives these documents, which have `n_true` tags, the best F1."""
-    threshold = best_threshold(calibration.probabilities(scores), hits, n_true)
+    threshold = best_threshold(fitted.probabilities(scores), hits, n_true)
     precision = float(hits[:, 0].mean())
-    return replace(calibration, threshold=threshold, documents=len(hits), precision=precision)
+    return replace(fitted, threshold=threshold, documents=len(hits), precision=precision)
 
 
 def best_threshold(probabilities: np.ndarray, hits: np.ndarray, n_true: int) -> float:

@@ -13,9 +13,11 @@ from wsabie_text.evaluation import metrics, outcomes, thresholds
 from wsabie_text.evaluation.evaluate import HARMLESS, Overlap, meaning_of_untagged, suspicion
 from wsabie_text.evaluation.outcomes import DEPTH, Outcomes
 from wsabie_text.features.inputs import is_example, labelled_batches, training_source
+from wsabie_text.features.tokens import Tokens
 from wsabie_text.labels.index import Labels
 from wsabie_text.scoring.calibration import Calibration, Validation
 from wsabie_text.scoring.model import Trained
+from wsabie_text.scoring.regression import regress
 from wsabie_text.training.data.corpus import count_ids
 from wsabie_text.training.holdout import Holdout, Ranking, best_threshold, calibrate
 
@@ -67,6 +69,7 @@ def validated(
         results=results | {"trained_on": 0.0},
         tags=len(tags.ids),
         sweep=thresholds.sweep(probabilities.ravel(), hits.ravel(), float(lowest)),
+        corpus_count=corpus_count,
     )
     return replace(calibration, validation=validation)
 
@@ -101,8 +104,10 @@ def announce(calibration: Calibration) -> None:
         logger.info("%s", text, extra={"validation": True})
 
 
-def calibrated_on(model: Trained, documents: Any, tags: Any, untagged: str | None) -> Calibration:
-    """A calibration from the user's documents, less those that the model was trained on."""
+def calibrated_on(
+    model: Trained, documents: Any, tags: Any, untagged: str | None
+) -> tuple[Calibration, list[Tokens]]:
+    """A calibration from the user's documents, less those that were trained on; and their texts."""
     pipeline, untagged = model.pipeline(), meaning_of_untagged(model, untagged)
     old, everything, overlap = pipeline.calibration, Labels(model.labels.keys), Overlap()
     holdouts: list[Holdout] = []
@@ -150,4 +155,16 @@ def calibrated_on(model: Trained, documents: Any, tags: Any, untagged: str | Non
     if fitted.validation and (doubt := suspicion(model, fitted.validation["results"])):
         logger.warning("the model %s; if so, its probabilities are now too high", doubt)
     announce(fitted)
-    return fitted
+    scores = np.concatenate([ranking.scores for ranking in rankings])
+    texts = [held.documents.tokens for held in holdouts if held.documents.tokens is not None]
+    return replace(fitted, adjustment=_adjustment(old, fitted, scores)), texts
+
+
+def _adjustment(old: Calibration, new: Calibration, scores: np.ndarray) -> list[float]:
+    """The stretch and shift that about turn training's log-odds into the `new` ones."""
+    stated = np.clip(old.probabilities(scores), 1e-9, 1 - 1e-9)
+    stretch, shift = old.adjustment or (1, 0)
+    odds = (np.log(stated / (1 - stated)) - shift) / stretch
+    terms = np.stack([odds, np.ones_like(odds)], axis=-1)
+    stretch, shift = regress(terms, new.probabilities(scores), np.array([1.0, 0]), np.ones(2))
+    return [max(float(stretch), 0.05), float(shift)]

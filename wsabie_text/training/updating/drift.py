@@ -21,29 +21,32 @@ _LATER_TAGS = 0.2  # their weight beside the first; two numbers cannot fit the w
 _NEARLY_ALL = 0.8
 
 
-def follow(model: Model, unseen: Holdout) -> None:
-    """Take in documents that the model is about to learn."""
+def follow(model: Model, unseen: Holdout) -> float:
+    """Take in documents that the model is about to learn.
+
+    It returns by how many standard errors the latest first tags were right more or less often
+    than was stated.
+    """
     if model.seen is not None:
         known = model.seen.among(unseen.documents, model.encoder.idf)[0]
         unseen = unseen.where(~known)
     if not len(unseen):
-        return
+        return 0
     old = model.calibration
     ranking = replace(unseen, context=old.context).ranking(model.pipeline())
     sums = Drift._make(map(add, model.drift, _sums(old, ranking)))
     model.drift = sums if sums.documents < _FEWEST else Drift()
     if sums.documents < _FEWEST or not _is_usual(old, sums):
-        return
+        return _surprise(old, sums)
     # The old calibration describes the model less well, the more of it is new.
     size = sums.documents
     worth = max(old.documents * (1 - min(size / model.counted, 1)) ** 3, _LEAST_WORTH)
     curvature = np.array([[sums.spread, sums.moment], [sums.moment, sums.second_moment]])
     curvature = curvature * (1 + worth / size) + _RIDGE * np.eye(2)
     shift, stretch = np.linalg.solve(curvature, [sums.error, sums.tilt]).tolist()
-    bends = [max(1 + stretch, 0.5) * bend for bend in old.bends]
-    bends[-1] += shift
     documents = min(round(worth + size), MOST_HELD_OUT)
-    model.calibration = replace(old, bends=bends, documents=documents)
+    model.calibration = replace(old.adjusted(max(1 + stretch, 0.5), shift), documents=documents)
+    return _surprise(old, sums)
 
 
 def carry(model: Model, held: Holdout, before: Ranking, fair: float) -> None:
@@ -78,6 +81,10 @@ def _sums(calibration: Calibration, ranking: Ranking) -> Drift:
 def _is_usual(calibration: Calibration, sums: Drift) -> bool:
     """Not if the documents seem picked for being mistakes, or for being right."""
     size, hits, stated = sums.documents, sums.first_hits, sums.first_stated
-    variance = sums.first_spread * (1 + size / calibration.documents)
     is_extreme = hits < stated / 2 or size - hits < (size - stated) / 2
-    return not is_extreme or abs(hits - stated) <= 3 * np.sqrt(variance)
+    return not is_extreme or _surprise(calibration, sums) <= 3
+
+
+def _surprise(calibration: Calibration, sums: Drift) -> float:
+    variance = sums.first_spread * (1 + sums.documents / calibration.documents)
+    return abs(sums.first_hits - sums.first_stated) / max(variance, 1e-9) ** 0.5

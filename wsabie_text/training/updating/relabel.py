@@ -27,6 +27,7 @@ logger = logging.getLogger(__name__)
 _NAME_STRENGTH = 2.1  # about what a trained label's own name adds to its score
 _DESCRIPTION_SHARE = 0.6  # beside a name
 _NEIGHBOURS = 5
+_MOST_UNMEASURED = 0.2  # the share of the tags whose labels may go while the validation stays
 _ASSUMED_DOCUMENTS = 10
 _MOST_EXPECTED = 100  # of the labels that are added at once, about so many will be used
 _UNTALLIED = 0.3
@@ -371,6 +372,13 @@ def _retire(model: Model, names: list[Label], successor: Label | None = None) ->
         numbers = np.arange(len(old)) if new.numbers is None else new.numbers
         into = None if target is None else int(numbers[target])
         new.kept = new.kept.moved(numbers[ids], into, new.untagged)
+    share = model.label_counts[[i for i in ids if i < model.weighted]].sum()
+    if model.calibration.validation and share > _MOST_UNMEASURED * model.label_counts.sum():
+        new.calibration = replace(model.calibration, validation=None)
+        logger.warning(
+            "these labels have so many of the tags that the model's validation no longer holds; "
+            "calibrate it to measure it again, and to set its threshold"
+        )
     silence_retired(new)
     return new
 

@@ -49,7 +49,9 @@ def with_documents(kept: Kept, model: Model, engine: Engine) -> Kept | None:
         taken = engine.take(np.arange(start, min(start + _DOCUMENTS_AT_ONCE, size)))
         if taken.tokens is None or len(new.text) > MOST_BYTES:
             return None
-        new += Documents.of(taken.tokens, taken.tags, model.numbers)
+        # In a corpus without negatives, a row without tags had only unknown ones.
+        usable = np.flatnonzero(~taken.tags.empty | bool(engine.counts.negatives))
+        new += Documents.of(taken.tokens.take(usable), taken.tags.take(usable), model.numbers)
     return replace(kept, fitted=kept.fitted or size).joined(new, Documents())
 
 
@@ -95,7 +97,9 @@ def untrained(old: Model, settings: Settings) -> tuple[Model, Engine]:
     counts = engine.counts.labels
     model = Model(encoder, old.labels, counts, old.corpus_count, weights, hyper, optimizer)
     model.kept, model.numbers = replace(old.kept, fitted=len(documents)), old.numbers
-    model.learned = len(documents)
+    model.learned, model.calibration = len(documents), old.calibration
+    if old.calibration.adjustment is not None:
+        model.familiarity = old.familiarity
     if old.names is not None:
         model.names = replace(old.names, rarities=encoder.rarities(old.names.text))
     return model, engine
@@ -105,8 +109,13 @@ class Retraining(Run):
     """Trains what `untrained` gives, and does to it what was done to the old model."""
 
     def run(self) -> None:
+        model, old, known = self.model, self.model.calibration, self.model.familiarity
         super().run()
-        model = self.model
+        if old.adjustment is not None:  # the user's documents have the last word
+            own = {name: getattr(old, name) for name in ("threshold", "validation", "adjustment")}
+            model.calibration = replace(model.calibration.adjusted(*old.adjustment), **own)
+        if known and model.familiarity:
+            model.familiarity = replace(model.familiarity, lowered=known.lowered)
         if (names := model.names) is not None:  # as in `Update`
             names.tallies[model.weighted :] *= names.priors[model.weighted :, None] == 0
         silence_retired(model)

@@ -27,6 +27,7 @@ _LARGE = 1 / 8  # of the old documents; so many new ones change the scores too m
 _FEWEST_HELD_OUT = 20
 _MARGIN = 0.8  # of the first training's, which met scores that later steps had not yet raised
 _ROOM = 1.5  # for a feature's labels, in units of what a first training gives
+_BY_CHANCE = 2  # standard errors
 _LEAST_PACE = 0.5  # where nothing is counted, steps are all that a new label has
 
 
@@ -40,7 +41,10 @@ class Update(Run):
         model.learned = self._past.documents
         # The documents are still new to the model, so they show what earlier updates did.
         if self._fair > 1 / 2:
-            drift.follow(model, self._unseen.as_new(MOST_HELD_OUT))
+            surprise = drift.follow(model, self._unseen.as_new(MOST_HELD_OUT))
+            # A run of only clean documents, or only tagged ones, would move every score one way.
+            if model.untagged == "negative" and surprise > _BY_CHANCE:
+                self._fair *= (_BY_CHANCE / surprise) ** 4
         held = self._held_out()
         before, taken = held.ranking(model.pipeline()), self.engine.take(held.numbers)
 
