@@ -116,9 +116,10 @@ def many_updates(data: Dataset, forget: bool, batches: list[int]) -> None:
     for start in (500, 2000):
         documents = shuffled[: 3 * start]
         first, once = (Wsabie(d, **our_options(data)) for d in (documents[:start], documents))
+        right, stated = first_tags(once, data.test)
         print(
             f"{start} documents: P@1 {precision(first, data.test):.1f}; "
-            f"{len(documents)} at once: {precision(once, data.test):.1f}"
+            f"{len(documents)} at once: {right:.1f}, stated {stated:.1f}"
         )
         if forget:
             first.forget_documents()

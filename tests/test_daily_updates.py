@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from gensim.models.callbacks import CallbackAny2Vec
+from gensim.models.doc2vec import TaggedDocument
 
 from wsabie_text import Wsabie, read_corpus
 
@@ -180,7 +181,7 @@ def test_labels_merged_into_one_are_measured_again_by_training_again(moderator, 
 @pytest.mark.slow
 def test_a_users_calibration_outlives_training_again(cooking):
     model = Wsabie(cooking[0][:600], workers=1)
-    own = [document._replace(tags=document.tags[:1]) for document in cooking[1]]
+    own = [TaggedDocument(text, tags[:1]) for text, tags in cooking[1]]
     model.calibrate(own[::2])
     threshold = model.threshold
 

@@ -102,7 +102,8 @@ class Kept:
         """After labels were merged into `target`, or retired."""
         documents = self.documents.moved(sources, target, or_none=untagged == "negative")
         # That a part was wrong for a document does not make the whole wrong.
-        adds = target is not None and np.isin(self.documents.ids, sources).any()
-        parts = np.append(sources, [target] * adds)
+        parts = sources
+        if target is not None and np.isin(self.documents.ids, sources).any():
+            parts = np.append(sources, target)
         rejections = self.rejections.moved(parts, None, or_none=False)
         return replace(self, documents=documents, rejections=rejections)

@@ -39,7 +39,8 @@ class Seen:
         hashes = self.hashes
         for part in parts:
             part = part[part < (hashes[-1] if len(hashes) >= MOST_HASHES else _NO_HASH)]
-            hashes = np.union1d(hashes, part)[:MOST_HASHES]
+            hashes = np.sort(np.concatenate([hashes, part]))
+            hashes = hashes[np.append(hashes[:-1] != hashes[1:], True)[: len(hashes)]][:MOST_HASHES]
         return replace(self, hashes=hashes)
 
     def hashes_of(self, documents: Encoded, idf: np.ndarray | None) -> np.ndarray:
