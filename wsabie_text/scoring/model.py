@@ -21,7 +21,7 @@ from wsabie_text.scoring.hyperparameters import Hyperparameters
 from wsabie_text.scoring.kept import Kept
 from wsabie_text.scoring.names import LEAST_EXPECTED, LabelNames
 from wsabie_text.scoring.pipeline import Pipeline
-from wsabie_text.scoring.ranking import Ranker
+from wsabie_text.scoring.ranking import RETIRED, Ranker
 from wsabie_text.scoring.rescoring import Perceptron, Rescorer
 from wsabie_text.scoring.seen import Seen
 from wsabie_text.scoring.shortlist import LONG_REACH, Shortlister
@@ -222,11 +222,13 @@ class Model:
         return self.weighted + np.flatnonzero(priors < LEAST_EXPECTED)
 
     def ranker(self, weights: Weights) -> Ranker:
-        text = self.encoder.textual
-        times = max(self.calibration.context // 10, 1) * (
-            2 if text and text.reach > LONG_REACH else 1
-        )
-        return replace(weights.ranker, candidates=times * self.hyperparameters.candidates)
+        """Of its own weights, or of those that a training tries out."""
+        biases, text = weights.biases, self.encoder.textual
+        if retired := [i for i in self.labels.retired if i < self.weighted]:
+            (biases := biases.copy())[retired] = RETIRED
+        candidates = self.hyperparameters.candidates * max(self.calibration.context // 10, 1)
+        candidates *= 2 if text and text.reach > LONG_REACH else 1
+        return replace(weights.ranker, biases=biases, candidates=candidates)
 
     def pipeline(self) -> Pipeline:
         ranker, rescorer = self.ranker(self.weights), None
