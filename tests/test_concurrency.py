@@ -175,7 +175,8 @@ def test_the_first_predictions_may_come_from_many_threads(recipes, tmp_path, eag
         assert list(pool.map(tag, range(8))) == [expected] * 8
 
 
-def test_an_arabic_stem_depends_on_no_other_word_or_thread(eager_switching):
+@pytest.mark.parametrize("stemmer", ["pystemmer", "nltk"])
+def test_an_arabic_stem_depends_on_no_other_word_or_thread(eager_switching, stemmer):
     roots, ends = (
         ["كتب", "درس", "الكتاب", "يستعمل"],
         ["", "ها", "وا", "ات", "تم", "ون", "هما", "تمو"],
@@ -183,7 +184,7 @@ def test_an_arabic_stem_depends_on_no_other_word_or_thread(eager_switching):
     words = [root + end for root in roots for end in ends]
 
     def stems(words):
-        analyzer = Analyzer("arabic", whole_tokens=False)
+        analyzer = Analyzer("arabic", whole_tokens=False, stemmer=stemmer)
         return {word: analyzer.tokens(word) for word in words}
 
     alone = {word: stems([word])[word] for word in words}

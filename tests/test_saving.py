@@ -109,12 +109,12 @@ def test_a_file_whose_arrays_do_not_fit_together_is_refused(model, tmp_path, arr
         Wsabie.load(tmp_path / "model")
 
 
-def test_a_saved_model_stems_the_words_it_trained_on_without_nltk(recipes, tmp_path, monkeypatch):
+def test_a_saved_model_stems_the_words_it_trained_on_by_itself(recipes, tmp_path, monkeypatch):
     model = Wsabie([*recipes, ("Zanzibars", ["coffee"])], language="en", min_count=2, workers=1)
     expected = model.predict("baking cookies")
     model.predict("confidentially")
     model.save(tmp_path / "model")
-    monkeypatch.setattr("wsabie_text.features.analyzer._stemmer", None)
+    monkeypatch.setattr("wsabie_text.features.analyzer._stemmed", None)
 
     assert Wsabie.load(tmp_path / "model").predict("baking cookies") == expected
     assert b"zanzibar" not in (tmp_path / "model").read_bytes()

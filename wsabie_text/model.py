@@ -11,6 +11,7 @@ from typing import IO, TYPE_CHECKING, Any, Literal, TypeVar
 import numpy as np
 
 from wsabie_text._runtime.events import lifecycle_event
+from wsabie_text._runtime.languages import DEFAULT_STEMMER
 from wsabie_text._runtime.renamed import current_fields
 from wsabie_text._runtime.spelling import spell_checked, spelt
 from wsabie_text._runtime.streams import Location, source_name
@@ -93,13 +94,16 @@ class Wsabie(TaggingModel[Model]):
         Whether each label learns a constant to add to its score.
     language : str, optional
         Stem words with this Snowball stemmer, such as "english" or "de".
+    stemmer : {"pystemmer", "nltk"}
+        Whose Snowball stemmers to use. PyStemmer is much faster and has more languages.
     min_count : int
         Ignore features that occur in fewer documents.
     weighting : {"auto", "tfidf", "none"}
         "auto" gives tf-idf to text and to counts, and leaves other weights alone. Documents are
         scaled to one length either way.
     workers : int, optional
-        Threads for training and for tagging many documents. By default one for each core, up to 8.
+        Threads for training and for tagging many documents. By default one for each core, up to 8,
+        within a container's CPU quota.
     seed : int
         With ``workers=1``, a seed gives the same model, bit for bit, on one machine.
     callbacks : iterable of gensim.models.callbacks.CallbackAny2Vec
@@ -153,6 +157,7 @@ class Wsabie(TaggingModel[Model]):
         optimizer: str = Settings.optimizer,
         label_bias: bool = Settings.label_bias,
         language: str | None = None,
+        stemmer: str = DEFAULT_STEMMER,
         min_count: int = Settings.min_count,
         weighting: str = Settings.weighting,
         workers: int | None = None,
@@ -175,6 +180,7 @@ class Wsabie(TaggingModel[Model]):
             optimizer=optimizer,
             label_bias=label_bias,
             language=language,
+            stemmer=stemmer,
             min_count=min_count,
             weighting=weighting,
             workers=workers,

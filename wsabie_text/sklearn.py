@@ -15,6 +15,7 @@ from wsabie_text.base import trained_model
 from wsabie_text.features.inputs import is_text
 from wsabie_text.formats.document import AllZero
 from wsabie_text.labels.keys import Label
+from wsabie_text._runtime.languages import DEFAULT_STEMMER, FORMER_STEMMER
 from wsabie_text.model import Wsabie
 from wsabie_text.scoring.settings import Settings
 
@@ -150,8 +151,10 @@ class WsabieClassifier(ClassifierMixin, BaseEstimator):
 
     Parameters
     ----------
-    algorithm, vector_size, epochs, alpha, max_norm, language, min_count, weighting, label_texts
-        As for `Wsabie`. For an indicator matrix, the keys of `label_texts` are column numbers.
+    algorithm, vector_size, epochs, alpha, max_norm, language, stemmer, min_count, weighting
+        As for `Wsabie`.
+    label_texts
+        As for `Wsabie`. For an indicator matrix, its keys are column numbers.
     n_jobs : int, optional
         Threads: one by default, and -1 for one on each core.
     random_state : int or RandomState, optional
@@ -166,6 +169,8 @@ class WsabieClassifier(ClassifierMixin, BaseEstimator):
         As in scikit-learn; not set for text.
     """
 
+    stemmer = FORMER_STEMMER  # of a pickle that has none
+
     def __init__(
         self,
         *,
@@ -175,6 +180,7 @@ class WsabieClassifier(ClassifierMixin, BaseEstimator):
         alpha: float | None = None,
         max_norm: float = Settings.max_norm,
         language: str | None = None,
+        stemmer: str = DEFAULT_STEMMER,
         min_count: int = Settings.min_count,
         weighting: str = Settings.weighting,
         label_texts: Mapping[Label, str] | Location | Literal[False] | None = None,
@@ -187,6 +193,7 @@ class WsabieClassifier(ClassifierMixin, BaseEstimator):
         self.alpha = alpha
         self.max_norm = max_norm
         self.language = language
+        self.stemmer = stemmer
         self.min_count = min_count
         self.weighting = weighting
         self.label_texts = label_texts
@@ -220,6 +227,7 @@ class WsabieClassifier(ClassifierMixin, BaseEstimator):
             alpha=self.alpha,
             max_norm=self.max_norm,
             language=self.language,
+            stemmer=self.stemmer,
             min_count=self.min_count,
             weighting=self.weighting,
             label_texts=self.label_texts,

@@ -13,6 +13,7 @@ cdef enum:
     LONGEST = 100  # bytes; nothing longer is a word of a language that has a stemmer
     LOOKAHEAD = 8
     PREFIX = -1
+    AT_ONCE = 4096  # tokens, among which the new ones are stemmed together
 
 
 cdef class Stems(Table):
@@ -21,27 +22,40 @@ cdef class Stems(Table):
     The GIL guards the table, so that threads can share it and a fork leaves no lock held.
     """
 
-    cdef object stem
+    cdef object stems
     cdef bytearray text
     cdef int64_t most
 
-    def __init__(self, stem, int64_t most):
-        """`stem` maps a token to its stem, both UTF-8. After `most` tokens, all are forgotten."""
-        self.stem, self.most, self.text = stem, most, bytearray()
+    def __init__(self, stems, int64_t most):
+        """`stems` maps a list of tokens to stems, as UTF-8. After `most`, all are forgotten."""
+        self.stems, self.most, self.text = stems, most, bytearray()
 
-    cdef Slot *learn(self, uint64_t key, bytes token) except NULL:
-        cdef bytes stem = self.stem(token) or token  # other threads may run meanwhile
+    # Stem the new ones among `count` tokens, of which the first begins at `start`.
+    cdef learn(
+        self, const uint8_t *stream, int64_t start, const int64_t *stops, const uint64_t *keys,
+        int64_t count,
+    ):
+        cdef int64_t i
+        cdef dict new = {}
+        cdef bytes token, stem
+        cdef Slot *slot
         if self.size >= self.most:
             memset(self.slots, 0, (self.mask + 1) * sizeof(Slot))  # NumPy would let go of the GIL
             self.size, self.text = 0, bytearray()
-        self.reserve(self.size + 1)
-        cdef Slot *slot = find(self, key)
-        self.size += slot.hash == 0
-        slot[0] = Slot(key, PREFIX, len(stem))
-        if not token.startswith(stem):
-            slot.value = len(self.text)
-            self.text += stem
-        return slot
+        for i in range(count):
+            PREFETCH(home(self, keys[i + LOOKAHEAD]))
+            if stops[i] - start <= LONGEST and find(self, keys[i]).hash == 0:
+                new[(<const char *> stream)[start:stops[i]]] = i
+            start = stops[i] + 1
+        stems = self.stems(list(new))  # other threads may run meanwhile
+        for (token, i), stem in zip(new.items(), stems, strict=True):
+            self.reserve(self.size + 1)
+            slot = find(self, keys[i])
+            self.size += slot.hash == 0
+            slot[0] = Slot(keys[i], PREFIX, len(stem))
+            if not token.startswith(stem):
+                slot.value = len(self.text)
+                self.text += stem
 
     def replace(self, const uint8_t[::1] stream, const int64_t[::1] offsets):
         """The stream with a stem in each token's place, and the new offsets."""
@@ -66,8 +80,9 @@ cdef class Stems(Table):
                 source, length = <const char *> &stream[start], stops[i] - start
                 if length <= LONGEST:
                     slot = find(self, keys[i])
-                    if slot.hash == 0:
-                        slot = self.learn(keys[i], source[:length])
+                    while slot.hash == 0:  # another thread may empty the table
+                        self.learn(&stream[0], start, &stops[i], &keys[i], min(count - i, AT_ONCE))
+                        slot = find(self, keys[i])
                     if slot.value == PREFIX:
                         length = min(length, <int64_t> slot.extra)
                     else:

@@ -1,22 +1,36 @@
-"""The languages that have a stemmer."""
+"""The stemmers, and the languages that they have."""
 
 from typing import Any
 
-# NLTK's Snowball stemmers by ISO 639-1 code. Listed here because importing NLTK takes seconds.
-LANGUAGES = {
+from wsabie_text._runtime.spelling import spelt
+
+DEFAULT_STEMMER = "pystemmer"
+FORMER_STEMMER = "nltk"  # that of a saved model or pickle which names none
+
+# Snowball stemmers by ISO 639-1 code. Listed here because importing NLTK takes seconds.
+_OF_NLTK = {
     "ar": "arabic", "da": "danish", "nl": "dutch", "en": "english", "fi": "finnish",
     "fr": "french", "de": "german", "hu": "hungarian", "it": "italian", "no": "norwegian",
     "pt": "portuguese", "ro": "romanian", "ru": "russian", "es": "spanish", "sv": "swedish",
 }  # fmt: skip
+LANGUAGES = _OF_NLTK | {
+    "hy": "armenian", "eu": "basque", "ca": "catalan", "cs": "czech", "eo": "esperanto",
+    "et": "estonian", "el": "greek", "hi": "hindi", "id": "indonesian", "ga": "irish",
+    "lt": "lithuanian", "ne": "nepali", "fa": "persian", "pl": "polish", "sr": "serbian",
+    "st": "sesotho", "ta": "tamil", "tr": "turkish", "yi": "yiddish",
+}  # fmt: skip
+STEMMERS = {"pystemmer": LANGUAGES, "nltk": _OF_NLTK}
 
 
-def checked_language(language: Any) -> str:
-    """The stemmer's name, given that or the language's two-letter code."""
+def checked_language(language: Any, stemmer: str = DEFAULT_STEMMER) -> str:
+    """The name of a language that `stemmer` has, given that or its two-letter code."""
     name = str(language).lower()
     name = LANGUAGES.get(name, name)
-    if name not in (*LANGUAGES.values(), "porter"):
-        raise ValueError(
-            f"there is no stemmer for language {language!r}; leave it out, which works for "
-            f"any language, or choose from {', '.join(LANGUAGES.values())}"
-        )
-    return name
+    if name in (*STEMMERS[stemmer].values(), "porter"):
+        return name
+    if name in LANGUAGES.values():
+        raise ValueError(f"NLTK cannot stem {name}; leave {spelt('stemmer', stemmer)} out")
+    raise ValueError(
+        f"there is no stemmer for language {language!r}; leave it out, which works for "
+        f"any language, or choose from {', '.join(sorted(STEMMERS[stemmer].values()))}"
+    )

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 Model = TypeVar("Model", "Wsabie", "NeuralTagger")
 
 _FOR_UPDATES = ("label_texts", "untagged", "epochs", "workers", "cache_dir")
-_FOR_ENCODERS = (*_FOR_UPDATES, "language", "alpha", "max_norm", "rank_weights", "seed")
+_FOR_ENCODERS = (*_FOR_UPDATES, "language", "stemmer", "alpha", "max_norm", "rank_weights", "seed")
 
 
 def _rank_weights(_ctx: object, _param: object, value: str | None) -> str | list[float] | None:
@@ -57,6 +57,7 @@ _TRAINING: list[Callable[..., Any]] = [
         help="Skip documents without tags, or learn that no label fits them.",
     ),
     click.option("--language", metavar="NAME", help="Stem words, for example as english."),
+    click.option("--stemmer", metavar="NAME", help="For --language: pystemmer (default) or nltk."),
     click.option("--algorithm", metavar="NAME", help="The training algorithm."),
     click.option("--vector-size", type=int, metavar="N", help="Dimensions of the embedding."),
     click.option("--epochs", type=int, metavar="N", help="Passes over the documents."),

@@ -8,12 +8,13 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
+from Stemmer import Stemmer
 
 from wsabie_text._kernels.stems import Stems
 from wsabie_text._kernels.tokens import tokenize
 from wsabie_text._runtime.checks import DocumentTypeError
 from wsabie_text._runtime.forking import without_fork
-from wsabie_text._runtime.languages import checked_language
+from wsabie_text._runtime.languages import DEFAULT_STEMMER, checked_language
 from wsabie_text.features.tokens import Tokens, split
 
 _MOST_CACHED_STEMS = 1_000_000
@@ -30,7 +31,7 @@ def normalize(text: str) -> str:
 
 
 @cache
-def _stemmer(language: str) -> Callable[[str], str]:
+def _nltk_stemmer(language: str) -> Callable[[str], str]:
     with without_fork():  # a child would wait for ever on a module that is half imported
         from nltk.stem.snowball import SnowballStemmer
 
@@ -40,22 +41,33 @@ def _stemmer(language: str) -> Callable[[str], str]:
     return stemmer.stem
 
 
+def _stemmed(words: list[bytes], language: str, stemmer: str) -> list[bytes]:
+    if stemmer == "nltk":
+        return [_nltk_stemmer(language)(word.decode()).encode() for word in words]
+    # Threads cannot share a Stemmer, and a new one costs less than a word. Its cache is off.
+    return Stemmer(language, 0).stemWords(words)
+
+
 class StemTable:
     """The stems of a corpus's first different words, which a model keeps.
 
-    NLTK takes longer over one word than tagging takes over a title, and seconds to import.
+    They outlast changes in the stemmer's library, and often spare the seconds of importing NLTK.
     """
 
-    def __init__(self, language: str) -> None:
-        self._language, self._open = language, True
+    def __init__(self, language: str, stemmer: str) -> None:
+        self._language, self._stemmer, self._open = language, stemmer, True
         self._known: dict[bytes, bytes] = {}
 
-    def stem(self, token: bytes) -> bytes:
-        if (stem := self._known.get(token)) is None:
-            stem = _stemmer(self._language)(token.decode()).encode() or token
-            if self._open and len(self._known) < _MOST_KEPT_STEMS:
-                self._known[token] = stem
-        return stem
+    def stems(self, tokens: list[bytes]) -> list[bytes]:
+        stems: list[Any] = list(map(self._known.get, tokens))
+        if new := [place for place, stem in enumerate(stems) if stem is None]:
+            found = _stemmed([tokens[place] for place in new], self._language, self._stemmer)
+            for place, stem in zip(new, found, strict=True):
+                stems[place] = stem or tokens[place]
+            if self._open:
+                room = max(_MOST_KEPT_STEMS - len(self._known), 0)
+                self._known.update([(tokens[place], stems[place]) for place in new[:room]])
+        return stems
 
     def pairs(self) -> list[tuple[bytes, bytes]]:
         """Each word and its stem, in the order in which they were first met."""
@@ -93,10 +105,12 @@ class Analyzer:
     again like raw text, so that ``"bread?"`` finds the word that training on raw text saw.
     """
 
-    def __init__(self, language: str | None, whole_tokens: bool) -> None:
-        self.language, self.whole_tokens = language, whole_tokens
-        self.table = StemTable(checked_language(language)) if language else None
-        self._stems = Stems(self.table.stem, _MOST_CACHED_STEMS) if self.table else None
+    def __init__(
+        self, language: str | None, whole_tokens: bool, stemmer: str = DEFAULT_STEMMER
+    ) -> None:
+        self.language, self.whole_tokens, self.stemmer = language, whole_tokens, stemmer
+        self.table = StemTable(checked_language(language, stemmer), stemmer) if language else None
+        self._stems = Stems(self.table.stems, _MOST_CACHED_STEMS) if self.table else None
 
     def prepare(self, item: Any) -> str | list[bytes]:
         """Check and normalise one document, for `stream`."""

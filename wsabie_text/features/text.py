@@ -14,6 +14,7 @@ from wsabie_text._kernels.rows import emphasise, project, weigh
 from wsabie_text._kernels.tables import Rows, stacked
 from wsabie_text._kernels.vocabulary import Counter, Index, Kind, select
 from wsabie_text._runtime.forking import lazy
+from wsabie_text._runtime.languages import FORMER_STEMMER
 from wsabie_text._runtime.parallel import runs
 from wsabie_text._runtime.progress import report_progress
 from wsabie_text.features.analyzer import Analyzer
@@ -330,6 +331,7 @@ class TextEncoder:
     def header(self) -> dict[str, Any]:
         return {
             "language": self.analyzer.language,
+            "stemmer": self.analyzer.stemmer,
             "whole_tokens": self.analyzer.whole_tokens,
             "pairs": self.pairs,
             "ngram": self.ngram,
@@ -340,10 +342,8 @@ class TextEncoder:
 
     @classmethod
     def restore(cls, header: dict[str, Any], arrays: dict[str, Any]) -> "TextEncoder":
-        analyzer, stems = (
-            Analyzer(header["language"], header["whole_tokens"]),
-            arrays.pop("stems", None),
-        )
+        stemmer, stems = header.get("stemmer", FORMER_STEMMER), arrays.pop("stems", None)
+        analyzer = Analyzer(header["language"], header["whole_tokens"], stemmer)
         if analyzer.table:
             analyzer.table.restore(stems)
         encoder = cls(analyzer, pairs=header["pairs"], ngram=header["ngram"])

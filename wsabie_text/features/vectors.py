@@ -12,6 +12,7 @@ from wsabie_text._kernels.rows import weigh
 from wsabie_text._kernels.tables import Rows
 from wsabie_text._runtime.checks import DocumentTypeError, DocumentValueError
 from wsabie_text._runtime.forking import lazy
+from wsabie_text._runtime.languages import FORMER_STEMMER
 from wsabie_text.features.analyzer import Analyzer
 from wsabie_text.features.encoder import Claims, Encoded, Word
 from wsabie_text.features.inputs import Batch, MatrixRow, as_array, is_sparse, is_text
@@ -135,10 +136,10 @@ class VectorEncoder:
     kind = input = "vectors"
     dense = None
 
-    def __init__(self, id2word: Mapping[int, str] | None, language: str | None) -> None:
+    def __init__(self, id2word: Mapping[int, str] | None, language: str | None, stemmer: str) -> None:
         # A copy, because filtering a Dictionary renumbers its words.
         self.id2word = None if id2word is None else {int(i): str(w) for i, w in id2word.items()}
-        self.analyzer = Analyzer(language, whole_tokens=True)
+        self.analyzer = Analyzer(language, whole_tokens=True, stemmer=stemmer)
         self.ids = np.empty(0, np.int64)
         self.idf: np.ndarray | None = None
         self.rare: np.ndarray | None = None  # see `counted_on`
@@ -334,6 +335,7 @@ class VectorEncoder:
     def header(self) -> dict[str, Any]:
         return {
             "language": self.analyzer.language,
+            "stemmer": self.analyzer.stemmer,
             "width": self.width,
             "counted": self.counted,
             "id2word": None if self.id2word is None else list(self.id2word.items()),
@@ -342,7 +344,7 @@ class VectorEncoder:
     @classmethod
     def restore(cls, header: dict[str, Any], arrays: dict[str, Any]) -> "VectorEncoder":
         words = None if header["id2word"] is None else dict(header["id2word"])
-        encoder = cls(words, header["language"])
+        encoder = cls(words, header["language"], header.get("stemmer", FORMER_STEMMER))
         vars(encoder).update(arrays, width=header["width"], counted=header["counted"])
         return encoder
 

@@ -129,6 +129,7 @@ class NetworkRun:
             all_labels=False,
             untagged=self.corpus.option,
             language=settings.language,
+            stemmer=settings.stemmer,
             max_norm=settings.max_norm,
             workers=settings.workers,
             seed=settings.seed,

@@ -8,6 +8,7 @@ from typing import IO, TYPE_CHECKING, Any, Literal, NoReturn
 import torch
 
 from wsabie_text._runtime.checks import checked_integer
+from wsabie_text._runtime.languages import DEFAULT_STEMMER
 from wsabie_text._runtime.renamed import Renamed
 from wsabie_text._runtime.spelling import spell_checked
 from wsabie_text._runtime.streams import Location, source_name
@@ -86,6 +87,7 @@ class NeuralTagger(TaggingModel[NeuralModel], Renamed):
         label_texts: Mapping[Label, str] | Location | Literal[False] | None = None,
         untagged: str | None = None,
         language: str | None = None,
+        stemmer: str = DEFAULT_STEMMER,
         epochs: int | None = None,
         alpha: float | None = None,
         batch_size: int | None = None,
@@ -104,6 +106,7 @@ class NeuralTagger(TaggingModel[NeuralModel], Renamed):
             max_norm=max_norm,
             rank_weights=rank_weights,
             language=language,
+            stemmer=stemmer,
             workers=workers,
             seed=seed,
             untagged=untagged,
@@ -273,7 +276,7 @@ class NeuralTagger(TaggingModel[NeuralModel], Renamed):
     def info(self) -> dict[str, Any]:
         """The model's size and settings, as ``wsabie info`` shows them."""
         trained, module, settings = self._trained, self.encoder, self._settings
-        own = ("max_norm", "rank_weights", "language", "workers", "seed")
+        own = ("max_norm", "rank_weights", "language", "stemmer", "workers", "seed")
         return {
             "documents": trained.corpus_count,
             "labels": len(trained.labels),

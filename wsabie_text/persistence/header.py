@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from wsabie_text._kernels.evidence import Column
+from wsabie_text._runtime.languages import STEMMERS
 from wsabie_text._runtime.renamed import current_fields
 from wsabie_text.features.analyzer import MOST_STEM_BYTES
 from wsabie_text.features.rare import MOST_RARE
@@ -94,7 +95,9 @@ _ENCODERS = {
     },
     "vectors": {"width": whole(0, sys.maxsize), "counted": FLAG, "id2word": optional(_WORDS)},
 }
-_ENCODERS = {kind: rules | {"language": optional(TEXT)} for kind, rules in _ENCODERS.items()}
+_STEMMER = Rule('"pystemmer" or "nltk"', lambda value: value in tuple(STEMMERS))
+_STEMMING = {"language": optional(TEXT), "stemmer": _STEMMER}
+_ENCODERS = {kind: rules | _STEMMING for kind, rules in _ENCODERS.items()}
 _ENCODERS["dense"] = {"width": whole(1, INT32), "text": optional(OBJECT)}
 _ENCODER = {"kind": Rule('"text", "vectors" or "dense"', lambda value: value in tuple(_ENCODERS))}
 # The other hyperparameters are the user's options, and `Settings` checks those.
@@ -166,7 +169,7 @@ _POSITION = {
 }
 # A version 1 file has none of these.
 _LATER = {"packed", "thinning", "shared_by", "former_labels", "pending", "dense", "dense_share"}
-_LATER |= {"perceptron", "rescore", "lead_weight", "reach", "untagged"}
+_LATER |= {"perceptron", "rescore", "lead_weight", "reach", "untagged", "stemmer"}
 _LATER |= {"documents", "drift", "kept", "seen", "familiarity", "reads_once"}
 
 

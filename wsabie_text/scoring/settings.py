@@ -1,13 +1,13 @@
 """The user's options, checked."""
 
-import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
 from wsabie_text._runtime.checks import checked_integer, checked_number
-from wsabie_text._runtime.languages import checked_language
+from wsabie_text._runtime.cores import usable_cores
+from wsabie_text._runtime.languages import FORMER_STEMMER, STEMMERS, checked_language
 from wsabie_text._runtime.spelling import spelt
 
 CHECKPOINT_EVERY = 60.0  # seconds
@@ -53,6 +53,7 @@ class Settings:
     optimizer: str = "adagrad"
     label_bias: bool = True
     language: str | None = None
+    stemmer: str = FORMER_STEMMER  # for what was saved without one; new models are given theirs
     min_count: int = 1
     weighting: str = "auto"
     workers: int | None = None
@@ -64,6 +65,7 @@ class Settings:
         _choice("algorithm", self.algorithm, "pooled", "classic")
         _choice("optimizer", self.optimizer, "adagrad", "sgd")
         _choice("weighting", self.weighting, "auto", "tfidf", "none")
+        _choice("stemmer", self.stemmer, *STEMMERS)
         checked_untagged(self.untagged)
         self.vector_size = checked_integer("vector_size", self.vector_size, 1, 65536)
         self.max_norm = checked_number("max_norm", self.max_norm, 1e-4, 1e4)
@@ -79,14 +81,11 @@ class Settings:
         if self.alpha is not None:
             self.alpha = checked_number("alpha", self.alpha, 1e-12)
         if self.language is not None:
-            self.language = checked_language(self.language)
+            self.language = checked_language(self.language, self.stemmer)
         if self.workers is not None:
             self.workers = checked_integer("workers", self.workers, 1, 1024)
 
     @property
     def threads(self) -> int:
         """`workers`, or the usable cores up to 8: more would mostly contend for the same rows."""
-        if self.workers is not None:
-            return self.workers
-        usable = getattr(os, "sched_getaffinity", None)
-        return min(8, len(usable(0)) if usable else os.cpu_count() or 1)
+        return self.workers or min(8, usable_cores())

@@ -69,14 +69,14 @@ def _encoder_for(
             return _suited(item, batch, settings, id2word), chain(seen, batches)
     if seen:
         raise ValueError("every document that has tags is empty")
-    return VectorEncoder(id2word, settings.language), batches
+    return VectorEncoder(id2word, settings.language, settings.stemmer), batches
 
 
 def _suited(
     item: Any, batch: Batch, settings: Settings, id2word: Mapping[int, str] | None
 ) -> Encoder:
     def for_text(text: Any) -> TextEncoder:
-        analyzer = Analyzer(settings.language, whole_tokens=not isinstance(text, str))
+        analyzer = Analyzer(settings.language, not isinstance(text, str), settings.stemmer)
         rich = settings.algorithm == "pooled"
         return TextEncoder(analyzer, pairs=rich, ngram=CHOOSE if rich else 0)
 
@@ -87,7 +87,7 @@ def _suited(
             return for_text(item)
         if settings.weighting != "tfidf" and settings.min_count == 1 and is_dense(batch.items):
             return DenseEncoder(as_array(item).size, None)
-    return VectorEncoder(id2word, settings.language)
+    return VectorEncoder(id2word, settings.language, settings.stemmer)
 
 
 class Parsed:
