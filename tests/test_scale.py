@@ -103,22 +103,22 @@ def test_ever_new_feature_ids_stay_within_the_budget(monkeypatch, caplog):
 
 def test_the_stem_cache_is_bounded_and_right():
     def stem(token):
-        return [token[:2], token[::-1] * 30, b""][int(token[1:]) % 3]
+        return [token[:2], token[::-1] * 30, token][int(token[1:]) % 3]
 
-    words = [b"w%d" % i for i in np.random.default_rng(0).integers(50, size=900)]
-    stems = Stems(stem, 20)
+    words = [b"w%d" % i for i in np.random.default_rng(0).integers(10**5, size=30_000)]
+    stems = Stems(lambda tokens: list(map(stem, tokens)), 20)
 
     stream, offsets = stems.replace(*tokenize([words[:400], [], words[400:]]))
 
-    expected = [stem(word) or word for word in words]
+    expected = [stem(word) for word in words]
     expected_stream, expected_offsets = tokenize([expected[:400], [], expected[400:]])
     assert (stream.tobytes(), list(offsets)) == (expected_stream.tobytes(), list(expected_offsets))
-    assert stems.size <= 20
+    assert stems.size <= 20 + 4096  # those that are stemmed together
 
 
 @pytest.mark.slow
 def test_threads_share_a_stem_cache_that_keeps_filling_up():
-    stems = Stems(lambda token: token[::-1], 20_000)
+    stems = Stems(lambda tokens: [token[::-1] for token in tokens], 20_000)
 
     def right(seed):
         words = [b"w%d" % i for i in np.random.default_rng(seed).integers(10**6, size=20_000)]

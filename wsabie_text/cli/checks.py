@@ -25,13 +25,17 @@ def as_shown(labels: "Labels", label: str | int) -> str:
 
 
 def warn_of_vectors(documents: Iterable[Document], model_input: str) -> Iterator[Document]:
-    """A text model accepts vectors of its own ids, but a file of vectors seldom has those."""
     documents = iter(documents)
     for first in documents:
-        if model_input == "text" and not isinstance(first.words, str):
-            logger.warning(
-                "the model reads text, but the file holds feature ids; the tags mean nothing "
-                "unless those ids come from the model's id2word"
-            )
+        warn_if_vector(first.words, model_input)
         yield first
         yield from documents
+
+
+def warn_if_vector(words: Any, model_input: str) -> None:
+    """A text model accepts vectors of its own ids, but a file of vectors seldom has those."""
+    if model_input == "text" and not isinstance(words, str):
+        logger.warning(
+            "the model reads text, but the file holds feature ids; the tags mean nothing "
+            "unless those ids come from the model's id2word"
+        )

@@ -60,8 +60,13 @@ def flush() -> None:
         _give_up(error)
 
 
+def as_json(value: Any) -> str:
+    text = str(value) if type(value) is int else _to_json(value)
+    return text if text.isprintable() else UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+
+
 def write_json(value: Any) -> None:
-    write(UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", _to_json(value)))
+    write(as_json(value))
 
 
 def write_table(rows: Iterable[Sequence[object]], indent: str = "") -> None:

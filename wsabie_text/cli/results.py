@@ -8,20 +8,22 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
-from wsabie_text._runtime.escaping import printable
+import orjson
+
+from wsabie_text._runtime.escaping import UNSAFE, printable
 from wsabie_text.cli import output
-from wsabie_text.formats import Document
 
 if TYPE_CHECKING:
     from wsabie_text.scoring.explanation import Explanation
 
 Label = str | int
-Tagged = tuple[Document, list[tuple[Label, float]]]
-Explain = Callable[[Document, Label], "Explanation"]
+Tagged = tuple[Any, Any, list[tuple[Label, float]]]  # a document's id, its words and its tags
+Explain = Callable[[Any, Label], "Explanation"]
 Name = Callable[[Label], str]
 
 OUTPUT_FORMATS = ("jsonl", "table", "csv", "tsv", "fasttext")
@@ -35,20 +37,35 @@ _CONTROLS = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 def write_jsonl(results: Iterable[Tagged], name: Name | None, explain: Explain | None) -> None:
-    for document, tags in results:
+    if not (name or explain):
+        _write_plain_jsonl(results)
+        return
+    for identifier, words, tags in results:
         scored: list[dict[str, Any]] = [{"label": label, "score": score} for label, score in tags]
         for tag in scored:
             if name:
                 tag["name"] = name(tag["label"]) or None
             if explain:
-                why = explain(document, tag["label"])
+                why = explain(words, tag["label"])
                 tag["bias"] = why.bias
                 if why.rescoring:
                     tag["rescoring"] = why.rescoring
                 if why.network:
                     tag["network"] = why.network
                 tag["words"] = [{"word": word, "contribution": share} for word, share in why]
-        output.write_json({"id": document.id, "tags": scored})
+        output.write_json({"id": identifier, "tags": scored})
+
+
+def _write_plain_jsonl(results: Iterable[Tagged]) -> None:
+    """The lines that `output.write_json` would give, several times as fast."""
+    opening = cache(lambda label: f'{{"label": {output.as_json(label)}, "score": ')
+    for identifier, _, tags in results:
+        # orjson finds the same digits as repr, but spells small numbers otherwise.
+        scored = ", ".join([
+            f"{opening(label)}{orjson.dumps(score).decode() if score >= 1e-4 else score}}}"
+            for label, score in tags
+        ])  # fmt: skip
+        output.write(f'{{"id": {output.as_json(identifier)}, "tags": [{scored}]}}')
 
 
 def _strongest(why: "Explanation") -> str:
@@ -67,15 +84,16 @@ def write_delimited(
 ) -> None:
     """One row a document, and one cell a label, so that no label needs to be taken apart."""
     columns = ["tag", "score"] + ["name"] * bool(name) + ["words"] * bool(explain)
+    label_cell = cache(_cell)
 
-    def cells(document: Document, tags: list[tuple[Label, float]]) -> Iterator[str]:
-        yield _cell(document.id)
+    def cells(identifier: Any, words: Any, tags: list[tuple[Label, float]]) -> Iterator[str]:
+        yield _cell(identifier)
         for label, score in tags:
-            yield from (_cell(label), f"{score:.6g}")
+            yield from (label_cell(label), f"{score:.6g}")
             if name:
                 yield _cell(name(label))
             if explain:
-                yield _cell(_strongest(explain(document, label)))
+                yield _cell(_strongest(explain(words, label)))
 
     rows: Iterable[list[str]] = (list(cells(*result)) for result in results)
     with tempfile.SpooledTemporaryFile(1 << 22, "w+", encoding="ascii") as waiting:
@@ -98,10 +116,9 @@ def write_delimited(
 
 def _cell(value: object) -> str:
     text = _text(value)
-    if sys.stdout.isatty():
-        text = printable(text)
-    elif not text.isprintable():
-        text = _CONTROLS.sub(lambda found: printable(found[0]), text)
+    if not text.isprintable():
+        unsafe = UNSAFE if sys.stdout.isatty() else _CONTROLS
+        text = unsafe.sub(lambda found: printable(found[0]), text)
     return "'" + text if _FORMULA.match(text) else text
 
 
@@ -111,11 +128,11 @@ def _text(value: object) -> str:
 
 def write_fasttext(results: Iterable[Tagged], prefix: str) -> None:
     """As ``fasttext predict-prob``. From the first id that is not its line's number, ids follow."""
-    numbered = True
-    for number, (document, tags) in enumerate(results, 1):
-        numbered &= document.id == number
-        line = " ".join(f"{prefix}{_token(label)} {score:.6g}" for label, score in tags)
-        output.write(line if numbered else f"{line}\t{printable(_text(document.id))}")
+    numbered, token = True, cache(_token)
+    for number, (identifier, _, tags) in enumerate(results, 1):
+        numbered &= identifier == number
+        line = " ".join(f"{prefix}{token(label)} {score:.6g}" for label, score in tags)
+        output.write(line if numbered else f"{line}\t{printable(_text(identifier))}")
 
 
 def _token(label: Label) -> str:
@@ -137,8 +154,8 @@ def write_table(
         row = f"{output.pad(name, id_width)}  {score:5}  {output.pad(label, label_width)}  "
         output.write((row + output.clip(text, max(screen - output.width(row), 20))).rstrip())
 
-    for position, (document, tags) in enumerate(results):
-        name, words = printable(document.id), document.words
+    for position, (identifier, words, tags) in enumerate(results):
+        name = printable(identifier)
         text = printable(" ".join(words[:1000].split())) if isinstance(words, str) else ""
         id_width = max(id_width, min(output.width(name), 40))
         if position == 0:
@@ -148,5 +165,5 @@ def write_table(
         for label, score in tags:
             write_row(name, f"{score:.3f}", printable(shown(label)), text)
             name = text = ""
-            if explain and (reasons := _strongest(explain(document, label))):
+            if explain and (reasons := _strongest(explain(words, label))):
                 output.write(" " * (id_width + 11) + printable(reasons))  # under the label

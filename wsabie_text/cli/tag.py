@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from wsabie_text.cli import output, results
-from wsabie_text.cli.checks import as_shown, warn_of_vectors
+from wsabie_text.cli.checks import as_shown, warn_if_vector, warn_of_vectors
 from wsabie_text.cli.cluster import connected, scheduler_option
 from wsabie_text.cli.measuring import checked_threshold
 from wsabie_text.cli.options import given, reading_options
 from wsabie_text.cli.progress import counted, reporting
 from wsabie_text.cli.results import Tagged
-from wsabie_text.formats import Document, read_corpus
+from wsabie_text.formats import Corpus, Document, read_corpus
 from wsabie_text.formats.corpus import with_options
 from wsabie_text.formats.document import Options
 
@@ -119,24 +119,26 @@ def tag(
             click.echo(f"{text.capitalize()}.", err=True)
         if names and not labels.vocabulary:
             raise ValueError("the model has no names for its labels; train it with --labels")
+        documents: Iterable[Document]
         if typed and reading["format"] in (None, "lines"):
             # Not read_corpus: a terminal has its own encoding, and reports its end only once.
             lines = enumerate(sys.stdin, 1)
-            documents = _flushing(Document(line.rstrip("\n"), [], n) for n, line in lines)
+            documents = (Document(line.rstrip("\n"), [], n) for n, line in lines)
         else:
-            corpus = with_options(read_corpus(files, **given(reading)), for_tagging=True)
-            documents = _flushing(warn_of_vectors(corpus, model.info()["input"]))
+            documents = corpus = with_options(
+                read_corpus(files, **given(reading)), for_tagging=True
+            )
         tagged: Iterable[Tagged]
         if typed:
             click.echo("Type one document a line. Ctrl-D ends.", err=True)
-            tagged = ((document, model.predict(document, **limits)) for document in documents)
+            tagged = _one_by_one(model, documents, limits)
         elif client is not None:
             from wsabie_text.distributed.tagging import tag_files
 
             found = tag_files(client, trained, corpus, trained.pipeline().selection(**limits))
-            tagged = counted("tagging", ((Document(None, [], id), tags) for id, tags in found))
+            tagged = counted("tagging", ((id, None, tags) for id, tags in found))
         else:
-            tagged = counted("tagging", _in_batches(model, documents, limits))
+            tagged = counted("tagging", _in_batches(model, corpus, limits))
         explainer = model.explain if explain else None
         namer = (lambda label: labels.concept(label).name) if names else None
         match output_format or ("table" if shown else "jsonl"):
@@ -152,22 +154,28 @@ def tag(
                 results.write_delimited(tagged, delimiter, most, namer, explainer)
 
 
-def _flushing(documents: Iterable[Document]) -> Iterator[Document]:
-    """Send the results so far before each wait for more input."""
-    for document in documents:
-        yield document
+def _one_by_one(
+    model: TaggingModel, documents: Iterable[Document], limits: dict[str, Any]
+) -> Iterator[Tagged]:
+    for document in warn_of_vectors(documents, model.info()["input"]):
+        yield document.id, document.words, model.predict(document, **limits)
         output.flush()
 
 
-def _in_batches(
-    model: TaggingModel, documents: Iterable[Document], limits: dict[str, Any]
-) -> Iterator[Tagged]:
-    waiting: deque[Document] = deque()
+def _in_batches(model: TaggingModel, corpus: Corpus, limits: dict[str, Any]) -> Iterator[Tagged]:
+    from wsabie_text.features import inputs
 
-    def remembered() -> Iterator[Document]:
-        for document in documents:
-            waiting.append(document)
-            yield document
+    waiting: deque[tuple[tuple[int, Any], Any]] = deque()
 
-    for tags in model.predict_many(remembered(), **limits):
-        yield waiting.popleft(), tags
+    def remembered() -> Iterator[inputs.Batch]:
+        for number, batch in enumerate(inputs.plain_batches(corpus)):
+            if number == 0:
+                warn_if_vector(batch.items[0], model.info()["input"])
+            waiting.extend(zip(batch.places, batch.items, strict=True))
+            yield batch
+            output.flush()  # the results so far, before a wait for more input
+
+    documents = inputs.Batched(remembered(), inputs.is_worth_reading_ahead(corpus))
+    for tags in model.predict_many(documents, **limits):
+        (_, name), words = waiting.popleft()
+        yield name, words, tags

@@ -14,7 +14,7 @@ from wsabie_text._runtime.checks import DocumentTypeError, DocumentValueError
 from wsabie_text._runtime.streams import is_one_shot, shown
 from wsabie_text.formats import Corpus, read_corpus
 from wsabie_text.formats.corpus import with_options
-from wsabie_text.formats.document import AllZero
+from wsabie_text.formats.document import AllZero, Run
 from wsabie_text.labels.keys import Aliases, Label, checked_tags
 
 logger = logging.getLogger(__name__)
@@ -63,6 +63,14 @@ class Batch:
         except (DocumentTypeError, DocumentValueError) as error:
             raise _named(error, self.name(len(results))) from None
         return results
+
+
+@dataclass(frozen=True)
+class Batched:
+    """Documents to be tagged that are in batches already."""
+
+    batches: Iterator[Batch]
+    may_read_ahead: bool
 
 
 def _name(number: int, identifier: Any) -> str:
@@ -141,6 +149,8 @@ def is_corpus(value: Any) -> bool:
 
 def is_worth_reading_ahead(documents: Any) -> bool:
     """Whether there may be several batches, and none can be waiting for an earlier one's tags."""
+    if isinstance(documents, Batched):
+        return documents.may_read_ahead
     if isinstance(documents, Corpus):
         return not any(map(is_one_shot, documents._locations))
     if is_sparse(documents):
@@ -288,14 +298,20 @@ def _batches(records: Iterable[tuple[Any, Any, Any]]) -> Iterator[Batch]:
 
 def _corpus_batches(corpus: Corpus) -> Iterator[Batch]:
     """`_batches` without the copying and the tests of type, for a reader's own documents."""
-    batch, size = Batch(), 0
-    for number, document in enumerate(corpus, 1):
-        item, tags = document
-        batch.items.append(item)
-        batch.tags.append(tags)
-        batch.places.append((number, document.id))
-        size += len(item)
-        if size >= _BATCH_SIZE or len(batch.items) == _BATCH_DOCUMENTS:
+    batch, size, number = Batch(), 0, 1
+    for found in corpus._each(keeps_runs=True):
+        if type(found) is Run:
+            batch.items += found.words
+            batch.tags += found.tags
+            batch.places += enumerate(found.ids, number)
+            size, number = size + sum(map(len, found.words)), number + len(found.words)
+        else:
+            item, tags = found
+            batch.items.append(item)
+            batch.tags.append(tags)
+            batch.places.append((number, found.id))
+            size, number = size + len(item), number + 1
+        if size >= _BATCH_SIZE or len(batch.items) >= _BATCH_DOCUMENTS:
             yield batch
             batch, size = Batch(), 0
     if batch.items:
@@ -304,6 +320,8 @@ def _corpus_batches(corpus: Corpus) -> Iterator[Batch]:
 
 def plain_batches(documents: Any) -> Iterator[Batch]:
     """Batches of documents to be tagged. Tags that they carry are ignored."""
+    if isinstance(documents, Batched):
+        return documents.batches
     if isinstance(documents, Corpus):
         return _corpus_batches(documents)
     return _batches(

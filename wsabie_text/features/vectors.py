@@ -136,7 +136,9 @@ class VectorEncoder:
     kind = input = "vectors"
     dense = None
 
-    def __init__(self, id2word: Mapping[int, str] | None, language: str | None, stemmer: str) -> None:
+    def __init__(
+        self, id2word: Mapping[int, str] | None, language: str | None, stemmer: str
+    ) -> None:
         # A copy, because filtering a Dictionary renumbers its words.
         self.id2word = None if id2word is None else {int(i): str(w) for i, w in id2word.items()}
         self.analyzer = Analyzer(language, whole_tokens=True, stemmer=stemmer)

@@ -20,6 +20,7 @@ from wsabie_text.formats.document import (
     Format,
     Options,
     RowError,
+    Run,
     reading,
 )
 from wsabie_text.formats.report import Report
@@ -145,11 +146,15 @@ class Corpus:
         return part
 
     def __iter__(self) -> Iterator[Document]:
+        return self._each(keeps_runs=False)
+
+    def _each(self, *, keeps_runs: bool) -> Iterator[Any]:
+        """The documents, of which some may come together as a `Run`."""
         for location, name in zip(self._locations, self._names, strict=True):
             with reading(name):
-                yield from self._read(location, Report(name))
+                yield from self._read(location, Report(name), keeps_runs)
 
-    def _read(self, location: str, report: Report) -> Iterator[Document]:
+    def _read(self, location: str, report: Report, keeps_runs: bool) -> Iterator[Any]:
         if location in self._used_up:
             raise FileError(
                 "this stream can be read only once, and it has been; "
@@ -161,7 +166,13 @@ class Corpus:
         with open_parser(location, self._options, report.warn) as parser:
             parse, text = parser.parse, parser.source if isinstance(parser.source, Text) else None
             try:
-                for number, row in parser.rows():
+                for number, row in parser.rows_or_runs():
+                    if type(row) is Run:
+                        labelled = labelled or any(row.tags)
+                        for item in [row] if keeps_runs else map(Document, *row):
+                            good += len(row.words) if keeps_runs else 1
+                            yield item
+                        continue
                     try:
                         document = parse(row, number)
                         if document[1]:

@@ -30,14 +30,27 @@ def decoded(reader: Reader, encoding: str) -> Iterator[str]:
     return codecs.iterdecode(iter(lambda: reader.read(1 << 16), b""), encoding, errors)
 
 
+def has_undecoded(text: str) -> bool:
+    try:
+        if not text.isascii():
+            text.encode()  # many times quicker than the search
+    except UnicodeEncodeError:
+        return bool(UNDECODED.search(text))
+    return False
+
+
 def or_windows_1252(texts: Iterable[str], warn: Warn, remedy: str) -> Iterator[str]:
     """Read the lines that were not valid UTF-8 again, unless they are damage in UTF-8 text."""
     valid = invalid = western = foreign = 0
     for text in texts:
+        undecoded = 0
         if not text.isascii():
-            valid += len(text.encode(errors="surrogateescape")) - len(text)
-            invalid += len(UNDECODED.findall(text))
-        if invalid <= valid or not UNDECODED.search(text):
+            try:
+                valid += len(text.encode()) - len(text)
+            except UnicodeEncodeError:
+                valid += len(text.encode(errors="surrogateescape")) - len(text)
+                invalid += (undecoded := len(UNDECODED.findall(text)))
+        if invalid <= valid or not undecoded:
             yield text
             continue
         lines, example = re.split("([\r\n])", text), None

@@ -1,6 +1,6 @@
 """What every format shares: the document, the options, the errors and the parser's interface."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -77,6 +77,14 @@ class Document(tuple):
         return f"Document(words={self.words!r}, tags={self.tags!r}, id={self.id!r})"
 
 
+class Run(NamedTuple):
+    """Sound documents that follow each other, by column. Their `words` are raw text."""
+
+    words: list[str]
+    tags: list[list]
+    ids: Sequence[Any]
+
+
 class Options(NamedTuple):
     """The arguments of `read_corpus`, and what the documents are wanted for."""
 
@@ -110,6 +118,10 @@ class Format:
     def rows(self) -> Iterator[tuple[int, Any]]:
         """Yield each row with its number. May raise `FileError`."""
         return enumerate(self.source.lines(), 1)
+
+    def rows_or_runs(self) -> Iterator[tuple[int, Any]]:
+        """`rows`, of which a format may parse many at once and give them as a `Run`."""
+        return self.rows()
 
     def parse(self, row: Any, number: int) -> Document:
         """Turn a row into a document, or raise `RowError`."""

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
+from itertools import chain
+from operator import itemgetter
 from typing import Any
 
 from wsabie_text._runtime.spelling import spelt
 from wsabie_text.formats.columns import Columns, Names
-from wsabie_text.formats.document import Document, Format, Options, RowError, Warn
-from wsabie_text.formats.tags import TagReader, is_missing
+from wsabie_text.formats.document import Document, Format, Options, RowError, Run, Warn
+from wsabie_text.formats.tags import TagReader, are_clean, is_missing
 
 _MOST_LAYOUTS = 1024
 
@@ -48,6 +50,30 @@ class Records(Format):
         return Document(
             text, tags, given if type(given) is str or not is_missing(given) else number
         )
+
+    def run_of(self, records: list[Any], number: int) -> Run | None:
+        """The records from `number` on, if all have one known layout and need no cleaning."""
+        if self._paths or {*map(type, records)} != {dict}:
+            return None
+        names, *others = {*map(tuple, records)}
+        if others or names not in self._layouts:
+            return None
+
+        def column(name: str) -> list[Any]:
+            return list(map(itemgetter(name), records))
+
+        text_names, readers, id_name = self._layouts[names]
+        first, *rest = parts = list(map(column, text_names))
+        tags = column(readers[0][0]) if readers else [[] for _ in records]
+        ids = range(number, number + len(records)) if id_name is None else column(id_name)
+        if {*map(type, chain(*parts))} != {str} or not {*map(type, ids)} <= {str, int}:
+            return None
+        if readers and (len(readers) > 1 or not are_clean(tags)):
+            return None
+        texts = (
+            ["\n".join(filter(None, own)) for own in zip(*parts, strict=True)] if rest else first
+        )
+        return Run(texts, tags, ids)
 
     def blank(self, record: Any, number: int) -> Document:
         if type(record) is dict and (found := Names(list(record)).choose(self.options).id):

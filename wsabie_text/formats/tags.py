@@ -4,11 +4,12 @@ import html
 import re
 import unicodedata
 from collections.abc import Callable, Iterable
+from itertools import chain
 from typing import Any
 
 from wsabie_text._runtime.spelling import spelt
 from wsabie_text.formats.columns import folded
-from wsabie_text.formats.document import FileError, Options, RowError, Warn
+from wsabie_text.formats.document import MOST_TAGS, FileError, Options, RowError, Warn
 from wsabie_text.formats.notations import listed
 
 # A label may well hold a later one of these where an earlier one separates: "Cookery, French; Tea".
@@ -32,6 +33,20 @@ def clean_label(label: str) -> str:
     if not label.isascii():
         label = _NO_BREAK.sub(" ", unicodedata.normalize("NFC", label)).strip(_PADDING)
     return label.strip()
+
+
+def are_clean(values: list[Any]) -> bool:
+    """Whether these are lists of labels that `TagReader.read` would leave as they are."""
+    if {*map(type, values)} != {list}:
+        return False
+    labels = list(chain.from_iterable(values))
+    if (kinds := {*map(type, labels)}) == {str}:
+        clean = str.strip if "".join(labels).isascii() else clean_label
+        if not all(labels) or list(map(clean, labels)) != labels:
+            return False
+    elif not kinds <= {int}:
+        return False
+    return sum(map(len, map(set, values))) == len(labels) <= MOST_TAGS
 
 
 def uris(text: str) -> list[str]:

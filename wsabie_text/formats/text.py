@@ -7,7 +7,13 @@ from itertools import chain
 
 from wsabie_text._runtime.spelling import spelt
 from wsabie_text._runtime.streams import DamagedStreamError, Reader
-from wsabie_text.formats.decoding import UNDECODED, decoded, encoding_of, or_windows_1252
+from wsabie_text.formats.decoding import (
+    UNDECODED,
+    decoded,
+    encoding_of,
+    has_undecoded,
+    or_windows_1252,
+)
 from wsabie_text.formats.document import LONGEST_ROW, SAMPLE_ROWS, FileError, RowError, Warn
 
 _LOOK_AHEAD = 1 << 20  # characters, for a sample and in search of an LF
@@ -63,7 +69,7 @@ class Text:
                     break
             else:
                 head = "".join(self._ahead)
-            self.sampled = list(_lines([head]))
+            self.sampled = list(chain.from_iterable(_blocks([head])))
         return self.sampled
 
     def chunks(self) -> Iterator[str]:
@@ -73,7 +79,13 @@ class Text:
 
     def lines(self, *, any_end: bool = False) -> Iterator[str]:
         """Each line, without its end, as soon as it has arrived. With `any_end`, CR is one."""
-        return _lines(_translated(self.chunks()) if any_end else self.chunks())
+        return chain.from_iterable(
+            _blocks(_translated(self.chunks()) if any_end else self.chunks())
+        )
+
+    def blocks(self) -> Iterator[list[str]]:
+        """The `lines` that arrive together."""
+        return _blocks(self.chunks())
 
     def check(self, text: str) -> None:
         """Raise `RowError` if this part of the text holds a byte that could not be decoded."""
@@ -90,8 +102,7 @@ class Text:
             for text in texts:
                 lf += text.count("\n")
                 cr += 0 if lf else text.count("\r")
-                if not text.isascii() and UNDECODED.search(text):
-                    self.damaged = True
+                self.damaged = self.damaged or has_undecoded(text)
                 yield text
         except UnicodeDecodeError as error:
             before = error.object[: error.start].decode(error.encoding, "replace")
@@ -101,7 +112,7 @@ class Text:
             raise FileError(f"{error}; copy the file again", (lf or cr) + 1) from error
 
 
-def _lines(texts: Iterable[str]) -> Iterator[str]:
+def _blocks(texts: Iterable[str]) -> Iterator[list[str]]:
     count = size = 0
     unfinished: list[str] = []
     for text in texts:
@@ -122,11 +133,11 @@ def _lines(texts: Iterable[str]) -> Iterator[str]:
         # Files joined with cat have a byte-order mark wherever one of them starts.
         if "\r" in text or "\ufeff" in text:
             lines = [line.rstrip("\r").lstrip("\ufeff") for line in lines]
-        yield from lines
+        yield lines
         count += len(lines)
     # Ctrl-Z is the end-of-file mark that Windows' copy command appends.
     if last := "".join(unfinished).lstrip("\ufeff").rstrip("\r\x1a"):
-        yield last
+        yield [last]
 
 
 def _translated(texts: Iterable[str]) -> Iterator[str]:
