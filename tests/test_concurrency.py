@@ -42,7 +42,7 @@ def our_threads():
 def test_ctrl_c_in_any_stage_leaves_no_thread_and_a_model_that_trains(recipes, workers, ctrl_c):
     """The signal comes as the main thread first enters each of training's functions."""
     options = {"workers": workers, "epochs": 1, "vector_size": 8}
-    stages = """parse _count_shard encoded feature_totals strongest_labels without start run
+    stages = """_spooled _count_shard encoded feature_totals strongest_labels without start run
         ranking calibrate blended directions measure_centroids"""
 
     for stage in stages.split():

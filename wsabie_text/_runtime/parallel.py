@@ -31,12 +31,18 @@ def thread_pool(workers: int, *, join: bool = True) -> Iterator[ThreadPoolExecut
 
 
 def in_order(
-    function: Callable[[Item], Result], items: Iterable[Item], workers: int, *, join: bool = True
+    function: Callable[[Item], Result],
+    items: Iterable[Item],
+    workers: int,
+    *,
+    join: bool = True,
+    in_turn: bool = False,
 ) -> Iterator[Result]:
     """`map` on several threads, a few items ahead. Only the calling thread touches `items`.
 
     If `items` fails, the results of its earlier items come first. No thread outlives the
     iterator, unless `join` is False, which is for a function that may block and not `give_way`.
+    `in_turn` makes the calls one after another, on one thread beside the caller's.
     """
     if workers == 1:
         yield from map(function, items)
@@ -49,7 +55,7 @@ def in_order(
         # A forked child may go on with this iterator, but it has none of the threads.
         return future.result() if os.getpid() == process else function(item)
 
-    with thread_pool(workers, join=join) as pool:
+    with thread_pool(1 if in_turn else workers, join=join) as pool:
         while True:
             try:
                 item = next(source)

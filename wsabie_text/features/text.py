@@ -2,7 +2,7 @@
 
 import codecs
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from itertools import pairwise
 from math import log
@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from wsabie_text._kernels.rows import emphasise, project, weigh
+from wsabie_text._kernels.stopping import give_way
 from wsabie_text._kernels.tables import Rows, stacked
 from wsabie_text._kernels.vocabulary import Counter, Index, Kind, select
 from wsabie_text._runtime.forking import lazy
@@ -62,6 +63,7 @@ class TextEncoder:
     lead_weight, reach = 0.0, 0
     reads_once = False  # whether a text that is repeated counts as the text; not in older models
     _warned = False
+    _ahead: "Tally | None" = None
 
     def __init__(self, analyzer: Analyzer, *, pairs: bool = False, ngram: int = 0) -> None:
         self.analyzer, self.pairs, self.ngram = analyzer, pairs, ngram
@@ -92,9 +94,15 @@ class TextEncoder:
     def parse(self, batch: Batch) -> Tokens:
         return self.analyzer.stream(batch.map(self.analyzer.prepare))
 
+    def count_ahead(self) -> Callable[[Tokens], None]:
+        """A function to call with all documents in turn, which spares `fit` its first survey."""
+        self._ahead = Tally(self.pairs, max(self.ngram, 0))
+        return self._ahead.add
+
     def fit(self, survey: Survey, *, min_count: int, weighting: str) -> None:
         choosing, self.ngram = self.ngram == CHOOSE, max(self.ngram, 0)
-        features, documents = self._counted(survey)
+        features, documents = self._ahead.counted() if self._ahead else self._counted(survey)
+        self._ahead = None
         if choosing and (ngram := _ngram_for(features)):
             self.ngram = ngram
             features, documents = self._counted(survey)
@@ -393,15 +401,30 @@ def _documents_needed(kinds: np.ndarray, min_count: int) -> np.ndarray:
     return np.where(kinds == Kind.WORD, min_count, 2 if min_count == 1 else min_count)
 
 
+class Tally:
+    """In how many of the documents so far each feature occurs. For one thread at a time."""
+
+    def __init__(self, pairs: bool, ngram: int) -> None:
+        nothing = np.empty(0, np.uint8)
+        self._counter = Counter(nothing, np.zeros(1, np.int64), nothing, np.empty(0, np.int32))
+        self._pairs, self._ngram, self.documents = pairs, ngram, 0
+
+    def add(self, tokens: Tokens) -> None:
+        self._counter.add(*tokens.whole, self._pairs, self._ngram)
+        self._counter = _within_budget(self._counter)
+        self.documents += len(tokens)
+
+    def counted(self) -> tuple[Counted, int]:
+        return self._counter.features(), self.documents
+
+
 def _count_shard(parsed: Iterable[Tokens], pairs: bool, ngram: int) -> tuple[Counted, int]:
-    nothing = np.empty(0, np.uint8)
-    counter, documents = Counter(nothing, np.zeros(1, np.int64), nothing, np.empty(0, np.int32)), 0
+    tally = Tally(pairs, ngram)
     for tokens in parsed:
-        counter.add(*tokens.whole, pairs, ngram)
-        counter = _within_budget(counter)
-        documents += len(tokens)
-        report_progress("counting n-grams" if ngram else "counting words", documents, None)
-    return counter.features(), documents
+        give_way()
+        tally.add(tokens)
+        report_progress("counting n-grams" if ngram else "counting words", tally.documents, None)
+    return tally.counted()
 
 
 def _within_budget(counter: Counter) -> Counter:

@@ -6,6 +6,7 @@ plain counting in a sample of the corpus says about held-out documents of that s
 
 import logging
 from collections.abc import Callable
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -13,6 +14,7 @@ import numpy as np
 from wsabie_text._kernels.merging import added
 from wsabie_text._kernels.rows import fingerprints
 from wsabie_text._kernels.tables import Rows
+from wsabie_text._runtime.parallel import in_order
 from wsabie_text.evaluation import metrics
 from wsabie_text.features.encoder import Encoder
 from wsabie_text.features.inputs import Batch
@@ -54,7 +56,7 @@ def prepare_for_long_texts(
         return
     sampled = Labels(vocabulary=labels.vocabulary)
     tags = Rows(*sampled.add(tags for part in parts for tags in part[1]), None, len(sampled))
-    plain, *others = _qualities(text, tokens, tags, sampled, settings.seed)
+    plain, *others = _qualities(text, tokens, tags, sampled, settings)
     if len(plain) >= _FEWEST_JUDGED:
         for weight, doubt, lead, middle in zip(
             _WEIGHTS, _DOUBTS, others[::2], others[1::2], strict=True
@@ -67,33 +69,44 @@ def prepare_for_long_texts(
 
 
 def _qualities(
-    encoder: TextEncoder, tokens: Tokens, tags: Rows, labels: Labels, seed: int
+    encoder: TextEncoder, tokens: Tokens, tags: Rows, labels: Labels, settings: Settings
 ) -> np.ndarray:
     """`Ranking.qualities` of the documents with a body, each half judged by the other.
 
     The first row is of the plain texts. Then, for each weight, come leads and middles.
     """
-    rows, leads = encoder.thinned(tokens), encoder.weighed(tokens.leads(tokens.has_body))
-    middles = encoder.weighed(tokens.middles())
     texts = [""] * len(labels) if labels.vocabulary is None else labels.texts()
-    names = encoder.weighed(encoder.parse(Batch.of(texts)).whole)
+    workers = settings.threads
+    jobs = [
+        lambda: encoder.thinned(tokens),
+        lambda: encoder.weighed(tokens.leads(tokens.has_body)),
+        lambda: encoder.weighed(tokens.middles()),
+        lambda: encoder.weighed(encoder.parse(Batch.of(texts)).whole),
+    ]
+    rows, leads, middles, names = in_order(lambda job: job(), jobs, workers)
     blank = np.zeros((len(labels), 1), np.float32)
-    is_first, found = fingerprints(rows, seed) < 0.5, [np.empty((1 + 2 * len(_WEIGHTS), 0))]
+    is_first, found = (
+        fingerprints(rows, settings.seed) < 0.5,
+        [np.empty((1 + 2 * len(_WEIGHTS), 0))],
+    )
     for half in (is_first, ~is_first):
         held, rest = np.flatnonzero(half & tokens.has_body), np.flatnonzero(~half)
         if not (len(held) and len(rest)) or found[-1].shape[1] >= _ENOUGH_JUDGED:
             continue
         known = rows.take(rest)
-        engine = LocalEngine(EncodedCorpus(known.where(known.values > 0), tags.take(rest)))
+        engine = LocalEngine(EncodedCorpus(known.where(known.values > 0), tags.take(rest)), workers)
         counts = Cooccurrence.build(engine, names, _LABELS_PER_FEATURE)
         sparse = counts.shared.with_values(counts.share + counts.centroid + 0.5 * counts.named)
         ranker = Ranker(lambda part: np.zeros((len(part), 1), "f4"), blank, blank[:, 0], sparse)
-        truth, whole, qualities = tags.take(held), rows.take(held), []
-        for weight, part in [(0, leads), *product(_WEIGHTS, (leads, middles))]:
-            more = part.take(held)
-            mixed = added(whole, more.with_values(weight * more.values), rows.width)
-            ids, scores = ranker.top(mixed, _DEPTH)
-            hits = metrics.hits(ids, (truth.indptr, truth.ids))
-            qualities.append(Ranking(ids, scores, hits).qualities)
-        found.append(np.array(qualities))
+        judge = partial(_judged, ranker, rows.take(held), tags.take(held))
+        parts = leads.take(held), middles.take(held)
+        trials = [(0, parts[0]), *product(_WEIGHTS, parts)]
+        found.append(np.array(list(in_order(judge, trials, workers))))
     return np.hstack(found)
+
+
+def _judged(ranker: Ranker, whole: Rows, truth: Rows, trial: tuple[float, Rows]) -> np.ndarray:
+    weight, more = trial
+    mixed = added(whole, more.with_values(weight * more.values), whole.width)
+    ids, scores = ranker.top(mixed, _DEPTH)
+    return Ranking(ids, scores, metrics.hits(ids, (truth.indptr, truth.ids))).qualities

@@ -161,13 +161,11 @@ def _scan(
     vocabulary: Vocabulary | None,
     folder: Folder,
 ) -> Scanned:
-    parsed = reading.Parsed(batches, settings, id2word, folder)
+    parsed = reading.Parsed(batches, settings, id2word, folder, is_whole=True)
     reading.check_tagged(parsed.documents, parsed.untagged)
     encoder, labels = parsed.encoder, parsed.labels
     reading.check_labels(labels, parsed.documents)
-    reading.learn_features(
-        encoder, lambda count: [count(parsed.spool)], labels, settings, vocabulary
-    )
+    reading.learn_features(encoder, parsed.survey, labels, settings, vocabulary)
     prepare_for_long_texts(encoder, labels, settings, lambda: [parsed.sample(*MOST_SAMPLED)])
     corpus = parsed.encoded(encoder, labels, settings.threads)
     return encoder, labels, LocalEngine(corpus, settings.threads, folder)

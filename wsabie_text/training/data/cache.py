@@ -4,6 +4,7 @@ import mmap
 import os
 import pickle
 import tempfile
+import threading
 import weakref
 from array import array
 from collections.abc import Iterator
@@ -75,13 +76,14 @@ def scratch_array(size: int, dtype: type, folder: Folder) -> np.ndarray:
 
 
 class Spool:
-    """Objects that are written once, and then read as often as needed, by one thread at a time.
+    """Objects that are written once, and then read as often as needed, by any thread.
 
     They are pickled. Only this process can reach the file.
     """
 
     def __init__(self, folder: Folder) -> None:
         self._file, self._offsets = ArrayFile(folder), array("q", [0])
+        self._reading = threading.Lock()
 
     def __len__(self) -> int:
         return len(self._offsets) - 1
@@ -94,8 +96,10 @@ class Spool:
         self._offsets.extend(accumulate(map(len, pickles), initial=self._offsets.pop()))
 
     def __getitem__(self, number: int) -> Any:
-        self._file.handle.seek(start := self._offsets[number])
-        return pickle.loads(self._file.handle.read(self._offsets[number + 1] - start))
+        with self._reading:
+            self._file.handle.seek(start := self._offsets[number])
+            data = self._file.handle.read(self._offsets[number + 1] - start)
+        return pickle.loads(data)
 
     def __iter__(self) -> Iterator[Any]:
         return map(self.__getitem__, range(len(self)))

@@ -1,7 +1,9 @@
 """Reading a corpus, once: learning its vocabulary and labels, and encoding it."""
 
 import logging
-from collections.abc import Iterable, Iterator, Mapping
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from contextlib import closing
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
@@ -30,6 +32,7 @@ from wsabie_text.training.data.corpus import Counts, EncodedCorpus
 logger = logging.getLogger(__name__)
 
 _FEWEST_SAMPLED = 60  # documents, however long they are
+_MOST_SURVEYING = 4  # threads; each has a table of its own, and one thread merges them
 
 Sample = tuple[Tokens, list[list[Label]]]  # texts and their tags
 
@@ -100,16 +103,39 @@ class Parsed:
         id2word: Mapping[int, str] | None,
         folder: Folder,
         encoder: Encoder | None = None,
+        *,
+        is_whole: bool = False,
     ) -> None:
+        """If a new model's corpus `is_whole` here, words are counted as they are read."""
         self.spool, self._tags, self._folder = Spool(folder), Spool(folder), folder
         self.labels, source = Labels(), Tagged(batches, settings.untagged)
         tagged = iter(source)
         if encoder is None:
             encoder, tagged = _encoder_for(tagged, settings, id2word)
         self.encoder, self._size, self.documents = encoder, 0, 0
-        for batch in tagged:
-            self.add(encoder.parse(batch), self.labels.add(batch.tags))
+        self._workers, count = 1, lambda parsed: None
+        if is_whole and isinstance(encoder, TextEncoder):
+            self._workers, count = settings.threads, encoder.count_ahead()
+        with closing(self._spooled(tagged)) as parsed:
+            deque(in_order(count, parsed, self._workers, in_turn=True), maxlen=0)
         self.untagged = source.untagged
+
+    def _spooled(self, batches: Iterable[Batch]) -> Generator[Any, None, None]:
+        def parse(batch: Batch) -> tuple[Any, list[list[Label]]]:
+            return self.encoder.parse(batch), batch.tags
+
+        # In turn, so that a model keeps the same stems however many workers it has.
+        for parsed, tags in in_order(parse, batches, self._workers, in_turn=True):
+            self.add(parsed, self.labels.add(tags))
+            yield parsed
+
+    def survey(self, count: Callable[[Iterable[Any]], Any]) -> list[Any]:
+        """A `Survey`, with a stretch of the documents for each thread."""
+        threads = min(self._workers, _MOST_SURVEYING, len(self.spool))
+        if threads < 2:
+            return [count(self.spool)]
+        stretches = np.array_split(range(len(self.spool)), threads)
+        return list(in_order(count, (map(self.spool.__getitem__, s) for s in stretches), threads))
 
     def add(self, parsed: Any, tags: tuple[np.ndarray, np.ndarray]) -> None:
         self.spool.append(parsed)
