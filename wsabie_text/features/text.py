@@ -105,7 +105,8 @@ class TextEncoder:
         self._ahead = None
         if choosing and (ngram := _ngram_for(features)):
             self.ngram = ngram
-            features, documents = self._counted(survey)
+            # Pairs are most of a table, and those are counted already.
+            features = _with_pairs(self._counted(survey, pairs=False)[0], features)
         if min_count > 1:
             words = np.flatnonzero((features[2] == Kind.WORD) & (features[3] < min_count))
             self._count_on(features, words[-MOST_RARE:], min_count)
@@ -152,8 +153,8 @@ class TextEncoder:
         if weighting != "none":
             self.idf = inverse_frequencies(counts, documents) * _KIND_WEIGHTS[self.kinds]
 
-    def _counted(self, survey: Survey) -> tuple[Counted, int]:
-        shards = survey(partial(_count_shard, pairs=self.pairs, ngram=self.ngram))
+    def _counted(self, survey: Survey, *, pairs: bool = True) -> tuple[Counted, int]:
+        shards = survey(partial(_count_shard, pairs=pairs and self.pairs, ngram=self.ngram))
         if len(shards) == 1:
             return shards[0]
         counter = Counter(*shards[0][0])
@@ -425,6 +426,14 @@ def _count_shard(parsed: Iterable[Tokens], pairs: bool, ngram: int) -> tuple[Cou
         tally.add(tokens)
         report_progress("counting n-grams" if ngram else "counting words", tally.documents, None)
     return tally.counted()
+
+
+def _with_pairs(features: Counted, other: Counted) -> Counted:
+    pairs = np.flatnonzero(other[2] == Kind.PAIR)
+    text, offsets = select(other[0], other[1], pairs)
+    more = text, offsets[1:] + len(features[0]), other[2][pairs], other[3][pairs]
+    text, offsets, kinds, counts = map(np.concatenate, zip(features, more, strict=True))
+    return text, offsets, kinds, counts
 
 
 def _within_budget(counter: Counter) -> Counter:
