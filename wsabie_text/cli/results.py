@@ -30,6 +30,7 @@ OUTPUT_FORMATS = ("jsonl", "table", "csv", "tsv", "fasttext")
 
 _MOST_RAISING, _MOST_LOWERING = 3, 2  # words in a cell
 _MOST_MEASURED = 10_000  # labels, for the width of their column
+_LEAST_WITHOUT_EXPONENT = 1e-4  # in Python's spelling of a number
 
 # What a spreadsheet would compute. A negative number is only a number.
 _FORMULA = re.compile(r"(?!-\d+(\.\d+)?\Z)(\s*[=+\-@＝＋－＠]|[\t\r])")
@@ -37,10 +38,10 @@ _CONTROLS = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 def write_jsonl(results: Iterable[Tagged], name: Name | None, explain: Explain | None) -> None:
-    if not (name or explain):
-        _write_plain_jsonl(results)
-        return
     for identifier, words, tags in results:
+        if not (name or explain) and (plain := _plain_tags(tags)):
+            output.write(f'{{"id": {output.as_json(identifier)}, "tags": {plain}}}')
+            continue
         scored: list[dict[str, Any]] = [{"label": label, "score": score} for label, score in tags]
         for tag in scored:
             if name:
@@ -56,16 +57,16 @@ def write_jsonl(results: Iterable[Tagged], name: Name | None, explain: Explain |
         output.write_json({"id": identifier, "tags": scored})
 
 
-def _write_plain_jsonl(results: Iterable[Tagged]) -> None:
-    """The lines that `output.write_json` would give, several times as fast."""
-    opening = cache(lambda label: f'{{"label": {output.as_json(label)}, "score": ')
-    for identifier, _, tags in results:
-        # orjson finds the same digits as repr, but spells small numbers otherwise.
-        scored = ", ".join([
-            f"{opening(label)}{orjson.dumps(score).decode() if score >= 1e-4 else score}}}"
-            for label, score in tags
-        ])  # fmt: skip
-        output.write(f'{{"id": {output.as_json(identifier)}, "tags": [{scored}]}}')
+def _plain_tags(tags: list[tuple[Label, float]]) -> str | None:
+    """The list as `output.as_json` spells it, only sooner. None where orjson would differ."""
+    if not tags or tags[-1][1] < _LEAST_WITHOUT_EXPONENT:
+        return None
+    try:  # No string holds a raw line break, so indenting marks where the names of fields belong.
+        pairs = orjson.dumps(tags, option=orjson.OPT_INDENT_2).decode()[10:-6]
+    except orjson.JSONEncodeError:  # a label is a huge integer, or has a lone surrogate
+        return None
+    pairs = pairs.replace("\n  ],\n  [\n    ", '}, {"label": ').replace(",\n    ", ', "score": ')
+    return f'[{{"label": {pairs}}}]' if pairs.isprintable() else None
 
 
 def _strongest(why: "Explanation") -> str:
