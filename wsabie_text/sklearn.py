@@ -10,12 +10,12 @@ import numpy as np
 from scipy import sparse
 from scipy.special import logit
 
+from wsabie_text._runtime.languages import DEFAULT_STEMMER, FORMER_STEMMER
 from wsabie_text._runtime.streams import Location
 from wsabie_text.base import trained_model
 from wsabie_text.features.inputs import is_text
 from wsabie_text.formats.document import AllZero
 from wsabie_text.labels.keys import Label
-from wsabie_text._runtime.languages import DEFAULT_STEMMER, FORMER_STEMMER
 from wsabie_text.model import Wsabie
 from wsabie_text.scoring.settings import Settings
 

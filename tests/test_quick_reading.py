@@ -1,0 +1,139 @@
+"""The quick routes from a file to a model, and to lines of tags, give what the plain ones do."""
+
+import json
+
+import pytest
+from generated import topics
+
+from wsabie_text import Wsabie, read_corpus
+from wsabie_text._runtime.cores import cpu_quota
+from wsabie_text.cli import output, results
+from wsabie_text.features.inputs import plain_batches
+from wsabie_text.formats.corpus import with_options
+from wsabie_text.formats.document import Run
+from wsabie_text.formats.jsonl import JsonLines
+
+USUAL = '{"id": "a", "text": "tea", "tags": ["x", "y"], "more": 0}'
+ODD_VALUES = {
+    '"a"': ["7", "-0", "1.0", "NaN", "null", "true", str(2**64), str(-(2**63) - 1), '"\\ud800"'],
+    '"tea"': ["null", "1984", '["a", "b"]', '"a\tb"', '"\\udc80"', '"caf\udce9"', "{}", '""'],
+    '["x", "y"]': [
+        *("[]", "null", '"x|y"', '["x", "x"]', '[" x"]', '["x", ""]', "[0, 1, 0]", "[1, true]"),
+        *('["e\\u0301"]', '["a\\u00a0b"]', "[2.0]", f"[{10**30}]", '[{"uri": "x"}]', '[["x"]]'),
+    ],
+    "0": ["Infinity", "1e999", "9" * 5000, "[" * 1010 + "]" * 1010, '0, "text": "again"'],
+}
+ODD_LINES = [
+    *(USUAL.replace(usual, odd) for usual, values in ODD_VALUES.items() for odd in values),
+    *("", " ", "[1]", "{", USUAL + ",", USUAL + USUAL, '{"text": "few"}', '{"tags": ["x"]}'),
+]
+
+
+def both_ways(corpus, monkeypatch, caplog):
+    """What is read and logged with runs, and row by row."""
+
+    def read():
+        caplog.clear()
+        batches = [
+            (*document, *place)
+            for batch in plain_batches(corpus)
+            for *document, place in zip(batch.items, batch.tags, batch.places, strict=True)
+        ]
+        return [*map(repr, [*corpus, *batches]), *caplog.messages]
+
+    caplog.set_level("INFO")
+    assert Run in map(type, corpus._each(keeps_runs=True))
+    quick = read()
+    monkeypatch.setattr(JsonLines, "rows_or_runs", JsonLines.rows)
+    return quick, read()
+
+
+@pytest.mark.parametrize("for_tagging", [False, True])
+def test_an_odd_line_among_usual_ones_is_read_as_it_is_alone(
+    tmp_path, monkeypatch, caplog, for_tagging
+):
+    monkeypatch.setattr("wsabie_text.formats.jsonl._LONGEST_RUN", 3)
+    lines = [line for odd in ODD_LINES for line in [*[USUAL] * 7, odd]]
+    (path := tmp_path / "odd.jsonl").write_bytes(
+        "\n".join([USUAL.replace("tea", "théière"), *lines]).encode(errors="surrogateescape")
+    )
+    corpus = with_options(read_corpus(path), for_tagging=for_tagging)
+
+    quick, plain = both_ways(corpus, monkeypatch, caplog)
+
+    assert quick == plain
+
+
+@pytest.mark.parametrize("tags", [[3, 1], ["é", "日本"], []])
+def test_runs_join_texts_and_number_documents(tmp_path, monkeypatch, caplog, write_jsonl, tags):
+    rows = [{"title": "a" * (i % 2), "body": "b" * (i % 3), "labels": tags} for i in range(1500)]
+    corpus = read_corpus(write_jsonl(tmp_path / "rows.jsonl", rows))
+
+    quick, plain = both_ways(corpus, monkeypatch, caplog)
+
+    assert quick == plain
+
+
+@pytest.mark.slow
+def test_the_encoded_corpus_does_not_depend_on_the_workers():
+    def built(workers):
+        model = Wsabie(language="en", workers=workers)
+        model.build_vocab(topics(5000, seed=1))
+        encoder = model._built.encoder
+        assert encoder.ngram
+        return model._waiting[1].checksum, encoder.text.tobytes(), encoder.stems.tobytes()
+
+    assert built(1) == built(3)
+
+
+@pytest.mark.parametrize("score", [1.0, 0.1 + 0.2, 1e-4, 9.9e-5, 1e-7, 0.0])
+def test_a_line_of_tags_is_spelt_as_json_spells_it(capsys, score):
+    labels = [
+        "a",
+        7,
+        10**30,
+        'é"\\',
+        ",\n    ",
+        "\n  ],\n  [\n    ",
+        "\x7f\x1b",
+        "\u202e",
+        "\ud800",
+    ]
+    found = [[], *([(label, 1.0), ("z", score)] for label in labels)]
+
+    results.write_jsonl((("q\u2028", "", tags) for tags in found), None, None)
+
+    lines = capsys.readouterr().out.split("\n")[:-1]
+    records = [
+        {"id": "q\u2028", "tags": [{"label": label, "score": p} for label, p in tags]}
+        for tags in found
+    ]
+    assert lines == list(map(output.as_json, records))
+    assert list(map(json.loads, lines)) == records
+
+
+@pytest.mark.parametrize(
+    ("groups", "files", "cores"),
+    [
+        ("0::/", {"cpu.max": "250000 100000\n"}, 3),
+        ("0::/", {"cpu.max": "max 100000\n"}, None),
+        ("0::/a/b", {"a/cpu.max": "50000 100000", "a/b/cpu.max": "400000 100000"}, 1),
+        ("3:cpu,cpuacct:/docker/x", {"cpu/cpu.cfs_quota_us": "200000\n"}, 2),
+        ("3:cpu:/\n0::/", {"cpu/cpu.cfs_quota_us": "-1\n"}, None),
+        ("garbled", {}, None),
+    ],
+)
+def test_the_cpu_quota_of_either_kind_of_cgroup_is_found(tmp_path, groups, files, cores):
+    files = files | {"cpu/cpu.cfs_period_us": "100000\n"}
+    files = {f"sys/fs/cgroup/{name}": text for name, text in files.items()}
+    for name, text in (files | {"proc/self/cgroup": groups}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+
+    assert cpu_quota(str(tmp_path)) == cores
+
+
+def test_only_the_default_workers_keep_to_the_quota(monkeypatch):
+    monkeypatch.setattr("wsabie_text._runtime.cores.cpu_quota", lambda: 1)
+
+    assert (Wsabie().workers, Wsabie(workers=3).workers) == (1, 3)
