@@ -265,7 +265,7 @@ in_child(lambda: sum(1 for _ in begun) == 8 * len(texts) - 1)
 @pytest.mark.parametrize("arithmetic", ["fastest", "portable"])
 def test_a_fork_while_other_threads_predict(recipes, tmp_path, arithmetic):
     corpus = [(text, [*tags, i + 2]) for i, (text, tags) in enumerate(recipes)]
-    Wsabie(corpus, language="english", epochs=1).save(tmp_path / "model")
+    Wsabie(corpus, language="english", stemmer="nltk", epochs=1).save(tmp_path / "model")
     command = [sys.executable, "-c", FORKS, tmp_path / "model", arithmetic]
 
     assert subprocess.check_output(command, text=True, timeout=120).split() == ["0"] * 11

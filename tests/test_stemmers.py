@@ -62,7 +62,7 @@ def test_the_stemmer_outlasts_saving_and_pickling(recipes, tmp_path, stemmer):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["1-text.wsabie.xz", "5-kept.wsabie.xz"])
-def test_an_earlier_model_keeps_nltk_however_it_is_trained_again(root, tmp_path, name):
+def test_an_earlier_model_keeps_nltk_however_it_is_trained_again(root, recipes, tmp_path, name):
     model = Wsabie.load(root / "tests" / "models" / name)
     assert stem_of(model) == STEMS["nltk"]
 
@@ -72,7 +72,7 @@ def test_an_earlier_model_keeps_nltk_however_it_is_trained_again(root, tmp_path,
     assert STEMS["nltk"] in model.wv
     assert stem_of(model) == STEMS["nltk"]
 
-    model.build_vocab(MORE)
+    model.build_vocab([*MORE, *recipes])
     assert stem_of(model) == STEMS["nltk"]
 
 
