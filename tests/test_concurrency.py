@@ -42,7 +42,7 @@ def our_threads():
 def test_ctrl_c_in_any_stage_leaves_no_thread_and_a_model_that_trains(recipes, workers, ctrl_c):
     """The signal comes as the main thread first enters each of training's functions."""
     options = {"workers": workers, "epochs": 1, "vector_size": 8}
-    stages = """parse _count_shard encoded feature_totals strongest_labels without start run
+    stages = """_spooled _count_shard encoded feature_totals strongest_labels without start run
         ranking calibrate blended directions measure_centroids"""
 
     for stage in stages.split():
@@ -175,7 +175,8 @@ def test_the_first_predictions_may_come_from_many_threads(recipes, tmp_path, eag
         assert list(pool.map(tag, range(8))) == [expected] * 8
 
 
-def test_an_arabic_stem_depends_on_no_other_word_or_thread(eager_switching):
+@pytest.mark.parametrize("stemmer", ["pystemmer", "nltk"])
+def test_an_arabic_stem_depends_on_no_other_word_or_thread(eager_switching, stemmer):
     roots, ends = (
         ["كتب", "درس", "الكتاب", "يستعمل"],
         ["", "ها", "وا", "ات", "تم", "ون", "هما", "تمو"],
@@ -183,7 +184,7 @@ def test_an_arabic_stem_depends_on_no_other_word_or_thread(eager_switching):
     words = [root + end for root in roots for end in ends]
 
     def stems(words):
-        analyzer = Analyzer("arabic", whole_tokens=False)
+        analyzer = Analyzer("arabic", whole_tokens=False, stemmer=stemmer)
         return {word: analyzer.tokens(word) for word in words}
 
     alone = {word: stems([word])[word] for word in words}
@@ -264,7 +265,7 @@ in_child(lambda: sum(1 for _ in begun) == 8 * len(texts) - 1)
 @pytest.mark.parametrize("arithmetic", ["fastest", "portable"])
 def test_a_fork_while_other_threads_predict(recipes, tmp_path, arithmetic):
     corpus = [(text, [*tags, i + 2]) for i, (text, tags) in enumerate(recipes)]
-    Wsabie(corpus, language="english", epochs=1).save(tmp_path / "model")
+    Wsabie(corpus, language="english", stemmer="nltk", epochs=1).save(tmp_path / "model")
     command = [sys.executable, "-c", FORKS, tmp_path / "model", arithmetic]
 
     assert subprocess.check_output(command, text=True, timeout=120).split() == ["0"] * 11
