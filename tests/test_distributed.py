@@ -2,10 +2,13 @@
 
 import functools
 import gc
+import gzip
 import http.server
+import itertools
 import json
 import logging
 import os
+import signal
 import sys
 import threading
 import time
@@ -18,6 +21,7 @@ from generated import assert_same_model, topics, write_shards
 
 from wsabie_text import Wsabie, read_corpus
 from wsabie_text.cli import main
+from wsabie_text.formats.corpus import with_options
 from wsabie_text.scoring.settings import Settings
 from wsabie_text.training.defaults import Shape, choose_hyperparameters
 from wsabie_text.training.state import State
@@ -25,7 +29,10 @@ from wsabie_text.training.state import State
 dask = pytest.importorskip("dask")
 distributed = pytest.importorskip("distributed")
 
+from wsabie_text.distributed.files import plan  # noqa: E402
 from wsabie_text.distributed.replica import Replica  # noqa: E402
+from wsabie_text.distributed.tagging import tag_files  # noqa: E402
+from wsabie_text.distributed.team import Team, worker_addresses  # noqa: E402
 
 DOCUMENTS = topics(3000, labels=40, noise=0.2)
 TEST = topics(500, labels=40, seed=1)
@@ -63,6 +70,57 @@ def trained(running, files):
     return Wsabie(read_corpus(files), client=running, **OPTIONS)
 
 
+@pytest.fixture(scope="module", params=["large.jsonl.gz", "large.csv"])
+def large(request, tmp_path_factory):
+    """A file of 20,000 rows, three of them bad. The table's rows take two lines each."""
+    path = tmp_path_factory.mktemp("large") / request.param
+    documents, is_table = topics(20_000, labels=40, noise=0.2), path.suffix == ".csv"
+    rows = [
+        f'"{text}\nend",{tags[0]}' if is_table else json.dumps({"text": text, "tags": tags})
+        for text, tags in documents
+    ]
+    for place in (1500, 2500, 19_999):  # in the batches of both workers
+        rows[place] = "one,too,many"
+    content = "\n".join(["text,tags"] * is_table + rows).encode()
+    path.write_bytes(content if is_table else gzip.compress(content))
+    return path
+
+
+@pytest.fixture
+def replies(monkeypatch):
+    """The method, the worker and the result of every call that a worker answers."""
+    found, usual = [], Team._call
+
+    def noted(team, seat, call, left):
+        result = usual(team, seat, call, left)
+        found.append((call[0], seat.address, result))
+        return result
+
+    monkeypatch.setattr(Team, "_call", noted)
+    return found
+
+
+def reports(caplog):
+    """What the readers have logged since the last time."""
+    found = [r.getMessage() for r in caplog.records if r.name == "wsabie_text.formats.report"]
+    caplog.clear()
+    return found
+
+
+def remove_a_worker_before(monkeypatch, client, method, call):
+    """The worker of the `call`th use of a client's method is gone, and struck off, just before."""
+    usual, calls = getattr(client, method), itertools.count(1)
+
+    def late(*arguments, workers, **options):
+        if next(calls) == call:
+            os.kill(client.run(os.getpid, workers=workers)[workers[0]], signal.SIGKILL)
+            while workers[0] in client.nthreads():
+                time.sleep(0.01)
+        return usual(*arguments, workers=workers, **options)
+
+    monkeypatch.setattr(client, method, late)
+
+
 def kill_a_worker_in(client, method, call):
     """One worker will die, without a word, at the end of its `call`th use of a shard's method."""
 
@@ -98,10 +156,11 @@ def test_the_cluster_learns_what_one_process_does(trained):
 
 @pytest.mark.slow
 def test_cooking_is_as_accurate_as_in_one_process(client, cooking, cooking_model, tmp_path):
-    files = write_shards(tmp_path, cooking[0], 2)
+    files = write_shards(tmp_path, cooking[0], 1)
 
     model = Wsabie(read_corpus(files), client=client)
 
+    assert model._built.perceptron is not None
     spread, local = model.evaluate(cooking[1]), cooking_model.evaluate(cooking[1])
     for metric in ("p@1", "p@5", "micro_f1"):
         assert spread[metric] > local[metric] - 0.01
@@ -134,12 +193,107 @@ def test_a_killed_worker_changes_nothing(client, files, trained, caplog, method,
 @pytest.mark.slow
 def test_workers_tag_files_in_order_even_if_one_is_killed(client, files, trained, caplog):
     expected = list(trained.predict_many(read_corpus(files), None, 0.05))
-    kill_a_worker_in(client, "tag", 2)
+    kill_a_worker_in(client, "tag", 1)
 
     tags = list(trained.predict_many(read_corpus(files), None, 0.05, client=client))
 
     assert "lost the worker" in caplog.text
     assert tags == expected
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("method", "call"), [("scatter", 1), ("scatter", 12), ("submit", 1), ("submit", 12)]
+)
+def test_a_worker_that_leaves_between_tasks_changes_nothing(
+    client, files, trained, caplog, monkeypatch, method, call
+):
+    remove_a_worker_before(monkeypatch, client, method, call)
+
+    model = Wsabie(read_corpus(files), client=client, **OPTIONS)
+
+    assert "lost the worker" in caplog.text
+    assert_same_model(model, trained)
+
+
+def test_the_last_worker_may_leave_while_it_is_looked_for(client, monkeypatch):
+    answers = iter([{}, {}, {"next": 1}])
+    monkeypatch.setattr(client, "nthreads", lambda: next(answers))
+
+    assert worker_addresses(client) == ["next"]
+
+
+def test_an_error_of_dask_is_no_death_while_the_worker_is_there(client, caplog):
+    with pytest.raises(TypeError, match="serialize"):
+        Team(client, [list]).call_all("append", threading.Lock())
+
+    assert "lost the worker" not in caplog.text
+
+
+@pytest.mark.slow
+def test_workers_share_one_file_in_training(client, large, replies, caplog):
+    caplog.set_level("INFO")
+    local = Wsabie(read_corpus(large), **OPTIONS)
+    expected = reports(caplog)
+
+    model = Wsabie(read_corpus(large), client=client, **OPTIONS)
+
+    sizes = {worker: result[0] for method, worker, result in replies if method == "read"}
+    assert sorted(sizes.values()) == [19_997 - 10 * 1024, 10 * 1024]
+    assert reports(caplog) == expected
+    assert "skipped 3 bad rows of 20,000" in expected[-1]
+    assert sorted(model._built.encoder.idf) == sorted(local._built.encoder.idf)
+    assert sorted(model._built.label_counts) == sorted(local._built.label_counts)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("death", [None, 9])
+def test_workers_share_a_large_file_in_tagging(
+    client, files, large, trained, replies, caplog, monkeypatch, death
+):
+    caplog.set_level("INFO")
+    corpus = with_options(read_corpus([files[0], large, files[1]]), for_tagging=True)
+    expected = list(zip([d.id for d in corpus], trained.predict_many(corpus, 3), strict=True))
+    logged = set(reports(caplog))
+    remove_a_worker_before(monkeypatch, client, "scatter", death)
+
+    wanted = trained._pipeline.selection(3, None, None, None, False)
+    found = list(tag_files(client, trained._built, corpus, wanted))
+
+    assert found == expected
+    assert ("lost the worker" in caplog.text) == bool(death)
+    assert sorted(reports(caplog)) == sorted(logged)
+    assert len({worker for _, worker, tagged in replies if len(tagged.names) > 750}) >= 2
+
+
+@pytest.mark.slow
+def test_a_shared_file_is_tagged_up_to_its_error(client, large, trained):
+    def outcome(**options):
+        tags = []
+        with pytest.raises(ValueError, match=r"large.*, line \d+") as raised:
+            tags.extend(trained.predict_many(read_corpus(large, strict=True), 3, **options))
+        return tags, str(raised.value)
+
+    assert outcome(client=client) == outcome()
+
+
+@pytest.mark.parametrize(
+    ("kilobytes", "workers", "shared", "groups"),
+    [
+        ([900], 1, [], [[0]]),
+        ([900], 3, [0], [[], [], []]),
+        ([9], 2, [], [[], [0]]),
+        ([900, 920], 2, [], [[0], [1]]),
+        ([200, 900, 200], 2, [1], [[0], [2]]),
+        ([900] * 7, 8, [], [[], *([file] for file in range(7))]),
+    ],
+)
+def test_a_file_is_shared_where_that_ends_sooner(tmp_path, kilobytes, workers, shared, groups):
+    paths = [tmp_path / str(file) for file in range(len(kilobytes))]
+    for path, size in zip(paths, kilobytes, strict=True):
+        path.write_bytes(b"a" * 1000 * size)
+
+    assert plan(read_corpus(paths), workers) == (shared, groups)
 
 
 @pytest.mark.slow

@@ -14,7 +14,7 @@ from distributed import Client
 
 from wsabie_text._kernels.cooccurrence import strongest_of
 from wsabie_text._kernels.tables import Rows, stacked
-from wsabie_text.distributed.files import checked_files, grouped
+from wsabie_text.distributed.files import checked_files, portions
 from wsabie_text.distributed.replica import Changes, Replica
 from wsabie_text.distributed.shard import Master, Shard
 from wsabie_text.distributed.team import Team, worker_addresses
@@ -146,19 +146,13 @@ def _team(
     folder: Folder,
 ) -> tuple[Team, list[str]]:
     """A shard for each worker, and the name of each one's first file."""
-    files, workers = checked_files(documents), len(worker_addresses(client))
-    groups = grouped(files, workers)
-    if len(groups) < workers:
-        logger.warning(
-            "only %d of the %d workers have a file to read; split the corpus into more files",
-            *(len(groups), workers),
-        )
+    parts = portions(checked_files(documents), len(worker_addresses(client)))
     folder = folder and os.path.abspath(os.path.expanduser(folder))  # as the files are
     id2word = None if id2word is None else dict(id2word.items())
     builders: list[Any] = [
-        partial(Shard, group, settings, id2word, aliases, folder) for group in groups
+        partial(Shard, part, settings, id2word, aliases, folder) for part in parts
     ]
-    return Team(client, builders), [group._names[0] for group in groups]
+    return Team(client, builders), [part.names[0] for part in parts]
 
 
 def scan(

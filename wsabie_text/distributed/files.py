@@ -1,10 +1,24 @@
-"""Sharing a corpus's files out among workers."""
+"""Sharing a corpus's files out among workers.
 
+A file cannot be entered in the middle: it may be compressed, a row may span lines, and how a row
+is read depends on those before it. So the workers that share a file all parse the whole of it,
+and each keeps some batches. That finds exactly the documents and bad rows of one process.
+"""
+
+import heapq
 import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain, islice
 from typing import Any
 
 from wsabie_text._runtime import streams
+from wsabie_text.features.inputs import Batch, tagged_batches
 from wsabie_text.formats.corpus import Corpus
+from wsabie_text.labels.keys import Aliases
+
+_PARSING = 0.1  # of the work on a document; the part that sharing a file does not divide
+_LEAST_SHARED = 1 << 17  # bytes; a smaller file is about one batch
 
 
 def checked_files(documents: Any) -> Corpus:
@@ -19,14 +33,56 @@ def checked_files(documents: Any) -> Corpus:
     return documents
 
 
-def grouped(corpus: Corpus, most: int) -> list[Corpus]:
-    """At most so many groups of the files, as even as their sizes allow. URLs count alike."""
+@dataclass(frozen=True)
+class Portion:
+    """One worker's documents: some whole files, and every `of`th batch of the shared ones."""
+
+    whole: Corpus
+    shared: Corpus
+    number: int
+    of: int
+
+    @property
+    def names(self) -> list[str]:
+        return self.whole._names + self.shared._names
+
+    def batches(self, aliases: Aliases) -> Iterator[Batch]:
+        own, all_shared = (tagged_batches(c, None, aliases) for c in (self.whole, self.shared))
+        return chain(own, islice(all_shared, self.number, None, self.of))
+
+
+def portions(corpus: Corpus, workers: int) -> list[Portion]:
+    """At most one for each worker."""
+    shared, groups = plan(corpus, workers)
+    groups = groups if shared else list(filter(None, groups))
+    return [
+        Portion(corpus._part(group), corpus._part(shared), number, len(groups))
+        for number, group in enumerate(groups)
+    ]
+
+
+def plan(corpus: Corpus, workers: int) -> tuple[list[int], list[list[int]]]:
+    """The files that all workers share, and each worker's others, so that the last ends soonest."""
     paths = list(map(streams.local_path, corpus._locations))
-    sizes = [1] * len(paths) if None in paths else [os.path.getsize(str(path)) for path in paths]
-    groups: list[list[int]] = [[] for _ in range(min(most, len(sizes)))]
-    loads = [0] * len(groups)
-    for file in sorted(range(len(sizes)), key=lambda file: -sizes[file]):
-        lightest = loads.index(min(loads))
-        groups[lightest].append(file)
-        loads[lightest] += sizes[file] + 1
-    return [corpus._part(group) for group in sorted(map(sorted, groups))]
+    sizes = [_LEAST_SHARED] * len(paths) if None in paths else [_size(str(path)) for path in paths]
+    largest = sorted(range(len(sizes)), key=lambda file: -sizes[file])
+
+    def sharing(count: int) -> tuple[float, list[int], list[list[int]]]:
+        """The greatest load if so many of the largest files are shared, and that plan."""
+        loads: list[tuple[int, list[int]]] = [(0, []) for _ in range(workers)]
+        for file in largest[count:]:
+            load, group = loads[0]
+            group.append(file)
+            heapq.heapreplace(loads, (load + sizes[file] + 1, group))
+        common = sum(sizes[file] for file in largest[:count])
+        greatest = max(loads)[0] + common * (_PARSING + (1 - _PARSING) / workers)
+        return greatest, sorted(largest[:count]), sorted(sorted(group) for _, group in loads)
+
+    most = min(workers - 1, sum(size >= _LEAST_SHARED for size in sizes))
+    return min(map(sharing, range(most + 1)))[1:]
+
+
+def _size(path: str) -> int:
+    if os.path.isdir(path):
+        return sum(entry.stat().st_size for entry in os.scandir(path) if entry.is_file())
+    return os.path.getsize(path)

@@ -1,4 +1,4 @@
-"""What a worker holds of a training job: some files, encoded, and a replica of the model."""
+"""What a worker holds of a training job: some documents, encoded, and a replica of the model."""
 
 from collections.abc import Callable, Iterable, Mapping
 from copy import deepcopy
@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 from distributed import get_worker
 
+from wsabie_text.distributed.files import Portion
 from wsabie_text.distributed.replica import Changes, Replica
-from wsabie_text.features.inputs import tagged_batches
-from wsabie_text.formats import Corpus
 from wsabie_text.labels.index import Labels
 from wsabie_text.labels.keys import Aliases, Label
 from wsabie_text.persistence.model_file import dump_encoder, restore_encoder
@@ -33,7 +32,7 @@ class Master:
 
 @dataclass
 class Shard:
-    files: Corpus
+    portion: Portion
     settings: Settings
     id2word: Mapping[int, str] | None
     aliases: Aliases
@@ -42,7 +41,7 @@ class Shard:
 
     def _read(self) -> reading.Parsed:
         if self._parsed is None:
-            batches = tagged_batches(self.files, None, self.aliases)
+            batches = self.portion.batches(self.aliases)
             self._parsed = reading.Parsed(batches, self.settings, self.id2word, self.folder)
         return self._parsed
 
@@ -62,13 +61,13 @@ class Shard:
         encoder, labels = restore_encoder(*dumped), Labels(names)
         threads = get_worker().state.nthreads
         if self._parsed is None:
-            batches = tagged_batches(self.files, None, self.aliases)
+            batches = self.portion.batches(self.aliases)
             corpus = reading.encode(batches, encoder, labels, self.folder, self.settings.untagged)
         else:
             corpus, self._parsed = self._parsed.encoded(encoder, labels, threads), None
         self._engine, found = LocalEngine(corpus, threads, self.folder), corpus.checksum
         if checksum not in (None, found):
-            files = ", ".join(self.files._names)
+            files = ", ".join(self.portion.names)
             raise ValueError(f"{files}: the documents changed during training; start it again")
         return corpus.counts, found
 

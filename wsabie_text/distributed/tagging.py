@@ -1,15 +1,17 @@
-"""Tagging files on a cluster's workers, one file to a task."""
+"""Tagging files on a cluster's workers. A task is a whole file, or some batches of a shared one."""
 
+import sys
 from array import array
-from collections import deque
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from itertools import islice
+from queue import SimpleQueue
 from typing import Any
 
 from distributed import Client, get_worker
 
 from wsabie_text._runtime.parallel import in_order
-from wsabie_text.distributed.files import checked_files
+from wsabie_text.distributed.files import checked_files, plan
 from wsabie_text.distributed.team import Team, worker_addresses
 from wsabie_text.features.inputs import Batch, plain_batches
 from wsabie_text.formats import Corpus
@@ -18,30 +20,70 @@ from wsabie_text.persistence.model_file import dump_model, restore_model
 from wsabie_text.scoring.model import Model, Trained
 from wsabie_text.scoring.pipeline import Selection
 
+_MOST_BATCHES = 16  # in one task of a shared file; enough to outweigh what Dask spends on a task
+
+
+@dataclass
+class _Tagged:
+    """Documents' ids and numbers of tags, and all the tags' label ids and probabilities."""
+
+    names: list[Any] = field(default_factory=list)
+    counts: array = field(default_factory=lambda: array("i"))
+    labels: array = field(default_factory=lambda: array("i"))
+    probabilities: array = field(default_factory=lambda: array("d"))
+    error: ValueError | None = None  # what stopped the reading after them
+
+    def documents(self, keys: list[Label]) -> Iterator[tuple[Any, list[tuple[Label, float]]]]:
+        tags = zip(map(keys.__getitem__, self.labels), self.probabilities, strict=True)
+        for name, count in zip(self.names, self.counts, strict=self.error is None):
+            yield name, list(islice(tags, count))
+        if self.error is not None:
+            raise self.error
+
 
 class _FileTagger:
-    """A worker's copy of the model."""
+    """A worker's copy of the model, and its place in the file that it has open."""
 
-    def load(self, header: dict[str, Any], arrays: dict[str, Any], wanted: Selection) -> None:
+    def load(
+        self, header: dict[str, Any], arrays: dict[str, Any], wanted: Selection, files: Corpus
+    ) -> None:
         self._pipeline, self._wanted = restore_model(header, arrays).pipeline(), wanted
+        self._files, self._file, self._passed = files, -1, 0
 
-    def tag(self, file: Corpus) -> tuple[Any, ...]:
-        """The documents' ids and numbers of tags, and all the tags' label ids and probabilities."""
-        names: deque[Any] = deque()
-        counts, labels, probabilities = array("i"), array("i"), array("d")
+    def _read(self, file: int, start: int, stop: int) -> Iterator[Batch]:
+        if file != self._file or start < self._passed:
+            self._file, self._passed = file, 0
+            self._batches = plain_batches(self._files._part([file]))
+        passed, self._passed = self._passed, stop
+        return islice(self._batches, start - passed, stop - passed)
+
+    def tag(self, file: int, start: int, stop: int) -> _Tagged:
+        """Tag these batches of a file, as far as it has them."""
+        tagged, threads = _Tagged(), get_worker().state.nthreads
 
         def batches() -> Iterator[Batch]:
-            for batch in plain_batches(file):
-                names.extend(name for _, name in batch.places)
+            for batch in self._read(file, start, stop):
+                tagged.names.extend(name for _, name in batch.places)
                 yield batch
 
-        threads = get_worker().state.nthreads
-        found = self._pipeline.suggest_all(batches(), self._wanted, threads, ahead=True)
-        for ids, scores in found:
-            counts.append(len(ids))
-            labels.extend(ids)
-            probabilities.extend(scores)
-        return names, counts, labels, probabilities
+        try:
+            found = self._pipeline.suggest_all(batches(), self._wanted, threads, ahead=True)
+            for ids, scores in found:
+                tagged.counts.append(len(ids))
+                tagged.labels.extend(ids)
+                tagged.probabilities.extend(scores)
+        except ValueError as error:
+            tagged.error = error
+        return tagged
+
+
+def _spans(workers: int) -> Iterator[tuple[int, int]]:
+    """Runs of batches without end. They start short, so that a small file is spread too."""
+    start = 0
+    while True:
+        stop = start + min(1 + start // (4 * workers), _MOST_BATCHES)
+        yield start, stop
+        start = stop
 
 
 def tag_files(
@@ -51,22 +93,36 @@ def tag_files(
     if not isinstance(model, Model):
         raise ValueError("a model with a neural encoder cannot tag on a cluster; tag it here")
     files, dumped = checked_files(documents), dump_model(model)
-    count = len(files._locations)
-    team = Team(client, [_FileTagger] * min(count, len(worker_addresses(client))))
+    workers = len(worker_addresses(client))
+    shared, groups = plan(files, workers)
+    team = Team(client, [_FileTagger] * (workers if shared else sum(map(bool, groups))))
+    idle: SimpleQueue[int] = SimpleQueue()
     for member in range(len(team)):
-        team.brief(member, "load", *dumped, wanted)
+        team.brief(member, "load", *dumped, wanted, files)
+        idle.put(member)
+    ended: set[int] = set()
+
+    def tasks() -> Iterator[tuple[int, int, int]]:
+        for file in range(len(files._locations)):
+            for start, stop in _spans(workers) if file in shared else [(0, sys.maxsize)]:
+                if file in ended:
+                    break
+                yield file, start, stop
 
     def results() -> Iterator[tuple[Any, list[tuple[Label, float]]]]:
         with team.calling() as call:
 
-            def tag(file: int) -> Any:
-                return call(file % len(team), "tag", files._part([file]))
+            def tag(task: tuple[int, int, int]) -> _Tagged:
+                member = idle.get()
+                try:
+                    tagged = call(member, "tag", *task)
+                finally:
+                    idle.put(member)
+                if not tagged.names:
+                    ended.add(task[0])
+                return tagged
 
-            for names, counts, ids, probabilities in in_order(
-                tag, range(count), len(team), join=False
-            ):
-                tags = zip(map(model.labels.keys.__getitem__, ids), probabilities, strict=True)
-                for name, length in zip(names, counts, strict=True):
-                    yield name, list(islice(tags, length))
+            for tagged in in_order(tag, tasks(), len(team), join=False):
+                yield from tagged.documents(model.labels.keys)
 
     return results()

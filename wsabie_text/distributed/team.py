@@ -26,6 +26,8 @@ _MOST_DEATHS = 3  # in one call; more mean that the call itself kills its worker
 _POLL = 0.5  # seconds
 _WAIT_FOR_IDLE = 10  # seconds; a supervisor usually restarts a dead worker in less
 _WAIT_FOR_ANY = 300
+# These mean a loss even if the address is listed: not yet struck off, or restarted on its port.
+_LOSSES = CancelledError, KilledWorker, OSError, asyncio.TimeoutError, KeyError
 
 _members: dict[str, Any] = {}  # on a worker, by the key of their lease
 
@@ -66,10 +68,10 @@ def worker_addresses(client: Client) -> list[str]:
             "the connection to the Dask scheduler is lost or closed; once it is back, start again, "
             "which resumes from the checkpoint if there is one"
         )
-    if not client.nthreads():
+    while not (workers := client.nthreads()):
         logger.warning("waiting for the cluster to have a worker")
         client.wait_for_workers(1, timeout=_WAIT_FOR_ANY)
-    return sorted(client.nthreads())
+    return sorted(workers)
 
 
 class Team:
@@ -79,6 +81,7 @@ class Team:
         self._client, self._lock = client, threading.Lock()
         self._seats = [_Seat(build) for build in builders]
         self._told: set[str] = set()
+        self._telling = threading.Lock()
 
     def __len__(self) -> int:
         return len(self._seats)
@@ -107,13 +110,14 @@ class Team:
 
     @contextmanager
     def calling(self) -> Iterator[Callable[..., Any]]:
-        """A function of a member, a method and arguments, for threads. Leaving ends their waits."""
+        """A function of a member, a method and arguments, for threads. Leaving ends their waits.
+
+        A member takes one call at a time.
+        """
         left = threading.Event()
-        turns = [threading.Lock() for _ in self._seats]
 
         def call(member: int, method: str, *arguments: Any) -> Any:
-            with turns[member]:
-                return self._call(self._seats[member], (method, arguments), left)
+            return self._call(self._seats[member], (method, arguments), left)
 
         try:
             yield call
@@ -124,17 +128,17 @@ class Team:
         for _ in range(_MOST_DEATHS):
             try:
                 reply = self._attempt(seat, call, left)
-            except (CancelledError, KilledWorker, OSError, asyncio.TimeoutError) as error:
+            except Exception as error:  # Dask's; a member's own is in its reply
                 if left.is_set():
                     raise
-                worker_addresses(self._client)  # raises if it is the cluster that has gone
+                # What Dask raises about a worker that has left depends on the moment.
+                is_listed = seat.address in worker_addresses(self._client)
+                if is_listed and not isinstance(error, _LOSSES):
+                    raise
                 logger.warning("lost the worker %s; another will redo its work", seat.address)
                 seat.address, seat.lease, failure = "", None, repr(error)
                 continue
-            for name, level, message in reply.messages:
-                if message not in self._told:  # a successor repeats them
-                    self._told.add(message)
-                    logging.getLogger(name).log(level, "%s", message)
+            self._tell(reply.messages)
             if reply.error is not None:
                 raise reply.error
             return reply.result
@@ -143,6 +147,14 @@ class Team:
             "see their logs, and check that they have enough memory"
         )
 
+    def _tell(self, messages: list[tuple[str, int, str]]) -> None:
+        """Log each once: a successor repeats them, and so does every reader of a shared file."""
+        with self._telling:
+            for name, level, message in messages:
+                if message not in self._told:
+                    self._told.add(message)
+                    logging.getLogger(name).log(level, "%s", message)
+
     def _attempt(self, seat: _Seat, call: Call, left: threading.Event) -> _Reply:
         client, build = self._client, None
         if seat.lease is None:
@@ -150,7 +162,6 @@ class Team:
             build, seat.briefed = seat.build, set()
             seat.lease = client.scatter(_Reply(), workers=[seat.address], hash=False)
         lease, pinned = seat.lease, [seat.address]
-        self._check(seat)
         calls = [*(c for method, c in seat.calls.items() if method not in seat.briefed), call]
         order = client.scatter(
             _Order(build, calls, command_flags.get()), workers=pinned, hash=False
