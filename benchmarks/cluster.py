@@ -1,6 +1,7 @@
 """Train and tag yso on local Dask clusters, beside one process, and print a Markdown table.
 
-Every process has one thread. The shards are consecutive pieces of the training file.
+Every process has one thread. The shards are consecutive pieces of the training file, and the first
+half of its documents is tagged.
 """
 
 import argparse
@@ -23,13 +24,14 @@ from speed import timed
 
 from wsabie_text import Wsabie, read_corpus
 
-RUNS = {  # workers, and whether one is killed
-    "one process": (0, False),
-    "2 workers": (2, False),
-    "2 workers, one killed": (2, True),
-    "8 workers": (8, False),
-}
 SHARDS = 8
+RUNS = {  # workers, files, and whether a worker is killed
+    "one process": (0, SHARDS, False),
+    "2 workers": (2, SHARDS, False),
+    "2 workers, one file": (2, 1, False),
+    "2 workers, one killed": (2, SHARDS, True),
+    "8 workers": (8, SHARDS, False),
+}
 
 
 class Rounds(logging.Handler):
@@ -46,11 +48,10 @@ class Rounds(logging.Handler):
                 threading.Timer(1, os.kill, (self.victim, signal.SIGKILL)).start()
 
 
-def split(file: Path, folder: Path) -> list[Path]:
-    lines = gzip.decompress(file.read_bytes()).splitlines(keepends=True)
-    paths = [folder / f"{i}-{file.name}" for i in range(SHARDS)]
+def split(lines: list[bytes], count: int, folder: Path, name: str) -> list[Path]:
+    paths = [folder / f"{name}-{i}.jsonl.gz" for i in range(count)]
     for i, path in enumerate(paths):
-        piece = lines[i * len(lines) // SHARDS : (i + 1) * len(lines) // SHARDS]
+        piece = lines[i * len(lines) // count : (i + 1) * len(lines) // count]
         path.write_bytes(gzip.compress(b"".join(piece), 1))
     return paths
 
@@ -60,8 +61,13 @@ def import_everything() -> None:
         import_module(name)
 
 
-def run(data: Path, shards: list[Path], workers: int, kill: bool) -> list[str]:
+def run(data: Path, workers: int, files: int, kill: bool) -> list[str]:
     with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        lines = gzip.decompress((data / "train.jsonl.gz").read_bytes()).splitlines(keepends=True)
+        shards = split(lines, files, folder, "train")
+        sample = read_corpus(split(lines[: len(lines) // 2], max(files // 2, 1), folder, "tag"))
+        del lines
         client: Any = None
         if workers:
             local: Any = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
@@ -76,7 +82,6 @@ def run(data: Path, shards: list[Path], workers: int, kill: bool) -> list[str]:
         stack.callback(logger.removeHandler, rounds)
         corpus, options = read_corpus(shards), yso_options(data) | {"workers": 1, "client": client}
         training, model = timed(lambda: Wsabie(corpus, **options))
-        sample = read_corpus(shards[:4])
         tagging, count = timed(lambda: sum(1 for _ in model.predict_many(sample, client=client)))
     found = model.evaluate(read_corpus(data / "test.jsonl.gz"))
     moved = [f"{statistics.mean(way) / 1e6:.0f}" for way in zip(*rounds.moved, strict=True)]
@@ -91,11 +96,9 @@ def main() -> None:
     options = parser.parse_args()
     print("| | training, s | P@1 / P@5 | MB a round, from / to all workers | tagged a second |")
     print("| --- " * 5 + "|")
-    with tempfile.TemporaryDirectory() as folder:
-        shards = split(options.data / "yso" / "train.jsonl.gz", Path(folder))
-        for name in options.runs:
-            cells = run(options.data / "yso", shards, *RUNS[name])
-            print(f"| {name} |", " | ".join(cells), "|", flush=True)
+    for name in options.runs:
+        cells = run(options.data / "yso", *RUNS[name])
+        print(f"| {name} |", " | ".join(cells), "|", flush=True)
 
 
 if __name__ == "__main__":

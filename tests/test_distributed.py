@@ -233,11 +233,13 @@ def test_an_error_of_dask_is_no_death_while_the_worker_is_there(client, caplog):
 @pytest.mark.slow
 def test_workers_share_one_file_in_training(client, large, replies, caplog):
     caplog.set_level("INFO")
-    local = Wsabie(read_corpus(large), **OPTIONS)
+    local = Wsabie(read_corpus(large), algorithm="classic", **OPTIONS)
     expected = reports(caplog)
+    kill_a_worker_in(client, "train", 2)  # its successor must find the same documents
 
-    model = Wsabie(read_corpus(large), client=client, **OPTIONS)
+    model = Wsabie(read_corpus(large), client=client, algorithm="classic", **OPTIONS)
 
+    assert "lost the worker" in caplog.text
     sizes = {worker: result[0] for method, worker, result in replies if method == "read"}
     assert sorted(sizes.values()) == [19_997 - 10 * 1024, 10 * 1024]
     assert reports(caplog) == expected

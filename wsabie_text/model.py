@@ -114,7 +114,7 @@ class Wsabie(TaggingModel[Model]):
         The least number of seconds between two checkpoints.
     client : dask.distributed.Client, optional
         Train on this cluster. The documents must be a `read_corpus` of files that the workers
-        can read, at least one for each.
+        can read.
 
     Attributes
     ----------

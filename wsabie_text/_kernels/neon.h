@@ -204,7 +204,7 @@ INLINE void byte_tile(const uint8_t *panel, const int8_t *documents, const int16
 static void neon_byte_products(const uint8_t *panels, int64_t n_panels, const int8_t *documents,
                                int64_t count, int pairs, int16_t *out)
 {
-    enum { MOST_ROWS = 4 * TILE, ROWS = TILE / 2 }; /* a whole tile would spill its registers */
+    enum { MOST_ROWS = 4 * TILE, ROWS = TILE / 2 }; /* 12 sums leave registers to spare */
     int64_t stride = n_panels * PANEL, width = 4 * pairs;
     for (; count > 0; count -= MOST_ROWS) {
         int16_t shifts[MOST_ROWS];
