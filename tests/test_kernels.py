@@ -331,7 +331,7 @@ SHAPES = {
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(not can_screen(np.ones((1, 1)), np.ones(1)), reason="needs AVX2")
+@pytest.mark.skipif(not can_screen(np.ones((1, 1)), np.ones(1)), reason="needs AVX2 or NEON")
 @pytest.mark.parametrize("width", [*WIDTHS, 512])
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize("offsets", [0, 1, 1e4])
