@@ -41,7 +41,9 @@ _BYTES_IN_BLOCK = 1 << 20
 _KIND_WEIGHTS = np.array([1, 0.4, 0.4, 1], np.float32)
 
 # N-grams multiply the cost of a document by about four, and pay by recognising unseen words.
-# So they are used where they are cheap, or where inflection and compounds make many such words.
+# So they are used for short texts where they are cheap, or where inflection and compounds make many
+# such words.
+_SHORT_TEXT = 55  # different words
 _CHEAP_OCCURRENCES = 1_000_000
 _MANY_UNSEEN = 0.03
 
@@ -103,7 +105,7 @@ class TextEncoder:
         choosing, self.ngram = self.ngram == CHOOSE, max(self.ngram, 0)
         features, documents = self._ahead.counted() if self._ahead else self._counted(survey)
         self._ahead = None
-        if choosing and (ngram := _ngram_for(features)):
+        if choosing and (ngram := _ngram_for(features, documents)):
             self.ngram = ngram
             # Pairs are most of a table, and those are counted already.
             features = _with_pairs(self._counted(survey, pairs=False)[0], features)
@@ -442,14 +444,15 @@ def _within_budget(counter: Counter) -> Counter:
     return Counter(*_commonest(counter.features(), 0, _MOST_COUNTED // 2))
 
 
-def _ngram_for(features: Counted) -> int:
+def _ngram_for(features: Counted, documents: int) -> int:
     """The length of n-grams: that of the average word, from 3 to 5; or 0 for none."""
     words = np.flatnonzero(features[2] == Kind.WORD)
     counts = features[3][words].astype(np.int64)
     occurrences = counts.sum()
     # Good and Turing: the share of words seen once estimates that of unseen ones in new text.
     many_unseen = (counts == 1).sum() >= _MANY_UNSEEN * occurrences
-    if not occurrences or not (many_unseen or occurrences < _CHEAP_OCCURRENCES):
+    is_cheap = occurrences < min(_CHEAP_OCCURRENCES, _SHORT_TEXT * documents)
+    if not occurrences or not (many_unseen or is_cheap):
         return 0
     text, offsets = select(features[0], features[1], words)
     characters = np.add.reduceat((text & 0xC0) != 0x80, offsets[:-1], dtype=np.int64)
