@@ -3,12 +3,17 @@
 import numpy as np
 
 from libc.math cimport INFINITY, logf, sqrt
-from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
-from wsabie_text._kernels.simd cimport Ahead, Ops, current_ops, prefetch_row
-from wsabie_text._kernels.sparse cimport add_rows
+from wsabie_text._kernels.simd cimport PREFETCH, Ahead, Ops, current_ops, prefetch_row
+from wsabie_text._kernels.sparse cimport Sparse, add_rows, checked_sparse
 from wsabie_text._kernels.stepper cimport mix
 from wsabie_text._kernels.tables cimport Rows, address
+
+cdef extern from "rounded.h" nogil:
+    void combine_codes(
+        const uint8_t *, int64_t, const float *, const int64_t *, const float *, int64_t, float *
+    )
 
 
 def weigh(Rows rows not None, idf):
@@ -122,13 +127,37 @@ def project(Rows rows not None, table):
     return result
 
 
-def sparse_scores(Rows rows not None, Rows table not None, const int32_t[:, ::1] labels):
+def add_projection(Rows rows not None, codes, steps, levels, sums):
+    """Add to `sums` what `project` gives for a table that has a byte for every four numbers.
+
+    Row i of the table is ``steps[i] * levels[codes[i]].ravel()``.
+    """
+    cdef int64_t height = len(codes), size = codes.shape[1], row, i, count
+    f4 = np.float32
+    cdef const uint8_t *table = <uint8_t *> address(codes, np.uint8, (height, size), False)
+    cdef const float *scales = <float *> address(steps, f4, (height,), False)
+    cdef const float *fours = <float *> address(levels, f4, (256, 4), False)
+    cdef float *out = <float *> address(sums, f4, (rows.count, 4 * size), True)
+    if rows.values is None:
+        raise ValueError("the rows have no values")
+    cdef int64_t[::1] ids = np.empty(rows.longest + 1, np.int64)
+    cdef float[::1] values = np.empty(rows.longest + 1, f4)
+    with nogil:
+        for row in range(rows.count):
+            count = 0
+            for i in range(rows.starts[row], rows.starts[row + 1]):
+                ids[count], values[count] = rows.columns[i], rows.entries[i]
+                count += rows.columns[i] < height
+            for i in range(count):
+                PREFETCH(table + ids[i] * size)
+                values[i] *= scales[ids[i]]
+            combine_codes(table, size, fours, &ids[0], &values[0], count, out + row * 4 * size)
+
+
+def sparse_scores(Rows rows not None, table not None, const int32_t[:, ::1] labels):
     """``(rows @ table)[i, labels[i]]`` for each row i."""
     cdef int64_t row, i
-    if (rows.width, rows.count) != (table.count, len(labels)):
-        raise ValueError("the shapes do not fit")
-    if rows.values is None or table.values is None:
-        raise ValueError("the rows have no values")
+    cdef Sparse term = checked_sparse(rows, table, len(labels), table.width)
     if np.size(labels) and not 0 <= np.min(labels) <= np.max(labels) < table.width:
         raise IndexError("no such label")
     result = np.empty((rows.count, labels.shape[1]), np.float32)
@@ -138,7 +167,7 @@ def sparse_scores(Rows rows not None, Rows table not None, const int32_t[:, ::1]
         for row in range(rows.count):
             for i in range(labels.shape[1]):  # the other labels' sums are never read
                 scores[labels[row, i]] = 0
-            add_rows(table, rows, row, &scores[0])
+            add_rows(term, rows, row, &scores[0])
             for i in range(labels.shape[1]):
                 out[row, i] = scores[labels[row, i]]
     return result

@@ -1,6 +1,6 @@
 import numpy as np
 
-from wsabie_text._kernels.tables import Rows
+from wsabie_text._kernels.tables import RoundedRows, Rows
 
 def can_screen(label_vectors: np.ndarray, biases: np.ndarray) -> bool: ...
 
@@ -10,7 +10,7 @@ class Screen:
         self,
         vectors: np.ndarray,
         rows: Rows | None,
-        sparse: Rows | None,
+        sparse: Rows | RoundedRows | None,
         k: int,
         also: np.ndarray | None = None,
     ) -> tuple[np.ndarray, np.ndarray]: ...

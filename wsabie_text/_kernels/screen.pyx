@@ -15,7 +15,7 @@ from libc.string cimport memcpy
 
 from wsabie_text._kernels.heap cimport heapify, order, sink, worse
 from wsabie_text._kernels.simd cimport PANEL, TILE, Ops, current_ops, prefetch_row
-from wsabie_text._kernels.sparse cimport add_rows, check_sparse
+from wsabie_text._kernels.sparse cimport Sparse, add_rows, checked_sparse, reset_rows
 from wsabie_text._kernels.tables cimport Rows, address
 
 cdef enum:
@@ -149,12 +149,13 @@ cdef class Screen:
     ) noexcept nogil:
         return offsets[label] + self.ops.dot(self.table + label * self.width, vector, self.width)
 
-    def top(self, vectors, Rows rows, Rows sparse, int64_t k, also=None):
+    def top(self, vectors, Rows rows, sparse, int64_t k, also=None):
         """As `topk.top_labels`."""
         cdef int64_t count = len(vectors), stride = self.n_panels * PANEL, first = 0, size, i, row
         if not 0 < k <= self.n:
             raise ValueError(f"k must be from 1 to {self.n}")
-        cdef bint has_sparse = check_sparse(rows, sparse, count, self.n)
+        cdef Sparse term = checked_sparse(rows, sparse, count, self.n)
+        cdef bint has_sparse = sparse is not None
         cdef int64_t block = min(BLOCK, TILE * (1 + MOST_BLOCK_BYTES // (2 * TILE * stride)))
         f4 = np.float32
         result = results(count, k, also)
@@ -180,7 +181,7 @@ cdef class Screen:
                 for i in range(size):
                     row = first + i
                     if has_sparse:
-                        add_rows(sparse, rows, row, &sums[0])
+                        add_rows(term, rows, row, &sums[0])
                     for at in range(row * columns + k, (row + 1) * columns):
                         if 0 <= labels[at] < self.n:
                             prefetch_row(self.table + <int64_t> labels[at] * self.width, self.width)
@@ -194,20 +195,15 @@ cdef class Screen:
                                 documents + row * self.width, &sums[0], labels[at]
                             )
                     if has_sparse and row + 1 < count:
-                        self.reset(sparse, rows, row, &sums[0])
+                        self.reset(term, rows, row, &sums[0])
                 first += size
         return result
 
-    cdef void reset(self, Rows sparse, Rows rows, int64_t row, float *sums) noexcept nogil:
-        cdef int64_t i, entry, feature
-        cdef const float *biases = &self.biases[0]
+    cdef void reset(self, Sparse term, Rows rows, int64_t row, float *sums) noexcept nogil:
         if self.n < 1000 * (rows.starts[row + 1] - rows.starts[row]):  # copying all is quicker
-            memcpy(sums, biases, self.n * sizeof(float))
-            return
-        for i in range(rows.starts[row], rows.starts[row + 1]):
-            feature = rows.columns[i]
-            for entry in range(sparse.starts[feature], sparse.starts[feature + 1]):
-                sums[sparse.columns[entry]] = biases[sparse.columns[entry]]
+            memcpy(sums, &self.biases[0], self.n * sizeof(float))
+        else:
+            reset_rows(term, rows, row, &self.biases[0], sums)
 
 
 cdef inline float rough(

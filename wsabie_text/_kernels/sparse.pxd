@@ -1,7 +1,7 @@
 from libc.stdint cimport int32_t, int64_t
 
 from wsabie_text._kernels.simd cimport PREFETCH
-from wsabie_text._kernels.tables cimport Rows
+from wsabie_text._kernels.tables cimport RoundedRows, Rows
 
 
 # scores += weight * table[row]. A row holds a label at most once, so loads can run ahead.
@@ -33,21 +33,79 @@ cdef inline void prefetch_entries(Rows table, int32_t row) noexcept nogil:
         entry += 16
 
 
+# `add_row` for a rounded table.
+cdef inline void add_words(
+    RoundedRows table, int32_t row, float weight, float *scores
+) noexcept nogil:
+    cdef const int32_t *words = table.entries + table.starts[row]
+    cdef int32_t count = table.starts[row + 1] - table.starts[row], mask = table.mask, i
+    weight *= table.step
+    for i in range(count):
+        scores[words[i] & mask] += weight * <float> (words[i] & ~mask)
+
+
+cdef inline void prefetch_words(RoundedRows table, int32_t row) noexcept nogil:
+    cdef int64_t entry = table.starts[row]
+    while entry < table.starts[row + 1]:
+        PREFETCH(table.entries + entry)
+        entry += 16
+
+
+# A sparse term of either kind. At most one is set, and the caller keeps it alive.
+cdef struct Sparse:
+    void *floats  # Rows
+    void *rounded  # RoundedRows
+
+
 # scores += rows[row] @ table
-cdef inline void add_rows(Rows table, Rows rows, int64_t row, float *scores) noexcept nogil:
+cdef inline void add_rows(Sparse table, Rows rows, int64_t row, float *scores) noexcept nogil:
     cdef int64_t i, end = rows.starts[row + 1], total = rows.starts[rows.count]
-    for i in range(rows.starts[row], end):
-        if i + 12 < total:
-            PREFETCH(table.starts + rows.columns[i + 12])
-            prefetch_entries(table, rows.columns[i + 4])
-        add_row(table, rows.columns[i], rows.entries[i], scores)
+    if table.floats:
+        for i in range(rows.starts[row], end):
+            if i + 12 < total:
+                PREFETCH((<Rows> table.floats).starts + rows.columns[i + 12])
+                prefetch_entries(<Rows> table.floats, rows.columns[i + 4])
+            add_row(<Rows> table.floats, rows.columns[i], rows.entries[i], scores)
+    elif table.rounded:
+        for i in range(rows.starts[row], end):
+            if i + 12 < total:
+                PREFETCH((<RoundedRows> table.rounded).starts + rows.columns[i + 12])
+                prefetch_words(<RoundedRows> table.rounded, rows.columns[i + 4])
+            add_words(<RoundedRows> table.rounded, rows.columns[i], rows.entries[i], scores)
 
 
-# Whether there is a sparse term, for `count` documents and `n` labels.
-cdef inline bint check_sparse(Rows rows, Rows sparse, int64_t count, int64_t n) except -1:
-    if sparse is not None and (
-        rows is None or rows.values is None or sparse.values is None
+# scores[label] = base[label], for the labels that `add_rows` changes.
+cdef inline void reset_rows(
+    Sparse table, Rows rows, int64_t row, const float *base, float *scores
+) noexcept nogil:
+    cdef int64_t i, entry, feature, label
+    for i in range(rows.starts[row], rows.starts[row + 1]):
+        feature = rows.columns[i]
+        if table.floats:
+            for entry in range(
+                (<Rows> table.floats).starts[feature], (<Rows> table.floats).starts[feature + 1]
+            ):
+                label = (<Rows> table.floats).columns[entry]
+                scores[label] = base[label]
+        elif table.rounded:
+            for entry in range(
+                (<RoundedRows> table.rounded).starts[feature],
+                (<RoundedRows> table.rounded).starts[feature + 1],
+            ):
+                label = (<RoundedRows> table.rounded).entries[entry]
+                label &= (<RoundedRows> table.rounded).mask
+                scores[label] = base[label]
+
+
+# The sparse term, which may be None, for `count` documents and `n` labels.
+cdef inline Sparse checked_sparse(Rows rows, object sparse, int64_t count, int64_t n) except *:
+    if sparse is None:
+        return Sparse(NULL, NULL)
+    cdef bint is_rounded = type(sparse) is RoundedRows
+    if (
+        rows is None or rows.values is None
+        or not (is_rounded or type(sparse) is Rows and sparse.values is not None)
         or (rows.count, rows.width, sparse.width) != (count, sparse.count, n)
     ):
         raise ValueError("the sparse term does not fit these documents and labels")
-    return sparse is not None
+    return Sparse(NULL, <void *> sparse) if is_rounded else Sparse(<void *> sparse, NULL)

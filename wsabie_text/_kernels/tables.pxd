@@ -9,4 +9,13 @@ cdef class Rows:
     cdef float *entries
 
 
+cdef class RoundedRows:
+    cdef readonly object indptr, words
+    cdef readonly int64_t count, width
+    cdef readonly float step
+    cdef const int32_t *starts
+    cdef const int32_t *entries
+    cdef int32_t mask
+
+
 cdef void *address(object array, object dtype, tuple shape, bint writable) except? NULL

@@ -82,18 +82,17 @@ cdef class Rows:
         rows.dense = dense
         return rows
 
-    def take(self, const int64_t[::1] chosen):
+    def take(self, chosen):
         """A copy of the chosen rows."""
-        rows = np.asarray(chosen)
-        if rows.size and not 0 <= rows.min() <= rows.max() < self.count:
-            raise IndexError("no such row")
-        first = self.indptr[rows]
-        lengths = self.indptr[rows + 1] - first
-        indptr = np.concatenate([[0], np.cumsum(lengths)])
-        entries = np.repeat(first - indptr[:len(rows)], lengths) + np.arange(lengths.sum())
+        indptr, entries = entries_of(self.indptr, chosen)
         values = None if self.values is None else self.values[entries]
-        dense = None if self.dense is None else self.dense[rows]
+        dense = None if self.dense is None else self.dense[np.asarray(chosen)]
         return Rows(indptr, self.ids[entries], values, self.width).with_dense(dense)
+
+    def column(self, int64_t column):
+        """Each row's value in one column, in float64."""
+        entries = np.flatnonzero(self.ids == column)
+        return by_row(self.indptr, entries, self.values[entries])
 
     def part(self, int64_t start, int64_t end):
         """A view of the rows from `start` up to `end`."""
@@ -125,6 +124,73 @@ cdef class Rows:
 
         values = np.ones(len(self.ids), np.float32) if self.values is None else self.values
         return csr_matrix((values, self.ids, self.indptr), (self.count, self.width), copy=True)
+
+
+def id_mask(int64_t width):
+    """The low bits that the ids of so many columns need."""
+    return (1 << int(max(width - 1, 0)).bit_length()) - 1
+
+
+cdef class RoundedRows:
+    """Read-only `Rows` in half the memory, for the sparse term of a compressed model.
+
+    An entry is one 32-bit word. Its low bits are the id, and the word without them, times `step`,
+    is the value.
+    """
+
+    def __cinit__(self, indptr, words, float step, int64_t width):
+        cdef int64_t total = len(words), i
+        cdef bint disordered = False
+        cdef int32_t highest = -1
+        self.indptr, self.words, self.step, self.width = indptr, words, step, width
+        self.count, self.mask = len(indptr) - 1, id_mask(width)
+        self.starts = <int32_t *> address(indptr, np.int32, (self.count + 1,), False)
+        self.entries = <int32_t *> address(words, np.int32, (total,), False)
+        if self.count < 0 or self.starts[0] != 0 or self.starts[self.count] != total:
+            raise ValueError("the row offsets do not span the entries")
+        with nogil:
+            for i in range(self.count):
+                disordered |= self.starts[i] > self.starts[i + 1]
+            for i in range(total):
+                highest = max(highest, self.entries[i] & self.mask)
+        if disordered:
+            raise ValueError("the row offsets are not in order")
+        if highest >= width:
+            raise ValueError(f"an id lies outside 0 to {width - 1}")
+
+    def __len__(self):
+        return self.count
+
+    def __reduce__(self):
+        return RoundedRows, (self.indptr, self.words, self.step, self.width)
+
+    def take(self, chosen):
+        """The chosen rows as `Rows`."""
+        indptr, entries = entries_of(self.indptr, chosen)
+        words = self.words[entries]
+        values = (words & ~self.mask).astype(np.float32) * np.float32(self.step)
+        return Rows(indptr, words & self.mask, values, self.width)
+
+    def column(self, int64_t column):
+        """As that of `Rows`."""
+        entries = np.flatnonzero(self.words & self.mask == column)
+        return by_row(self.indptr, entries, (self.words[entries] & ~self.mask) * self.step)
+
+
+cdef entries_of(indptr, const int64_t[::1] chosen):
+    """The offsets that the chosen rows have on their own, and the places of their entries."""
+    rows = np.asarray(chosen)
+    if rows.size and not 0 <= rows.min() <= rows.max() < len(indptr) - 1:
+        raise IndexError("no such row")
+    first = indptr[rows]
+    lengths = indptr[rows + 1] - first
+    offsets = np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
+    return offsets, np.repeat(first - offsets[:len(rows)], lengths) + np.arange(lengths.sum())
+
+
+cdef by_row(indptr, entries, values):
+    owners = np.searchsorted(indptr, entries, "right") - 1
+    return np.bincount(owners, values, len(indptr) - 1).astype(np.float64)
 
 
 def restored(indptr, ids, values, width, dense):

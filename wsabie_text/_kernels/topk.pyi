@@ -1,6 +1,6 @@
 import numpy as np
 
-from wsabie_text._kernels.tables import Rows
+from wsabie_text._kernels.tables import RoundedRows, Rows
 
 def top_labels(
     products: np.ndarray,
@@ -8,7 +8,7 @@ def top_labels(
     label_vectors: np.ndarray,
     biases: np.ndarray,
     rows: Rows | None,
-    sparse: Rows | None,
+    sparse: Rows | RoundedRows | None,
     k: int,
     also: np.ndarray | None = None,
 ) -> tuple[np.ndarray, np.ndarray]: ...

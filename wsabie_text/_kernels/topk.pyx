@@ -7,7 +7,7 @@ from libc.string cimport memcpy
 
 from wsabie_text._kernels.heap cimport heapify, order, sink
 from wsabie_text._kernels.simd cimport Ops, current_ops
-from wsabie_text._kernels.sparse cimport add_rows, check_sparse
+from wsabie_text._kernels.sparse cimport Sparse, add_rows, checked_sparse
 from wsabie_text._kernels.tables cimport Rows, address
 
 cdef enum:
@@ -42,9 +42,7 @@ def results(count, k, also):
     return labels, np.zeros(labels.shape, np.float32)
 
 
-def top_labels(
-    products, vectors, label_vectors, biases, Rows rows, Rows sparse, int64_t k, also=None
-):
+def top_labels(products, vectors, label_vectors, biases, Rows rows, sparse, int64_t k, also=None):
     """The ids and scores of each document's k best labels, best first.
 
     `products` is ``vectors @ label_vectors.T``. It only selects: the chosen labels are scored
@@ -57,7 +55,8 @@ def top_labels(
     cdef int width = label_vectors.shape[1]
     if not 0 < k <= n:
         raise ValueError(f"k must be from 1 to {n}")
-    cdef bint has_sparse = check_sparse(rows, sparse, count, n)
+    cdef Sparse term = checked_sparse(rows, sparse, count, n)
+    cdef bint has_sparse = sparse is not None
     f4 = np.float32
     cdef float[::1] sums = np.empty(n if has_sparse else 1, f4)
     result = results(count, k, also)
@@ -74,7 +73,7 @@ def top_labels(
         for document in range(count):
             if has_sparse:
                 memcpy(&sums[0], base, n * sizeof(float))
-                add_rows(sparse, rows, document, &sums[0])
+                add_rows(term, rows, document, &sums[0])
             choose(block + document * n, offsets, n, k, scores, labels)
             for i in range(columns):
                 if 0 <= labels[i] < n:

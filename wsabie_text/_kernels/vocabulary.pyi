@@ -1,3 +1,4 @@
+from collections.abc import Iterator
 from enum import IntEnum
 
 import numpy as np
@@ -37,6 +38,11 @@ class Index:
         scales: np.ndarray,
         ceiling: float,
     ) -> np.ndarray: ...
+
+class Pairs:
+    def __init__(self, data: np.ndarray) -> None: ...
+    def get(self, key: bytes) -> bytes | None: ...
+    def items(self) -> Iterator[tuple[bytes, bytes]]: ...
 
 def periods(stream: np.ndarray, offsets: np.ndarray, fewest: int) -> np.ndarray: ...
 def select(

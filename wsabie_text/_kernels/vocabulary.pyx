@@ -5,6 +5,7 @@ A feature is a kind (see `Kind`) and a piece of text.
 
 import numpy as np
 
+cimport cython
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
@@ -107,21 +108,6 @@ cdef inline int64_t most_pieces(int64_t size) noexcept nogil:
     return 3 * size
 
 
-cdef fill(
-    Table table, const uint8_t[::1] text, const int64_t[::1] offsets, const uint8_t[::1] kinds,
-    const int32_t[::1] values,
-):
-    cdef int64_t count = kinds.shape[0], i
-    if count != values.shape[0]:
-        raise ValueError("the vocabulary's arrays differ in length")
-    cdef uint64_t[::1] keys = keys_of(text, offsets, kinds)
-    table.reserve(count)
-    for i in range(count):
-        PREFETCH(home(table, keys[i + LOOKAHEAD]))
-        find(table, keys[i])[0] = Slot(keys[i], values[i], 0)
-    table.size = count
-
-
 cdef keys_of(const uint8_t[::1] text, const int64_t[::1] offsets, const uint8_t[::1] kinds):
     """Each feature's hash, and LOOKAHEAD more."""
     cdef int64_t i
@@ -145,8 +131,16 @@ cdef class Counter(Table):
     cdef int64_t[::1] offsets
     cdef uint32_t document
 
-    def __init__(self, text, offsets, kinds, counts):
-        fill(self, text, offsets, kinds, counts)
+    def __init__(self, text, offsets, kinds, const int32_t[::1] counts):
+        cdef uint64_t[::1] keys = keys_of(text, offsets, kinds)
+        cdef int64_t i
+        if counts.shape[0] != len(kinds):
+            raise ValueError("the vocabulary's arrays differ in length")
+        self.reserve(counts.shape[0])
+        for i in range(counts.shape[0]):
+            PREFETCH(home(self, keys[i + LOOKAHEAD]))
+            find(self, keys[i])[0] = Slot(keys[i], counts[i], 0)
+        self.size = counts.shape[0]
         self.text, self.offsets, self.kinds = np.array(text), np.array(offsets), np.array(kinds)
 
     cdef int make_room(self, int64_t features, int64_t size) except -1 with gil:
@@ -229,11 +223,44 @@ cdef class Counter(Table):
         return arrays
 
 
-cdef class Index(Table):
-    """Finds the ids of a fixed list of features. Safe to share between threads."""
+@cython.final
+cdef class Index:
+    """Finds the ids of a fixed list of features. Safe to share between threads.
 
-    def __init__(self, text, offsets, kinds):
-        fill(self, text, offsets, kinds, np.arange(len(kinds), dtype=np.int32))
+    Open addressing in 12 bytes for each feature. The high bits of a hash choose the slot, which
+    holds the low bits and then the id plus one. As in a `Table`, the text is never compared.
+    """
+
+    cdef uint64_t[::1] slots
+    cdef uint64_t capacity
+    cdef int id_bits
+    cdef readonly int64_t size
+
+    def __cinit__(self, text, offsets, kinds):
+        cdef int64_t i
+        self.size, self.id_bits = len(kinds), int(len(kinds)).bit_length()
+        self.capacity = self.size + self.size // 2 + 16
+        self.slots = np.zeros(self.capacity, np.uint64)
+        cdef uint64_t[::1] keys = keys_of(text, offsets, kinds)
+        for i in range(self.size):
+            PREFETCH(self.home(keys[i + LOOKAHEAD]))
+            self.find(keys[i])[0] = keys[i] >> 1 << self.id_bits | <uint64_t> (i + 1)
+
+    cdef inline uint64_t *home(self, uint64_t key) noexcept nogil:
+        return &self.slots[(key >> 32) * self.capacity >> 32]
+
+    # The slot that holds `key`, or the free one where it belongs.
+    cdef inline uint64_t *find(self, uint64_t key) noexcept nogil:
+        cdef uint64_t *slot = self.home(key)
+        cdef uint64_t *first = &self.slots[0]
+        cdef uint64_t mark = key >> 1 << self.id_bits  # the lowest bit of a hash is always 1
+        while slot[0] and (slot[0] ^ mark) >> self.id_bits:
+            slot = slot + 1 if slot + 1 < first + self.capacity else first
+        return slot
+
+    # -1 for an unknown feature.
+    cdef inline int32_t id_of(self, uint64_t key) noexcept nogil:
+        return <int32_t> (self.find(key)[0] & ((1ULL << self.id_bits) - 1)) - 1
 
     def count(self, stream, offsets, bint pairs, int ngram):
         """Each document's known features and how often it has them, as CSR arrays.
@@ -263,7 +290,7 @@ cdef class Index(Table):
         cdef Cutter cutter = Cutter(stream, offsets, pairs, ngram)
         cdef int64_t document, i, used = 0, token = -1
         cdef int64_t[:, ::1] found = np.empty((most_pieces(len(stream)) + 1, 3), np.int64)
-        cdef Slot *slot
+        cdef int32_t feature
         cdef uint8_t kind
         with nogil:
             for document in range(cutter.documents):
@@ -271,9 +298,9 @@ cdef class Index(Table):
                 for i in range(cutter.count):
                     kind = cutter.pieces[i].kind
                     token += kind == WORD  # a token's other pieces follow its word
-                    slot = find(self, cutter.pieces[i].hash)
-                    if slot.hash:
-                        found[used, 0], found[used, 2] = slot.value, token
+                    feature = self.id_of(cutter.pieces[i].hash)
+                    if feature >= 0:
+                        found[used, 0], found[used, 2] = feature, token
                         found[used, 1] = token - (kind == PAIR or kind == DIGRAM)
                         used += 1
         return tuple(np.asarray(found)[:used].T.copy())
@@ -295,15 +322,15 @@ cdef class Index(Table):
         cdef int64_t document, i, j
         cdef bint has_digit = False, had_digit = False
         cdef Piece *piece
-        cdef Slot *slot
+        cdef int32_t feature
         with nogil:
             for document in range(cutter.documents):
                 cutter.cut(document)
                 for i in range(min(LOOKAHEAD, cutter.count)):
-                    PREFETCH(home(self, cutter.pieces[i].hash))
+                    PREFETCH(self.home(cutter.pieces[i].hash))
                 for i in range(cutter.count):
                     if i + LOOKAHEAD < cutter.count:
-                        PREFETCH(home(self, cutter.pieces[i + LOOKAHEAD].hash))
+                        PREFETCH(self.home(cutter.pieces[i + LOOKAHEAD].hash))
                     piece = cutter.pieces + i
                     if piece.kind == WORD:  # a pair follows its second word
                         had_digit, has_digit = has_digit, False
@@ -311,9 +338,9 @@ cdef class Index(Table):
                             has_digit |= <uint8_t> (cutter.text[j] - 48) < 10
                     if has_digit or (had_digit and piece.kind != WORD):
                         continue
-                    slot = find(self, piece.hash)
+                    feature = self.id_of(piece.hash)
                     out[0, document] += (
-                        min(idf[slot.value] / scales[piece.kind], ceiling) if slot.hash else ceiling
+                        min(idf[feature] / scales[piece.kind], ceiling) if feature >= 0 else ceiling
                     )
                     out[1, document] += 1
         return result
@@ -325,28 +352,58 @@ cdef class Index(Table):
         cdef int64_t used = 0, i
         cdef uint64_t capacity = 16, at
         cdef bint has_word = False
-        cdef Slot *slot
+        cdef int32_t feature
         while capacity < 2 * <uint64_t> cutter.count:
             capacity *= 2
         memset(seen, 0, capacity * sizeof(int32_t))
         for i in range(min(LOOKAHEAD, cutter.count)):
-            PREFETCH(home(self, cutter.pieces[i].hash))
+            PREFETCH(self.home(cutter.pieces[i].hash))
         for i in range(cutter.count):
             if i + LOOKAHEAD < cutter.count:
-                PREFETCH(home(self, cutter.pieces[i + LOOKAHEAD].hash))
-            slot = find(self, cutter.pieces[i].hash)
-            if slot.hash == 0:
+                PREFETCH(self.home(cutter.pieces[i + LOOKAHEAD].hash))
+            feature = self.id_of(cutter.pieces[i].hash)
+            if feature < 0:
                 continue
             has_word |= cutter.pieces[i].kind == WORD
-            at = (slot.hash >> 32) & (capacity - 1)
-            while seen[at] and ids[seen[at] - 1] != slot.value:
+            at = (cutter.pieces[i].hash >> 1) & (capacity - 1)
+            while seen[at] and ids[seen[at] - 1] != feature:
                 at = (at + 1) & (capacity - 1)
             if not seen[at]:
-                ids[used], counts[used] = slot.value, 0
+                ids[used], counts[used] = feature, 0
                 used += 1
                 seen[at] = used
             counts[seen[at] - 1] += 1
         return used if has_word else 0
+
+
+cdef class Pairs:
+    """A read-only dict of bytes, which stays in the array that has key, 0xFF, value, 0xFF, ..."""
+
+    cdef const uint8_t[::1] data
+    cdef const int32_t[::1] starts  # of the values
+    cdef Index index
+
+    def __cinit__(self, data):
+        ends = np.flatnonzero(np.append(data, np.uint8(0xFF)) == 0xFF)
+        if len(ends) % 2 or len(data) >= 1 << 31:
+            raise ValueError("a key has no value")
+        bounds = np.column_stack([np.append(0, ends[1:len(ends) - 1:2] + 1), ends[::2]]).ravel()
+        keys = select(data, bounds, np.arange(0, len(bounds), 2))
+        self.data, self.starts = data, (ends[::2] + 1).astype(np.int32)
+        self.index = Index(*keys, np.zeros(len(ends) // 2, np.uint8))
+
+    def get(self, bytes key not None):
+        cdef int64_t start = self.index.id_of(hash_of(0, key, len(key))), end
+        if start < 0:
+            return None
+        start = end = self.starts[start]
+        while end < self.data.shape[0] and self.data[end] != 0xFF:
+            end += 1
+        return (<const char *> &self.data[0])[start:end]
+
+    def items(self):
+        parts = np.asarray(self.data).tobytes().split(b"\xff")
+        return zip(parts[::2], parts[1::2])
 
 
 def periods(stream, offsets, int fewest):

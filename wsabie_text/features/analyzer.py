@@ -11,6 +11,7 @@ import numpy as np
 
 from wsabie_text._kernels.stems import Stems
 from wsabie_text._kernels.tokens import tokenize
+from wsabie_text._kernels.vocabulary import Pairs
 from wsabie_text._runtime.checks import DocumentTypeError
 from wsabie_text._runtime.forking import without_fork
 from wsabie_text._runtime.languages import checked_language
@@ -48,7 +49,7 @@ class StemTable:
 
     def __init__(self, language: str) -> None:
         self._language, self._open = language, True
-        self._known: dict[bytes, bytes] = {}
+        self._known: Any = {}  # a dict, or from a file `Pairs`, in a quarter of the memory
 
     def stem(self, token: bytes) -> bytes:
         if (stem := self._known.get(token)) is None:
@@ -62,7 +63,7 @@ class StemTable:
         return list(self._known.items())
 
     def reopen(self) -> None:
-        self._open = True
+        self._known, self._open = dict(self._known.items()), True
 
     def close(self, stems: Container[str] | None) -> None:
         """Take no more words, and keep only those with these stems, if any are given."""
@@ -74,16 +75,20 @@ class StemTable:
         return np.frombuffer(b"\xff".join(chain.from_iterable(self._known.items())), np.uint8)
 
     def restore(self, data: np.ndarray | None) -> None:
-        joined = b"" if data is None else data.tobytes()
+        self._known, self._open = {}, False
+        if data is None or not len(data):
+            return
+        is_mark = data == 0xFF
         # The bound on the cuts has room for what racing threads add past the limit.
-        parts = joined.split(b"\xff", 4 * _MOST_KEPT_STEMS) if joined else []
-        if len(parts) % 2 or max(map(len, parts), default=0) > _LONGEST_STEM:
+        cuts = np.flatnonzero(is_mark) if is_mark.sum() < 4 * _MOST_KEPT_STEMS else np.empty(0)
+        sizes = np.diff(cuts, prepend=-1, append=len(data)) - 1
+        if len(sizes) % 2 or sizes.max() > _LONGEST_STEM or not sizes[::2].all():
             raise ValueError("the table of stems is not a list of words and their stems")
         try:
-            joined.replace(b"\xff", b" ").decode()
+            data.tobytes().replace(b"\xff", b" ").decode()
         except UnicodeDecodeError:
             raise ValueError("the table of stems is not UTF-8") from None
-        self._known, self._open = dict(zip(parts[::2], parts[1::2], strict=True)), False
+        self._known = Pairs(data)
 
 
 class Analyzer:

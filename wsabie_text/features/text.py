@@ -2,7 +2,7 @@
 
 import codecs
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from itertools import pairwise
 from math import log
@@ -71,6 +71,19 @@ class TextEncoder:
         self.idf: np.ndarray | None = None
         self.rare: np.ndarray | None = None  # see `counted_on`
         self._index = Index(self.text, self.offsets, self.kinds)
+
+    def forget_text(self, fetch: Callable[[str], np.ndarray]) -> None:
+        """Let go of `text` and `offsets` until they are next used. Tagging text never does."""
+        del self.text, self.offsets
+        self._fetch = fetch
+
+    @lazy
+    def text(self) -> np.ndarray:
+        return self._fetch("text")
+
+    @lazy
+    def offsets(self) -> np.ndarray:
+        return self._fetch("offsets")
 
     @property
     def size(self) -> int:

@@ -23,8 +23,8 @@ class Array(NamedTuple):
     range: tuple[float, float] | None = None
     optional: bool = False
     # In a compressed model:
-    rounding: float = 0  # the grid of a row, as a share of its root mean square
-    rising: bool = False  # kept as differences
+    deflated: bool = False  # because tagging does not read it
+    rising: bool = False  # deflated as differences
     dropped: bool = False  # because only training needs it
 
     @property
@@ -37,12 +37,11 @@ class Array(NamedTuple):
 FACTOR, TERM, COUNT, _SQUARES = (-1e9, 1e9), (-1e30, 1e30), (0, 2**53), (0, 3.4e38)
 _F, _I = "float32", "int64"
 
-# Errors of rounding in the many feature vectors of a document cancel out, which those in one label
-# vector cannot.
 # fmt: off
 ARRAYS = (
-    Array("encoder.text", "encoder.sparse.text", "uint8", "text"),
-    Array("encoder.offsets", "encoder.sparse.offsets", _I, "terms+1", rising=True),
+    Array("encoder.text", "encoder.sparse.text", "uint8", "text", deflated=True),
+    Array("encoder.offsets", "encoder.sparse.offsets", _I, "terms+1", deflated=True,
+          rising=True),
     Array("encoder.kinds", "encoder.sparse.kinds", "uint8", "terms"),
     Array("encoder.stems", "encoder.sparse.stems", "uint8", "stems"),
     Array("encoder.ids", "encoder.sparse.ids", _I, "ids"),
@@ -55,10 +54,8 @@ ARRAYS = (
 
     Array("label_counts", "label_counts", _I, "labels", COUNT),
     Array("start.vectors", "start", _F, "vectors width", FACTOR, optional=True),
-    Array("state.feature_vectors", "weights.feature_vectors", _F, "vectors width", FACTOR,
-          rounding=0.7),
-    Array("state.label_vectors", "weights.label_vectors", _F, "labels width", FACTOR,
-          rounding=0.15),
+    Array("state.feature_vectors", "weights.feature_vectors", _F, "vectors width", FACTOR),
+    Array("state.label_vectors", "weights.label_vectors", _F, "labels width", FACTOR),
     Array("state.biases", "weights.biases", _F, "labels", TERM),
     Array("state.feature_squares", "optimizer.feature_squares", _F, "vectors", _SQUARES,
           dropped=True),
@@ -91,7 +88,7 @@ ARRAYS = (
     Array("rejected.ids", "kept.rejections.ids", "int32", "rejected_tags"),
     Array("seen.hashes", "seen.hashes", "int32", "hashes"),
 
-    Array("descriptions.vectors", "centroids.vectors", _F, "labels width", FACTOR, rounding=0.2),
+    Array("descriptions.vectors", "centroids.vectors", _F, "labels width", FACTOR),
     Array("descriptions.centre", "centroids.centre", _F, "width", FACTOR),
 )
 # fmt: on

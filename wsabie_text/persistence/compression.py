@@ -1,4 +1,8 @@
-"""A model's arrays, rounded and deflated for a small file. docs/model-file.md gives the layout."""
+"""A model's arrays, rounded for a small file and little memory.
+
+docs/model-file.md gives the layout. Up to format 5, all arrays were deflated and none was used as
+the file has it. Such a model is expanded to floats.
+"""
 
 import math
 import zlib
@@ -6,96 +10,170 @@ from typing import Any
 
 import numpy as np
 
-from wsabie_text.persistence.arrays import ARRAYS, Arrays
-from wsabie_text.persistence.rules import Forms
-from wsabie_text.scoring.model import Packed
+from wsabie_text._kernels.tables import RoundedRows, Rows, id_mask
+from wsabie_text.persistence.arrays import ARRAYS, Arrays, arrays_of
+from wsabie_text.persistence.rules import (
+    INT32,
+    INT53,
+    TEXT,
+    Forms,
+    Rule,
+    check_fields,
+    check_forms,
+    forms_of,
+    length_of,
+    list_of,
+    number,
+    row,
+    whole,
+)
+from wsabie_text.scoring.model import Model, Packed
+from wsabie_text.scoring.rounded import RoundedVectors
 
-_VECTOR_STEPS = {array.name: array.rounding for array in ARRAYS if array.rounding}
+_FEATURES, _LABELS, _CENTROIDS = _VECTORS = (
+    "state.feature_vectors",
+    "state.label_vectors",
+    "descriptions.vectors",
+)
+_INDPTR, _IDS, _VALUES, _WORDS = (
+    f"state.sparse.{part}" for part in ("indptr", "ids", "values", "words")
+)
+_DEFLATED = {array.name for array in ARRAYS if array.deflated}
 _RISING = {array.name for array in ARRAYS if array.rising}
 # For each dropped array, one with as many rows.
 _DROPPED = {
-    array.name: next(a.name for a in ARRAYS if a.rounding and a.shape.startswith(array.shape))
+    array.name: _FEATURES if array.shape == "vectors" else _LABELS
     for array in ARRAYS
     if array.dropped
 }
-_SPARSE_STEP = 0.2  # as a share of the root mean square of all entries
-_LEAST_SPARSE = 1.25  # in steps; lighter entries are dropped
-_SMALL = 50_000  # numbers; a finer grid costs such a table little, and its errors cancel less
-_ROWS_AT_ONCE = 1 << 14
 _DTYPES = ("int8", "uint8", "int16", "int32", "int64", "float32", "float64")
 
+_MOST_LAYERS = 4
+_SMALL = 50_000  # numbers; more layers cost such a table little, and its errors cancel less
+_COMMON = 1 << 15  # features; rarer ones get one layer, where the sparse term tells them apart
+_KEPT_SHARE, _FEWEST_KEPT = 0.25, 250_000  # entries of the sparse term
 
-def pack(arrays: Arrays) -> Packed:
-    arrays = {name: array for name, array in arrays.items() if name not in _DROPPED}
-    for name, share in _VECTOR_STEPS.items():
-        if name in arrays:
-            arrays[name], arrays[f"{name}.steps"] = _rounded_vectors(arrays[name], share)
-    if "state.sparse.ids" in arrays:
-        arrays |= _rounded_sparse(
-            *(arrays[f"state.sparse.{n}"] for n in ("indptr", "ids", "values"))
-        )
-    for name in arrays.keys() & _RISING:
-        arrays[name] = np.diff(arrays[name], prepend=np.zeros(1, arrays[name].dtype))
-    return Packed(
-        {name: [array.dtype.name, list(array.shape)] for name, array in arrays.items()},
-        {name: _deflated(array) for name, array in arrays.items()},
-    )
+_HEIGHTS = Rule(
+    f"1 to {_MOST_LAYERS} numbers of rows, the largest first",
+    lambda value: (
+        list_of(whole(1, INT32)).holds(value)
+        and 0 < len(value) <= _MOST_LAYERS
+        and value[0] == max(value)
+    ),
+)
+_ROUNDED = {_FEATURES: _HEIGHTS, _CENTROIDS: _HEIGHTS, _WORDS: number(0, 1e20)}
 
 
-def unpack(packed: Packed) -> Arrays:
-    arrays = {name: _inflated(packed.arrays[name], *form) for name, form in packed.layout.items()}
-    for name in arrays.keys() & _RISING:
-        arrays[name] = np.cumsum(arrays[name], dtype=arrays[name].dtype)
+def pack(model: Model) -> Packed:
+    """It shares no array with the model, which may be trained further."""
+    arrays = {name: array for name, array in arrays_of(model).items() if name not in _DROPPED}
+    rounded: dict[str, Any] = {}
+    sparse, count = model.weights.sparse, len(model.weights.feature_vectors)
+    is_ordered = model.encoder.textual is not None  # with the commonest features first
+    common = min(count, _COMMON) if is_ordered and sparse is not None else count
+    for name, heights in ((_FEATURES, [count, common]), (_CENTROIDS, [model.weighted] * 3)):
+        if (vectors := arrays.pop(name, None)) is not None:
+            rounded[name] = heights[:1] * _MOST_LAYERS if vectors.size < _SMALL else heights
+            table = RoundedVectors.of(vectors, rounded[name])
+            arrays |= {f"{name}.codes": table.codes, f"{name}.steps": table.steps}
+    if sparse is not None:
+        del arrays[_IDS], arrays[_VALUES]
+        arrays[_INDPTR], arrays[_WORDS], rounded[_WORDS] = _as_words(_pruned(sparse, model))
+    layout = {}
+    for name, array in arrays.items():
+        if name in _DEFLATED:
+            layout[name] = [array.dtype.name, list(array.shape)]
+            arrays[name] = _deflated(np.diff(array, prepend=0) if name in _RISING else array)
+        else:
+            arrays[name] = array.copy()
+    return Packed({"packed": layout, "rounded": rounded}, arrays)
+
+
+def _pruned(sparse: Rows, model: Model) -> Rows:
+    """The entries that add most to the squared scores of the training documents."""
+    if (dropped := len(sparse.ids) - max(int(_KEPT_SHARE * len(sparse.ids)), _FEWEST_KEPT)) <= 0:
+        return sparse
+    worth = np.abs(sparse.values)
+    if (counts := model.encoder.document_counts(model.counted)) is not None:
+        scales = model.encoder.idf * np.sqrt(np.maximum(counts, 1), dtype=np.float32)
+        worth *= np.repeat(scales, np.diff(sparse.indptr))
+    return sparse.where(worth >= np.partition(worth, dropped)[dropped])
+
+
+def _as_words(sparse: Rows) -> tuple[np.ndarray, np.ndarray, float]:
+    """The offsets, words and step of `RoundedRows`."""
+    unit = id_mask(sparse.width) + 1
+    largest = min((1 << 31) // unit, 1 << 15) - 1  # more would overflow, or only cost a file room
+    grid = float(np.abs(sparse.values).max(initial=1e-20)) / largest
+    words = np.rint(sparse.values / grid).astype(np.int32) * unit | sparse.ids
+    return sparse.indptr.astype(np.int32), words, grid / unit
+
+
+def inflated(packed: Packed, name: str) -> np.ndarray:
+    if name not in packed.header["packed"]:
+        return packed.arrays[name]
+    array = _inflated(packed.arrays[name], *packed.header["packed"][name])
+    return np.cumsum(array, out=array) if name in _RISING else array
+
+
+def unpack(packed: Packed, width: int) -> tuple[Arrays, Any]:
+    """The arrays by their usual names, some as `RoundedVectors`; and any `RoundedRows`."""
+    arrays: dict[str, Any] = {name: inflated(packed, name) for name in packed.header["packed"]}
+    arrays, rounded, sparse = packed.arrays | arrays, packed.header.get("rounded", {}), None
+    for name in rounded.keys() - {_WORDS}:
+        parts = arrays.pop(f"{name}.codes"), arrays.pop(f"{name}.steps")
+        arrays[name] = RoundedVectors(*parts, rounded[name], width)
+    if _WORDS in rounded:
+        parts = arrays.pop(_INDPTR), arrays.pop(_WORDS)
+        sparse = RoundedRows(*parts, rounded[_WORDS], len(arrays[_LABELS]))
     for name in [name for name in arrays if f"{name}.steps" in arrays]:
         with np.errstate(all="ignore"):  # loading refuses the result, with a better message
             arrays[name] = np.multiply(arrays[name], arrays.pop(f"{name}.steps"), dtype=np.float32)
-    return arrays | {
-        name: np.zeros(len(arrays[like]), np.float32) for name, like in _DROPPED.items()
-    }
+    for name, like in _DROPPED.items():
+        arrays[name] = np.broadcast_to(np.float32(0), len(arrays[like]))
+    return arrays, sparse
 
 
-def unpacked_forms(layout: dict[str, Any]) -> Forms:
-    """What `unpack` would give, so that it can be judged before any memory is spent on it."""
-    forms = {name: (dtype, tuple(shape)) for name, (dtype, shape) in layout.items()}
-    for name in forms.keys() & {*_VECTOR_STEPS, "state.sparse.values"}:
-        dtype, shape = forms[name]
-        whole, steps = ("int8", (*shape[:1], 1)) if name in _VECTOR_STEPS else ("int16", (1,))
-        if dtype != whole or forms.pop(f"{name}.steps", None) != ("float32", steps):
-            raise ValueError(f"the array {name} is not {whole} with steps of shape {steps}")
-        forms[name] = "float32", shape
+def unpacked_forms(header: dict[str, Any], arrays: Arrays) -> Forms:
+    """Those of a full model like this one, so that it can be judged before it is inflated."""
+    layout, forms = header["packed"], forms_of(arrays)
+    check_fields("packed.", layout, dict.fromkeys(layout, row(TEXT, list_of(whole(0, INT53)))))
+    for name, (dtype, shape) in layout.items():
+        _take(forms, {name: ("uint8", (length_of(forms, name),))})
+        forms[name] = dtype, tuple(shape)
+    if "rounded" in header:
+        _unround(forms, header["rounded"], header["recipe"]["vector_size"])
+    else:
+        for name in forms.keys() & {*_VECTORS, _VALUES}:
+            shape = forms[name][1]
+            dtype, steps = ("int16", (1,)) if name == _VALUES else ("int8", (*shape[:1], 1))
+            _take(forms, {name: (dtype, shape), f"{name}.steps": ("float32", steps)})
+            forms[name] = "float32", shape
     if forms.keys() & _DROPPED:
         raise ValueError("a compressed model has no sums of squares")
     return forms | {name: ("float32", forms[like][1][:1]) for name, like in _DROPPED.items()}
 
 
-def _rounded_vectors(vectors: np.ndarray, share: float) -> tuple[np.ndarray, np.ndarray]:
-    share /= 5 if vectors.size < _SMALL else 1
-    codes, steps = np.empty(vectors.shape, np.int8), np.empty((len(vectors), 1), np.float32)
-    for start in range(0, len(vectors), _ROWS_AT_ONCE):
-        block = vectors[(rows := slice(start, start + _ROWS_AT_ONCE))]
-        step = share * np.sqrt((block**2).mean(axis=1, keepdims=True))
-        step = np.maximum(step, np.abs(block).max(axis=1, keepdims=True) / 127)
-        codes[rows] = whole = np.rint(block / np.maximum(step, 1e-30))
-        # Rounding adds length, which would break the norm bound.
-        lengths = np.linalg.norm(whole, axis=1, keepdims=True)
-        steps[rows] = np.linalg.norm(block, axis=1, keepdims=True) / np.maximum(lengths, 1)
-    return codes, steps
+def _unround(forms: Forms, rounded: dict[str, Any], width: int) -> None:
+    check_fields("rounded.", rounded, _ROUNDED, _ROUNDED)
+    for name, heights in rounded.items():
+        if name == _WORDS:
+            entries, offsets = (length_of(forms, _WORDS),), (length_of(forms, _INDPTR),)
+            _take(forms, {_WORDS: ("int32", entries), _INDPTR: ("int32", offsets)})
+            usual: Forms = {_IDS: ("int32", entries), _VALUES: ("float32", entries)}
+            usual[_INDPTR] = "int64", offsets
+        elif name in _ROUNDED:
+            codes, steps = ("uint8", (sum(heights), -(-width // 4))), ("float32", (sum(heights),))
+            _take(forms, {f"{name}.codes": codes, f"{name}.steps": steps})
+            usual = {name: ("float32", (heights[0], width))}
+        else:
+            raise ValueError(f"rounded has the unknown field {name!r:.60}")
+        check_forms({twice: forms[twice] for twice in forms.keys() & usual}, {})
+        forms |= usual
 
 
-def _rounded_sparse(indptr: np.ndarray, ids: np.ndarray, values: np.ndarray) -> Arrays:
-    squares = np.einsum("i,i->", values, values, dtype=np.float64) / max(len(values), 1)
-    share = _SPARSE_STEP / (5 if len(values) < _SMALL else 1)
-    step = max(share * math.sqrt(squares), np.abs(values).max(initial=1e-20) / 32767)
-    kept = np.flatnonzero(np.abs(values) >= _LEAST_SPARSE * step)
-    indptr = np.searchsorted(kept, indptr).astype(np.int64)
-    rows = np.repeat(np.arange(len(indptr) - 1, dtype=np.int64), np.diff(indptr))
-    kept = kept[np.argsort(rows << 32 | ids[kept], kind="stable")]
-    return {
-        "state.sparse.indptr": indptr,
-        "state.sparse.ids": ids[kept],
-        "state.sparse.values": np.rint(values[kept] / step).astype(np.int16),
-        "state.sparse.values.steps": np.array([step], np.float32),
-    }
+def _take(forms: Forms, expected: Forms) -> None:
+    check_forms({name: forms.pop(name) for name in expected if name in forms}, expected)
 
 
 def _deflated(array: np.ndarray) -> np.ndarray:

@@ -81,6 +81,7 @@ _TRAINED = {
     "drift": row(whole(0, INT53), _SUM, _SUM, _SUM, _TERM, _TERM, _SUM, _TERM, _SUM),
     "kept": OBJECT,
     "seen": OBJECT,
+    "rounded": OBJECT,
     "familiarity": OBJECT,
 }
 _ENCODERS = {
@@ -166,7 +167,7 @@ _POSITION = {
 }
 # A version 1 file has none of these.
 _LATER = {"packed", "thinning", "shared_by", "former_labels", "pending", "dense", "dense_share"}
-_LATER |= {"perceptron", "rescore", "lead_weight", "reach", "untagged"}
+_LATER |= {"rounded", "perceptron", "rescore", "lead_weight", "reach", "untagged"}
 _LATER |= {"documents", "drift", "kept", "seen", "familiarity", "reads_once"}
 
 
@@ -203,12 +204,7 @@ def check_model(meta: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
         if settings.weighting == "none":
             raise ValueError("familiarity is of no use without the words' weights")
     check_calibration(model["calibration"], len(model["labels"]))
-    forms = forms_of(arrays)
-    if "packed" in model:
-        form = row(TEXT, list_of(whole(0, INT53)))
-        check_fields("packed.", model["packed"], dict.fromkeys([*model["packed"], *arrays], form))
-        check_forms(forms, {n: ("uint8", (length_of(forms, n),)) for n in model["packed"]})
-        forms = unpacked_forms(model["packed"])
+    forms = unpacked_forms(model, arrays) if "packed" in model else forms_of(arrays)
     check_forms(forms, _expected_forms(model, forms))
 
 

@@ -18,7 +18,7 @@ from wsabie_text.formats.concept import Vocabulary
 from wsabie_text.labels.index import Labels
 from wsabie_text.persistence import container, soundness
 from wsabie_text.persistence.arrays import Arrays, arrays_of, attributes
-from wsabie_text.persistence.compression import pack, unpack
+from wsabie_text.persistence.compression import inflated, pack, unpack
 from wsabie_text.persistence.concepts import dump_names, restore_names
 from wsabie_text.persistence.header import check_model
 from wsabie_text.scoring.calibration import Calibration
@@ -59,8 +59,8 @@ class Saved(NamedTuple):
         }, arrays
 
     @classmethod
-    def restore(cls, header: dict[str, Any], arrays: Arrays) -> "Saved":
-        model = header["learned"] and restore_model(header["learned"], arrays)
+    def restore(cls, header: dict[str, Any], arrays: Arrays, *, check: bool = False) -> "Saved":
+        model = header["learned"] and restore_model(header["learned"], arrays, check=check)
         words = None if header["id2word"] is None else dict(header["id2word"])
         vocabulary = restore_names(header)
         settings, events = Settings(**header["settings"]), header["lifecycle_events"]
@@ -76,10 +76,7 @@ class Saved(NamedTuple):
     @classmethod
     def checked(cls, header: dict[str, Any], arrays: Arrays) -> "Saved":
         check_model(header, arrays)
-        saved = cls.restore(header, arrays)
-        if saved.model is not None:
-            soundness.check_contents(saved.model)
-        return saved
+        return cls.restore(header, arrays, check=True)
 
     @classmethod
     def from_file(cls, source: Any, header: dict[str, Any], arrays: Arrays) -> "Saved":
@@ -127,18 +124,22 @@ def dump_model(model: Model) -> Dump:
     if model.familiarity is not None:
         header["familiarity"] = asdict(model.familiarity)
     if model.packed is not None:
-        return header | {"packed": model.packed.layout}, model.packed.arrays
+        return header | model.packed.header, model.packed.arrays
     return header, arrays_of(model)
 
 
-def restore_model(header: dict[str, Any], arrays: Arrays) -> Model:
-    packed = Packed(header["packed"], arrays) if "packed" in header else None
-    arrays, state = arrays if packed is None else unpack(packed), header["state"]
+def restore_model(header: dict[str, Any], arrays: Arrays, *, check: bool = False) -> Model:
+    """`check` is for the contents of a file that `check_model` has passed."""
+    packed, sparse, state = None, None, header["state"]
+    if "packed" in header:
+        packed = Packed({k: header[k] for k in ("packed", "rounded") if k in header}, arrays)
+        arrays, sparse = unpack(packed, header["recipe"]["vector_size"])
     former, vocabulary = dict(header.get("former_labels", ())), restore_names(header)
     entries, centroids = attributes("weights.sparse", arrays), attributes("centroids", arrays)
-    sparse = Rows(**entries, width=len(arrays["label_counts"])) if entries else None
+    if entries:
+        sparse = Rows(**entries, width=len(arrays["label_counts"]))
     names, perceptron = attributes("names", arrays), attributes("perceptron", arrays)
-    return Model(
+    model = Model(
         encoder=restore_encoder(header["encoder"], arrays),
         labels=Labels(header["labels"], former, vocabulary),
         corpus_count=header["corpus_count"],
@@ -161,6 +162,11 @@ def restore_model(header: dict[str, Any], arrays: Arrays) -> Model:
         packed=packed,
         **attributes("", arrays),
     )
+    if check:
+        soundness.check_contents(model, arrays)
+    if packed is not None and model.encoder.textual is not None:
+        model.encoder.textual.forget_text(lambda name: inflated(packed, f"encoder.{name}"))
+    return model
 
 
 def _kept(header: dict[str, Any], arrays: Arrays) -> Kept:
@@ -176,9 +182,10 @@ def without_documents(model: Model) -> Model:
 
 
 def compressed(model: Model) -> Model:
-    header, arrays = dump_model(without_documents(model))
-    packed = model.packed or pack(arrays)
-    return restore_model(header | {"packed": packed.layout}, packed.arrays)
+    if model.packed is None:
+        model = without_documents(model)
+        model = replace(model, packed=pack(model))
+    return restore_model(*dump_model(model))
 
 
 def _header_of(encoder: Encoder) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Checks of a loaded model's contents. `header` has seen to their types and shapes.
 
-Offsets and the ids of the sparse term are checked by the kernels' `Index`, `Phrases` and `Rows`.
+Offsets and the ids of the sparse term are checked by the kernels' `Index`, `Phrases`, `Rows` and
+`RoundedRows`.
 """
 
 import numpy as np
@@ -8,19 +9,20 @@ import numpy as np
 from wsabie_text._kernels.tables import Rows
 from wsabie_text.features.inputs import Batch
 from wsabie_text.features.tokens import STOP
-from wsabie_text.persistence.arrays import arrays_of, check_ranges
+from wsabie_text.persistence.arrays import Arrays, check_ranges
 from wsabie_text.scoring.kept import Kept
 from wsabie_text.scoring.model import Model
 from wsabie_text.scoring.pipeline import Selection
 from wsabie_text.scoring.ranking import RETIRED
+from wsabie_text.scoring.rounded import RoundedVectors
 
 _FEATURES_IN_BLOCK = 1 << 14
 _TRIALS = 100
 
 
-def check_contents(model: Model) -> None:
-    """What every load checks: all that takes one quick pass."""
-    check_ranges(arrays_of(model))
+def check_contents(model: Model, arrays: Arrays) -> None:
+    """What every load checks, of a model and the arrays it is made of: all that takes one pass."""
+    check_ranges({n: a.steps if isinstance(a, RoundedVectors) else a for n, a in arrays.items()})
     model.encoder.check()
     _check_labels(model)
     if model.kept is not None:
@@ -82,7 +84,7 @@ def verify(model: Model) -> None:
 
 def _check_no_repeated_entries(sparse: Rows) -> None:
     for start in range(0, len(sparse), _FEATURES_IN_BLOCK):
-        block = sparse.part(start, min(start + _FEATURES_IN_BLOCK, len(sparse)))
+        block = sparse.take(np.arange(start, min(start + _FEATURES_IN_BLOCK, len(sparse))))
         rows = np.repeat(np.arange(len(block), dtype=np.int64), np.diff(block.indptr))
         pairs = np.sort(rows << 32 | block.ids)
         if (pairs[1:] == pairs[:-1]).any():

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wsabie_text._kernels.rows import project, weigh
-from wsabie_text._kernels.tables import Rows
 from wsabie_text.features.encoder import Encoded, Encoder, SparseEncoder, Word
 from wsabie_text.features.inputs import Batch, is_blank, is_text
 from wsabie_text.features.spans import Span, word_spans
 from wsabie_text.features.tokens import split
 from wsabie_text.scoring.names import LabelNames
 from wsabie_text.scoring.rescoring import Rescorer
+from wsabie_text.scoring.rounded import floats
 from wsabie_text.scoring.weights import Weights
 
 _DOUBT = 3  # a word that is in this many documents gets half its weight as a typical one
@@ -74,14 +74,14 @@ class _LabelScore:
         added, embedded = np.zeros(len(features)), features < len(vectors)
         added[embedded] = self._along(vectors[features[embedded]])
         if sparse is not None:
-            added += self._column(sparse.take(features.astype(np.int64)))
+            added += sparse.take(features.astype(np.int64)).column(self._label)
         return added
 
     def of_all(self, features: int) -> np.ndarray:
         """`of` every feature, without copying the tables."""
         vectors, sparse = self._weights.feature_vectors, self._weights.sparse
-        added = np.zeros(features) if sparse is None else self._column(sparse)
-        added[: len(vectors)] += self._along(vectors)
+        added = np.zeros(features) if sparse is None else sparse.column(self._label)
+        added[: len(vectors)] += self._along(floats(vectors))
         return added
 
     def of_dense(self) -> np.ndarray:
@@ -91,11 +91,6 @@ class _LabelScore:
     def _along(self, vectors: np.ndarray) -> np.ndarray:
         # Not BLAS, which a fork can hang.
         return np.einsum("ij,j->i", vectors, self._direction[: vectors.shape[1]])
-
-    def _column(self, rows: Rows) -> np.ndarray:
-        entries = np.flatnonzero(rows.ids == self._label)
-        owners = np.searchsorted(rows.indptr, entries, "right") - 1
-        return np.bincount(owners, rows.values[entries], len(rows)).astype(np.float64)
 
 
 def explain(

@@ -23,6 +23,7 @@ from wsabie_text.scoring.names import LEAST_EXPECTED, LabelNames
 from wsabie_text.scoring.pipeline import Pipeline
 from wsabie_text.scoring.ranking import Ranker
 from wsabie_text.scoring.rescoring import Perceptron, Rescorer
+from wsabie_text.scoring.rounded import floats
 from wsabie_text.scoring.seen import Seen
 from wsabie_text.scoring.shortlist import Shortlister
 from wsabie_text.scoring.similarity import unit
@@ -128,8 +129,8 @@ class Drift(NamedTuple):
 class Packed(NamedTuple):
     """The arrays of a compressed model, as its file has them."""
 
-    layout: dict[str, Any]  # each array's dtype and shape
-    arrays: dict[str, np.ndarray]  # of bytes
+    header: dict[str, Any]  # the fields `packed` and `rounded`, which say how to read them
+    arrays: dict[str, np.ndarray]
 
 
 @dataclass
@@ -201,7 +202,8 @@ class Model:
 
     @property
     def trained_vectors(self) -> np.ndarray:
-        return self.weights.label_vectors if self.centroids is None else self.centroids.vectors
+        centroids = self.centroids
+        return self.weights.label_vectors if centroids is None else floats(centroids.vectors)
 
     @property
     def similarity_vectors(self) -> np.ndarray:
@@ -270,7 +272,7 @@ class Model:
         """The keys and vectors of ``wv``: of the words or else, by position, of dense features."""
         encoder, weights = self.encoder, self.weights
         if encoder.sparse is not None:
-            return encoder.sparse.named_vectors(weights.feature_vectors)
+            return encoder.sparse.named_vectors(floats(weights.feature_vectors))
         assert encoder.dense is not None and weights.dense_vectors is not None
         vectors = encoder.dense.mixed(weights.dense_vectors.T).T
         padding = (0, 0), (0, self.hyperparameters.vector_size - vectors.shape[1])

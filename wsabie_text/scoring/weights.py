@@ -4,15 +4,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wsabie_text._kernels.rows import project
 from wsabie_text._kernels.tables import Rows
 from wsabie_text._runtime.forking import without_fork
 from wsabie_text.scoring.ranking import Ranker
+from wsabie_text.scoring.rounded import project
 
 
 @dataclass
 class Weights:
-    """A label's score is ``W (gain * V x) + b + S x``. Only the first features may have a V."""
+    """A label's score is ``W (gain * V x) + b + S x``. Only the first features may have a V.
+
+    In a compressed model, which is never trained, V is `RoundedVectors` and S is `RoundedRows`.
+    """
 
     feature_vectors: np.ndarray  # V
     label_vectors: np.ndarray  # W

@@ -1,0 +1,86 @@
+"""The vectors of a compressed model, which are used without being expanded."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
+
+import numpy as np
+
+from wsabie_text._kernels import rows as kernels
+from wsabie_text._kernels.tables import Rows
+from wsabie_text._runtime.forking import lazy
+
+_SHIFTS = np.arange(0, 8, 2, dtype=np.uint8)
+_LEVELS = (np.arange(256)[:, None] >> _SHIFTS & 3).astype(np.float32) - np.float32(1.5)  # by byte
+_ROWS_AT_ONCE = 1 << 12
+
+
+@dataclass(frozen=True)
+class RoundedVectors:
+    """A sum of layers with two bits for each number. Each rounds what those before it missed.
+
+    A layer has only the first `heights` vectors, so the commonest features can be the most exact.
+    """
+
+    codes: np.ndarray  # the rows of one layer after another, with a byte for four numbers
+    steps: np.ndarray  # of each row
+    heights: Sequence[int]
+    width: int
+
+    @classmethod
+    def of(cls, vectors: np.ndarray, heights: Sequence[int]) -> "RoundedVectors":
+        width, total = vectors.shape[1], sum(heights)
+        codes, steps = np.zeros((total, -(-width // 4)), np.uint8), np.zeros(total, np.float32)
+        rounded = cls(codes, steps, heights, width)
+        for start in range(0, len(vectors), _ROWS_AT_ONCE):
+            block = slice(start, start + _ROWS_AT_ONCE)
+            missed = vectors[block].astype(np.float64)
+            for codes, steps in rounded._layers:
+                own = missed[: len(codes[block])]
+                # The best grid of four levels for a normal distribution.
+                grid = np.sqrt((own**2).mean(axis=1, keepdims=True)) + 1e-30
+                whole = np.clip(np.floor(own / grid), -2, 1) + 2
+                padded = np.pad(whole.astype(np.uint8), ((0, 0), (0, -width % 4)))
+                codes[block] = (padded.reshape(*codes[block].shape, 4) << _SHIFTS).sum(axis=2)
+                steps[block] = (own * (whole - 1.5)).sum(axis=1) / ((whole - 1.5) ** 2).sum(axis=1)
+                own -= steps[block, None] * (whole - 1.5)
+            # Rounding shortens a vector, which would weaken its feature.
+            lengths = np.linalg.norm(vectors[block] - missed, axis=1)
+            factors = np.linalg.norm(vectors[block], axis=1) / np.maximum(lengths, 1e-30)
+            for _, steps in rounded._layers:
+                steps[block] *= factors[: len(steps[block])]
+        return rounded
+
+    @property
+    def _layers(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        bounds = pairwise(accumulate(self.heights, initial=0))
+        return [(self.codes[start:end], self.steps[start:end]) for start, end in bounds]
+
+    def __len__(self) -> int:
+        return self.heights[0]
+
+    def __getitem__(self, ids: np.ndarray) -> np.ndarray:
+        ones = np.ones(len(ids), np.float32)
+        return project(Rows(np.arange(len(ids) + 1), ids.astype(np.int32), ones, len(self)), self)
+
+    @lazy
+    def expanded(self) -> np.ndarray:
+        return self[np.arange(len(self))]
+
+
+Vectors = np.ndarray | RoundedVectors
+
+
+def project(rows: Rows, table: Vectors) -> np.ndarray:
+    """The product of sparse rows and a table. Ids past the table's end count for nothing."""
+    if isinstance(table, np.ndarray):
+        return kernels.project(rows, table)
+    sums = np.zeros((len(rows), 4 * table.codes.shape[1]), np.float32)
+    for codes, steps in table._layers:
+        kernels.add_projection(rows, codes, steps, _LEVELS, sums)
+    return np.ascontiguousarray(sums[:, : table.width])
+
+
+def floats(table: Vectors) -> np.ndarray:
+    """All of a table. A rounded one keeps the result, so tagging must not ask for it."""
+    return table if isinstance(table, np.ndarray) else table.expanded
