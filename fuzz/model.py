@@ -39,7 +39,7 @@ OPTIONS = {"vector_size": 3, "workers": 1, "epochs": 2}
 NUMBERS = [0, 1, -1, 2, 3, 255, 65536, 2**31 - 1, 2**31, 2**53, 2**63 - 1, 10**30, 10**400]
 FLOATS = [0.0, 0.5, 0.99, -1.0, 1e-30, 1e-9, 1e6, 1e9, -1e9, 1e30, 3e38, 1e308, np.inf, np.nan]
 OTHERS = [None, True, False, "", "text", "vectors", "classic", "pooled", "sgd", "de", [], {}, [[]]]
-KEYS = ["sparse", "packed", "checkpoint", "biases", "state.biases.steps", "self", ""]
+KEYS = ["sparse", "packed", "rounded", "checkpoint", "biases", "state.biases.steps", "self", ""]
 DTYPES = ["uint8", "int32", "int64", "float32", "float64"]
 
 Contents = tuple[dict[str, Any], dict[str, np.ndarray]]
@@ -136,7 +136,7 @@ def edited_contents(contents: Contents, choices: Any) -> bytes:
         name = choices.PickValueInList(sorted(arrays))
         if action == 4:
             del arrays[name]
-        elif layout and action > 5:  # inside the compression, or nearly all edits would end there
+        elif name in (layout or ()) and action > 5:  # inside the stream, or the edit would end it
             inner = edited_array(compression._inflated(contents[1][name], *layout[name]), choices)
             arrays[name] = compression._deflated(inner)
             with suppress(KeyError, TypeError):
@@ -164,7 +164,7 @@ def use(model: Wsabie, documents: list[Any], *, train: bool) -> None:
     if trained is None:
         return
     model.info()
-    trained.encoder.named_vectors(trained.weights.feature_vectors)
+    trained.encoder.named_vectors(trained.weights.feature_vectors[:])
     if trained.optimizer.epochs_done:
         for tags in model.predict_many([document for document, _ in documents[:4]], None):
             assert all(0 <= probability <= 1 for _, probability in tags), tags

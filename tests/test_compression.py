@@ -1,13 +1,19 @@
 import pickle
+import tracemalloc
 
 import numpy as np
 import pytest
 from click.testing import CliRunner
-from generated import assert_same_model
+from generated import assert_same_model, topics
 
 from wsabie_text import Wsabie, read_corpus
+from wsabie_text._kernels.rows import sparse_scores
+from wsabie_text._kernels.tables import RoundedRows, Rows
+from wsabie_text._kernels.vocabulary import Index, Pairs
 from wsabie_text.cli import main
-from wsabie_text.persistence import container
+from wsabie_text.persistence import compression, container
+from wsabie_text.scoring.ranking import Ranker
+from wsabie_text.scoring.rounded import RoundedVectors, project
 
 
 @pytest.fixture(scope="module")
@@ -16,14 +22,14 @@ def model(recipes):
 
 
 @pytest.mark.slow
-def test_cooking_shrinks_six_times_and_keeps_its_precision(cooking, cooking_model, tmp_path):
+def test_cooking_shrinks_four_times_and_keeps_its_precision(cooking, cooking_model, tmp_path):
     whole, small = cooking_model, tmp_path / "small"
     whole.save(tmp_path / "whole")
 
     whole.compress().save(small)
 
     before, after = (m.evaluate(cooking[1]) for m in (whole, Wsabie.load(small)))
-    assert (tmp_path / "whole").stat().st_size > 6 * small.stat().st_size
+    assert (tmp_path / "whole").stat().st_size > 4 * small.stat().st_size
     for metric in ("p@1", "p@5", "micro_f1"):
         assert after[metric] == pytest.approx(before[metric], abs=0.005)
 
@@ -74,13 +80,114 @@ def test_arrays_that_do_not_inflate_as_promised_are_refused(model, tmp_path, fau
     meta, arrays = model.compress()._saved.dump()
     layout = meta["learned"]["packed"]
     if fault == "bytes":
-        arrays = arrays | {"state.biases": arrays["state.biases"][5:]}
+        arrays = arrays | {"encoder.text": arrays["encoder.text"][5:]}
     else:
-        layout["state.biases"] = ["float32", [10**15]] if fault == "shape" else ["object", [10]]
+        layout["encoder.text"] = ["uint8", [10**15]] if fault == "shape" else ["object", [10]]
     container.write_model(tmp_path / "bad", meta, arrays)
 
     with pytest.raises(ValueError, match="bad: not a usable model"):
         Wsabie.load(tmp_path / "bad")
+
+
+def test_a_mapped_model_tags_from_its_file(tmp_path):
+    documents = topics(3000, labels=300)
+    (whole := Wsabie(documents, vector_size=512, epochs=1, workers=1)).save(tmp_path / "whole")
+    whole.compress().save(tmp_path / "small")
+
+    def held(name, mmap):
+        tracemalloc.start()
+        try:
+            (model := Wsabie.load(tmp_path / name, mmap)).predict(documents[0][0])
+            model.explain(documents[0][0], 0)
+            return tracemalloc.get_traced_memory()[0]
+        finally:
+            tracemalloc.stop()
+
+    mapped, read = held("small", "r"), held("small", None)
+    assert read < held("whole", None) / 4
+    assert read - mapped > 0.9 * (tmp_path / "small").stat().st_size
+
+
+def test_the_vocabulary_is_inflated_only_for_what_needs_it(model):
+    small = model.compress()
+    small.predict("sourdough bread")
+    assert not {"text", "offsets"} & vars(small._built.encoder).keys()
+
+    assert small.wv.index_to_key == model.wv.index_to_key
+    np.testing.assert_allclose(small.wv.vectors, model.wv.vectors, atol=0.03)
+    assert small.predict(small.id2word.doc2bow(["sourdough"]))[0][0] == "bread"
+
+
+def test_pruning_prefers_the_entries_of_common_features(monkeypatch):
+    whole = Wsabie(topics(2000), workers=1)
+    monkeypatch.setattr(compression, "_FEWEST_KEPT", 0)
+
+    small = whole.compress()
+
+    before, after = (m._built.weights.sparse for m in (whole, small))
+    largest = before.where(abs(before.values) > np.quantile(abs(before.values), 0.45))
+    assert len(after.words) == pytest.approx(len(largest.ids), rel=0.05)
+    assert after.indptr[96] > 1.05 * largest.indptr[96]  # the labels' own words come first
+    assert small.evaluate(topics(200, seed=1))["p@1"] == 1
+
+
+def random_rows(count, width, longest, seed):
+    random = np.random.default_rng(seed)
+    lengths = random.integers(longest + 1, size=count)
+    ids = np.concatenate([random.choice(width, n, replace=False) for n in lengths])
+    values = random.normal(size=len(ids)).astype(np.float32)
+    return Rows(np.append(0, lengths.cumsum()), ids.astype(np.int32), values, width)
+
+
+@pytest.mark.parametrize("width", [1, 6, 32, 100])
+def test_rounded_vectors_are_projected_as_the_file_format_says(width):
+    vectors = np.random.default_rng(0).normal(size=(5000, width)).astype(np.float32)
+    table, rows = RoundedVectors.of(vectors, [5000, 4500]), random_rows(40, 6000, 30, 1)
+
+    bits = np.unpackbits(table.codes, axis=1, bitorder="little")
+    layers = table.steps[:, None] * (bits[:, ::2] + 2 * bits[:, 1::2] - 1.5)[:, :width]
+    expected = layers[:5000] + np.pad(layers[5000:], ((0, 500), (0, 0)))
+
+    np.testing.assert_allclose(table[:], expected, atol=1e-5)
+    np.testing.assert_allclose(
+        project(rows, table), rows.to_scipy()[:, :5000] @ expected, atol=1e-4
+    )
+    errors = ((expected - vectors) ** 2).mean(axis=1)
+    assert errors[:4500].mean() < 0.02 and errors[4500:].mean() < 0.13
+
+
+@pytest.mark.parametrize("labels", [1, 64, 65, 300_000])
+def test_a_rounded_sparse_term_ranks_as_its_floats_do(labels):
+    exact, rows = random_rows(200, labels, min(labels, 40), 0), random_rows(30, 200, 20, 1)
+    rounded = RoundedRows(*compression._as_words(exact), labels)
+    floats, random = rounded.take(np.arange(200)), np.random.default_rng(2)
+    vectors, documents = (random.normal(size=(n, 4)).astype(np.float32) for n in (labels, 30))
+
+    found, expected = (
+        Ranker(lambda _: documents, vectors, np.zeros(labels, np.float32), term).top(rows, 5)
+        for term in (rounded, floats)
+    )
+
+    np.testing.assert_array_equal(floats.ids, exact.ids)
+    np.testing.assert_allclose(floats.values, exact.values, atol=1e-3)
+    np.testing.assert_array_equal(found[0], expected[0])
+    np.testing.assert_allclose(found[1], expected[1], atol=1e-4)
+    scores = np.take_along_axis((rows.to_scipy() @ floats.to_scipy()).toarray(), found[0], 1)
+    np.testing.assert_allclose(sparse_scores(rows, rounded, found[0]), scores, atol=1e-4)
+    label = exact.ids[0]
+    np.testing.assert_allclose(rounded.column(label), exact.column(label), atol=1e-3)
+
+
+@pytest.mark.parametrize("size", [1, 255, 256, 20_000])
+def test_the_index_and_the_stems_find_every_word_and_no_other(size):
+    words = [b"w%d" % i for i in range(2 * size)]
+    known, ends = words[:size], np.cumsum([0, *map(len, words[:size])])
+    index = Index(np.frombuffer(b"".join(known), np.uint8), ends, np.zeros(size, np.uint8))
+    stream = np.frombuffer(b"\xff".join([*words, b""]), np.uint8)
+    pairs = Pairs(np.frombuffer(b"\xff".join(w + b"\xff" + w[1:] for w in known), np.uint8))
+
+    assert index.count(stream, np.array([0, len(stream)]), False, 0)[1].tolist() == [*range(size)]
+    assert list(map(pairs.get, words)) == [word[1:] for word in known] + [None] * size
 
 
 def test_the_command(model, tmp_path):

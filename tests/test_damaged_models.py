@@ -204,14 +204,20 @@ def test_training_cannot_be_made_to_allocate_tables_that_the_file_lacks(text, pa
     assert_refused(path, meta, arrays, "state.feature_")
 
 
+@pytest.fixture
+def deflated(root):
+    """A compressed model of an earlier release, which deflated every array."""
+    return container.read_model(root / "tests" / "models" / "2-compressed.wsabie.xz")
+
+
 def repack(meta, arrays, name, array):
     meta["learned"]["packed"][name] = [array.dtype.name, list(array.shape)]
     arrays[name] = compression._deflated(array)
 
 
 @pytest.mark.parametrize("fault", ["bomb", "broadcast"])
-def test_a_compressed_model_is_judged_before_it_is_inflated(text, path, fault):
-    meta, arrays = contents(text.compress())
+def test_a_compressed_model_is_judged_before_it_is_inflated(deflated, path, fault):
+    meta, arrays = deflated
     if fault == "bomb":
         repack(meta, arrays, "state.biases", np.zeros(1 << 22, np.float32))
     else:
@@ -227,13 +233,61 @@ def test_a_compressed_model_is_judged_before_it_is_inflated(text, path, fault):
     assert peak < 4 << 20
 
 
-def test_a_compressed_model_with_a_nan_or_a_cut_stream_is_refused(text, path):
-    meta, arrays = contents(text.compress())
+def test_a_compressed_model_with_a_nan_or_a_cut_stream_is_refused(deflated, path):
+    meta, arrays = deflated
     cut = {"state.biases": arrays["state.biases"][:-2]}
     assert_refused(path, meta, arrays | cut, "does not inflate")
 
-    repack(meta, arrays, "state.label_vectors.steps", np.full((4, 1), np.nan, np.float32))
+    steps = np.full((len(meta["learned"]["labels"]), 1), np.nan, np.float32)
+    repack(meta, arrays, "state.label_vectors.steps", steps)
     assert_refused(path, meta, arrays, "label_vectors holds nan")
+
+
+@both_ways
+@pytest.mark.parametrize(
+    ("name", "place", "value", "cause"),
+    [
+        ("state.sparse.words", -1, 3, "outside"),
+        ("state.sparse.indptr", 1, 2**30, "order"),
+        ("state.sparse.indptr", 1, -1, "order"),
+        ("state.sparse.indptr", -1, 2**30, "span"),
+        ("state.feature_vectors.steps", -1, np.nan, "holds nan"),
+        ("descriptions.vectors.steps", 0, 1e30, "holds 1e"),
+    ],
+)
+def test_a_bad_rounded_array_is_refused(path, name, place, value, cause, mmap):
+    meta, arrays = contents(Wsabie(TEXTS[:2], **OPTIONS).compress())  # 3 labels, in 2 bits
+    arrays[name][place] = value
+
+    assert_refused(path, meta, arrays, cause, mmap)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("state.feature_vectors", []),
+        ("state.feature_vectors", [2**30]),
+        ("descriptions.vectors", [4, 12]),
+        ("descriptions.vectors", [8, 8]),
+        ("state.sparse.words", math.inf),
+        ("state.biases", [4]),
+    ],
+)
+def test_a_bad_account_of_the_rounding_is_refused(text, path, name, value):
+    meta, arrays = contents(text.compress())
+    meta["learned"]["rounded"][name] = value
+
+    assert_refused(path, meta, arrays, name)
+
+
+def test_every_array_of_a_compressed_model_must_be_there_with_its_shape(text, path):
+    meta, arrays = contents(text.compress())
+    for name, array in arrays.items():
+        for wrong in (array.astype(np.float64), array[None]):
+            assert_refused(path, meta, arrays | {name: wrong}, "array")
+    for name in ("state.feature_vectors.codes", "state.sparse.words", "encoder.text"):
+        assert_refused(path, meta, {n: a for n, a in arrays.items() if n != name}, "missing")
+    assert_refused(path, meta, arrays | {"state.sparse.ids": np.zeros(1, np.int32)}, "not belong")
 
 
 def test_a_lack_of_memory_names_the_file(text, path, monkeypatch):

@@ -118,7 +118,7 @@ def test_any_changed_value_is_refused_or_still_gives_probabilities(models, compr
         node, key = found[data.draw(st.integers(0, len(found) - 1))]
         node[key] = data.draw(st.floats() | st.integers() | JSON)
     else:
-        array = arrays[data.draw(st.sampled_from(sorted(arrays)))]
+        array = arrays[data.draw(st.sampled_from(sorted(n for n in arrays if arrays[n].size)))]
         value = data.draw(arrays_of.from_dtype(array.dtype))
         array.flat[data.draw(st.integers(0, array.size - 1))] = value
     write_model(handle := io.BytesIO(), meta, arrays)

@@ -44,7 +44,7 @@ cdef class Cutter:
     cdef object memory
     cdef uint8_t *text  # the document with a space before it and after each token
     cdef Piece *pieces
-    cdef int64_t count, documents
+    cdef int64_t count, documents, most  # the last is of the pieces of one document
 
     def __cinit__(self, stream, offsets, bint pairs, int ngram):
         cdef int64_t longest = 0, i
@@ -57,7 +57,8 @@ cdef class Cutter:
         if longest >= 1 << 29:
             raise ValueError("a document has more than 512 MB of text")
         cdef uint8_t[::1] text = np.empty(longest + 1, np.uint8)
-        cdef uint8_t[::1] pieces = np.empty((most_pieces(longest) + 1) * sizeof(Piece), np.uint8)
+        self.most = most_pieces(longest, ngram)
+        cdef uint8_t[::1] pieces = np.empty((self.most + 1) * sizeof(Piece), np.uint8)
         self.memory = text, pieces
         self.text, self.pieces = &text[0], <Piece *> &pieces[0]
 
@@ -103,9 +104,9 @@ cdef class Cutter:
             previous, start, link = start, i + 1, byte
 
 
-cdef inline int64_t most_pieces(int64_t size) noexcept nogil:
+cdef inline int64_t most_pieces(int64_t size, int ngram) noexcept nogil:
     """A token of n bytes and its end mark give a word, a pair and at most n + 2 n-grams."""
-    return 3 * size
+    return 3 * size if ngram else size
 
 
 cdef keys_of(const uint8_t[::1] text, const int64_t[::1] offsets, const uint8_t[::1] kinds):
@@ -243,15 +244,15 @@ cdef class Index:
         self.slots = np.zeros(self.capacity, np.uint64)
         cdef uint64_t[::1] keys = keys_of(text, offsets, kinds)
         for i in range(self.size):
-            PREFETCH(self.home(keys[i + LOOKAHEAD]))
-            self.find(keys[i])[0] = keys[i] >> 1 << self.id_bits | <uint64_t> (i + 1)
+            PREFETCH(self.first_slot(keys[i + LOOKAHEAD]))
+            self.slot_of(keys[i])[0] = keys[i] >> 1 << self.id_bits | <uint64_t> (i + 1)
 
-    cdef inline uint64_t *home(self, uint64_t key) noexcept nogil:
+    cdef inline uint64_t *first_slot(self, uint64_t key) noexcept nogil:
         return &self.slots[(key >> 32) * self.capacity >> 32]
 
     # The slot that holds `key`, or the free one where it belongs.
-    cdef inline uint64_t *find(self, uint64_t key) noexcept nogil:
-        cdef uint64_t *slot = self.home(key)
+    cdef inline uint64_t *slot_of(self, uint64_t key) noexcept nogil:
+        cdef uint64_t *slot = self.first_slot(key)
         cdef uint64_t *first = &self.slots[0]
         cdef uint64_t mark = key >> 1 << self.id_bits  # the lowest bit of a hash is always 1
         while slot[0] and (slot[0] ^ mark) >> self.id_bits:
@@ -260,7 +261,7 @@ cdef class Index:
 
     # -1 for an unknown feature.
     cdef inline int32_t id_of(self, uint64_t key) noexcept nogil:
-        return <int32_t> (self.find(key)[0] & ((1ULL << self.id_bits) - 1)) - 1
+        return <int32_t> (self.slot_of(key)[0] & ((1ULL << self.id_bits) - 1)) - 1
 
     def count(self, stream, offsets, bint pairs, int ngram):
         """Each document's known features and how often it has them, as CSR arrays.
@@ -268,13 +269,13 @@ cdef class Index:
         A document without a known word is empty, whatever n-grams it shares with known ones.
         """
         cdef Cutter cutter = Cutter(stream, offsets, pairs, ngram)
-        cdef int64_t room = most_pieces(len(stream)) + 1, document, used = 0
+        cdef int64_t room = most_pieces(len(stream), ngram) + 1, document, used = 0
         indptr = np.zeros(cutter.documents + 1, np.int64)
         ids, counts = np.empty(room, np.int32), np.empty(room, np.float32)
         cdef int64_t[::1] ends = indptr
         cdef int32_t[::1] id_view = ids
         cdef float[::1] count_view = counts
-        cdef int32_t[::1] seen = np.empty(4 * room + 16, np.int32)
+        cdef int32_t[::1] seen = np.empty(4 * cutter.most + 16, np.int32)
         with nogil:
             for document in range(cutter.documents):
                 cutter.cut(document)
@@ -289,7 +290,7 @@ cdef class Index:
         """
         cdef Cutter cutter = Cutter(stream, offsets, pairs, ngram)
         cdef int64_t document, i, used = 0, token = -1
-        cdef int64_t[:, ::1] found = np.empty((most_pieces(len(stream)) + 1, 3), np.int64)
+        cdef int64_t[:, ::1] found = np.empty((most_pieces(len(stream), ngram) + 1, 3), np.int64)
         cdef int32_t feature
         cdef uint8_t kind
         with nogil:
@@ -327,10 +328,10 @@ cdef class Index:
             for document in range(cutter.documents):
                 cutter.cut(document)
                 for i in range(min(LOOKAHEAD, cutter.count)):
-                    PREFETCH(self.home(cutter.pieces[i].hash))
+                    PREFETCH(self.first_slot(cutter.pieces[i].hash))
                 for i in range(cutter.count):
                     if i + LOOKAHEAD < cutter.count:
-                        PREFETCH(self.home(cutter.pieces[i + LOOKAHEAD].hash))
+                        PREFETCH(self.first_slot(cutter.pieces[i + LOOKAHEAD].hash))
                     piece = cutter.pieces + i
                     if piece.kind == WORD:  # a pair follows its second word
                         had_digit, has_digit = has_digit, False
@@ -357,10 +358,10 @@ cdef class Index:
             capacity *= 2
         memset(seen, 0, capacity * sizeof(int32_t))
         for i in range(min(LOOKAHEAD, cutter.count)):
-            PREFETCH(self.home(cutter.pieces[i].hash))
+            PREFETCH(self.first_slot(cutter.pieces[i].hash))
         for i in range(cutter.count):
             if i + LOOKAHEAD < cutter.count:
-                PREFETCH(self.home(cutter.pieces[i + LOOKAHEAD].hash))
+                PREFETCH(self.first_slot(cutter.pieces[i + LOOKAHEAD].hash))
             feature = self.id_of(cutter.pieces[i].hash)
             if feature < 0:
                 continue

@@ -51,7 +51,9 @@ _DTYPES = ("int8", "uint8", "int16", "int32", "int64", "float32", "float64")
 _MOST_LAYERS = 4
 _SMALL = 50_000  # numbers; more layers cost such a table little, and its errors cancel less
 _COMMON = 1 << 15  # features; rarer ones get one layer, where the sparse term tells them apart
-_KEPT_SHARE, _FEWEST_KEPT = 0.25, 250_000  # entries of the sparse term
+# The share of the sparse term's entries that is kept, by the features of an average document. A
+# title has so few that it misses each entry more.
+_LENGTHS, _KEPT_SHARES, _FEWEST_KEPT = (30, 120), (0.55, 0.25), 250_000
 
 _HEIGHTS = Rule(
     f"1 to {_MOST_LAYERS} numbers of rows, the largest first",
@@ -90,13 +92,14 @@ def pack(model: Model) -> Packed:
 
 
 def _pruned(sparse: Rows, model: Model) -> Rows:
-    """The entries that add most to the squared scores of the training documents."""
-    if (dropped := len(sparse.ids) - max(int(_KEPT_SHARE * len(sparse.ids)), _FEWEST_KEPT)) <= 0:
-        return sparse
-    worth = np.abs(sparse.values)
+    """The entries that add most to a score, with some preference for those that often do."""
+    worth, share = np.abs(sparse.values), _KEPT_SHARES[0]
     if (counts := model.encoder.document_counts(model.counted)) is not None:
-        scales = model.encoder.idf * np.sqrt(np.maximum(counts, 1), dtype=np.float32)
+        scales = model.encoder.idf * np.maximum(counts, 1).astype(np.float32) ** 0.25
         worth *= np.repeat(scales, np.diff(sparse.indptr))
+        share = float(np.interp(counts.sum() / model.counted, _LENGTHS, _KEPT_SHARES))
+    if (dropped := len(worth) - max(int(share * len(worth)), _FEWEST_KEPT)) <= 0:
+        return sparse
     return sparse.where(worth >= np.partition(worth, dropped)[dropped])
 
 

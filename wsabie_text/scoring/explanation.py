@@ -12,10 +12,10 @@ from wsabie_text.features.spans import Span, word_spans
 from wsabie_text.features.tokens import split
 from wsabie_text.scoring.names import LabelNames
 from wsabie_text.scoring.rescoring import Rescorer
-from wsabie_text.scoring.rounded import floats
 from wsabie_text.scoring.weights import Weights
 
 _DOUBT = 3  # a word that is in this many documents gets half its weight as a typical one
+_VECTORS_AT_ONCE = 1 << 12
 
 
 class Explanation(list[tuple[Word, float]]):
@@ -81,7 +81,9 @@ class _LabelScore:
         """`of` every feature, without copying the tables."""
         vectors, sparse = self._weights.feature_vectors, self._weights.sparse
         added = np.zeros(features) if sparse is None else sparse.column(self._label)
-        added[: len(vectors)] += self._along(floats(vectors))
+        for start in range(0, len(vectors), _VECTORS_AT_ONCE):  # rounded ones are expanded
+            block = vectors[start : start + _VECTORS_AT_ONCE]
+            added[start : start + len(block)] += self._along(block)
         return added
 
     def of_dense(self) -> np.ndarray:

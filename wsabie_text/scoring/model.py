@@ -23,7 +23,6 @@ from wsabie_text.scoring.names import LEAST_EXPECTED, LabelNames
 from wsabie_text.scoring.pipeline import Pipeline
 from wsabie_text.scoring.ranking import Ranker
 from wsabie_text.scoring.rescoring import Perceptron, Rescorer
-from wsabie_text.scoring.rounded import floats
 from wsabie_text.scoring.seen import Seen
 from wsabie_text.scoring.shortlist import Shortlister
 from wsabie_text.scoring.similarity import unit
@@ -96,7 +95,7 @@ class Centroids(NamedTuple):
     apart, and they leave to the sparse term whatever it has learned.
     """
 
-    vectors: np.ndarray
+    vectors: np.ndarray  # `RoundedVectors` in a compressed model, which a slice expands
     centre: np.ndarray  # the mean direction of all documents
 
 
@@ -202,8 +201,7 @@ class Model:
 
     @property
     def trained_vectors(self) -> np.ndarray:
-        centroids = self.centroids
-        return self.weights.label_vectors if centroids is None else floats(centroids.vectors)
+        return self.weights.label_vectors if self.centroids is None else self.centroids.vectors[:]
 
     @property
     def similarity_vectors(self) -> np.ndarray:
@@ -272,7 +270,7 @@ class Model:
         """The keys and vectors of ``wv``: of the words or else, by position, of dense features."""
         encoder, weights = self.encoder, self.weights
         if encoder.sparse is not None:
-            return encoder.sparse.named_vectors(floats(weights.feature_vectors))
+            return encoder.sparse.named_vectors(weights.feature_vectors[:])
         assert encoder.dense is not None and weights.dense_vectors is not None
         vectors = encoder.dense.mixed(weights.dense_vectors.T).T
         padding = (0, 0), (0, self.hyperparameters.vector_size - vectors.shape[1])

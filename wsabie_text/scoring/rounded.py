@@ -8,7 +8,6 @@ import numpy as np
 
 from wsabie_text._kernels import rows as kernels
 from wsabie_text._kernels.tables import Rows
-from wsabie_text._runtime.forking import lazy
 
 _SHIFTS = np.arange(0, 8, 2, dtype=np.uint8)
 _LEVELS = (np.arange(256)[:, None] >> _SHIFTS & 3).astype(np.float32) - np.float32(1.5)  # by byte
@@ -41,7 +40,7 @@ class RoundedVectors:
                 grid = np.sqrt((own**2).mean(axis=1, keepdims=True)) + 1e-30
                 whole = np.clip(np.floor(own / grid), -2, 1) + 2
                 padded = np.pad(whole.astype(np.uint8), ((0, 0), (0, -width % 4)))
-                codes[block] = (padded.reshape(*codes[block].shape, 4) << _SHIFTS).sum(axis=2)
+                codes[block] = sum(padded[:, i::4] << shift for i, shift in enumerate(_SHIFTS))
                 steps[block] = (own * (whole - 1.5)).sum(axis=1) / ((whole - 1.5) ** 2).sum(axis=1)
                 own -= steps[block, None] * (whole - 1.5)
             # Rounding shortens a vector, which would weaken its feature.
@@ -59,19 +58,14 @@ class RoundedVectors:
     def __len__(self) -> int:
         return self.heights[0]
 
-    def __getitem__(self, ids: np.ndarray) -> np.ndarray:
+    def __getitem__(self, chosen: np.ndarray | slice) -> np.ndarray:
+        """Some of the vectors, as floats."""
+        ids = np.arange(*chosen.indices(len(self))) if isinstance(chosen, slice) else chosen
         ones = np.ones(len(ids), np.float32)
         return project(Rows(np.arange(len(ids) + 1), ids.astype(np.int32), ones, len(self)), self)
 
-    @lazy
-    def expanded(self) -> np.ndarray:
-        return self[np.arange(len(self))]
 
-
-Vectors = np.ndarray | RoundedVectors
-
-
-def project(rows: Rows, table: Vectors) -> np.ndarray:
+def project(rows: Rows, table: np.ndarray | RoundedVectors) -> np.ndarray:
     """The product of sparse rows and a table. Ids past the table's end count for nothing."""
     if isinstance(table, np.ndarray):
         return kernels.project(rows, table)
@@ -79,8 +73,3 @@ def project(rows: Rows, table: Vectors) -> np.ndarray:
     for codes, steps in table._layers:
         kernels.add_projection(rows, codes, steps, _LEVELS, sums)
     return np.ascontiguousarray(sums[:, : table.width])
-
-
-def floats(table: Vectors) -> np.ndarray:
-    """All of a table. A rounded one keeps the result, so tagging must not ask for it."""
-    return table if isinstance(table, np.ndarray) else table.expanded
