@@ -1,15 +1,19 @@
 """Time and memory as the corpus, its vocabulary and its labels grow; and compression.
 
-Memory is the peak of the process's anonymous pages, which leaves mapped files out. Linux only.
+Memory is the peak of the process's anonymous pages, which leaves mapped files out; for
+compression, it is the growth of all resident pages. Linux only.
 """
 
 import argparse
+import multiprocessing
 import re
 import statistics
 import tempfile
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +23,7 @@ from peers import isolated
 from speed import timed
 
 from wsabie_text import Wsabie, read_corpus
+from wsabie_text.features.analyzer import Analyzer
 
 SIDE = 1000  # of a square of labels
 
@@ -106,17 +111,54 @@ def many_labels(data: Path, folder: Path, workers: int) -> None:
     print(isolated(tag_square, model_path))
 
 
-def compression(data: Path, folder: Path, workers: int) -> None:
-    model = Wsabie(corpus_file=data / "train.jsonl.gz", workers=workers, **yso_options(data))
-    model.save(folder / "whole")
-    print(f"compressed in {timed(lambda: model.compress().save(folder / 'small'))[0]:.1f} s")
-    for path in (folder / "whole", folder / "small"):
+def memory() -> np.ndarray:
+    """Megabytes that only this process has resident, and that others have too."""
+    text = Path("/proc/self/smaps_rollup").read_text()
+    sizes = (
+        re.findall(rf"{kind}_(?:Clean|Dirty):\s*(\d+)", text) for kind in ("Private", "Shared")
+    )
+    return np.array([sum(map(int, found)) * 1024 / 1e6 for found in sizes])
+
+
+def tag_beside(path: Path, mmap: str | None, file: Path, together: Any, results: Any) -> None:
+    texts = [document[0] for document in islice(read_corpus(file), 5000)]
+    Analyzer("english", False).tokens("words")  # the stemmer's import is not the model's memory
+    together.wait()
+    before, model = memory(), Wsabie.load(path, mmap)
+    model.workers = 1
+    deque(model.predict_many(texts, 5), 0)
+    together.wait()
+    results.put(memory() - before)
+    together.wait()
+
+
+def memory_of_two(path: Path, mmap: str | None, file: Path) -> np.ndarray:
+    """How much `memory` grows, on average, in two processes that load a model and tag."""
+    context = multiprocessing.get_context("spawn")
+    arguments = path, mmap, file, context.Barrier(2), (results := context.Queue())
+    for _ in range(2):
+        context.Process(target=tag_beside, args=arguments, daemon=True).start()
+    return np.mean([results.get(timeout=600) for _ in range(2)], axis=0)
+
+
+def compare_compressed(whole: Path, small: Path, test: Path) -> None:
+    for path in (whole, small):
         seconds, model = timed(lambda path=path: Wsabie.load(path))
-        found = model.evaluate(read_corpus(data / "test.jsonl.gz"))
+        found = model.evaluate(read_corpus(test))
         print(
             f"{path.name}: {path.stat().st_size / 1e6:.1f} MB, loads in {seconds:.2f} s, "
             f"P@1 {100 * found['p@1']:.2f}, P@5 {100 * found['p@5']:.2f}"
         )
+        for mmap in (None, "r"):
+            private, shared = memory_of_two(path, mmap, test)
+            print(f"  two processes, {mmap=}: {private:.0f} MB private, {shared:.0f} MB shared")
+
+
+def compression(data: Path, folder: Path, workers: int) -> None:
+    model = Wsabie(corpus_file=data / "train.jsonl.gz", workers=workers, **yso_options(data))
+    model.save(folder / "whole")
+    print(f"compressed in {timed(lambda: model.compress().save(folder / 'small'))[0]:.1f} s")
+    compare_compressed(folder / "whole", folder / "small", data / "test.jsonl.gz")
 
 
 def main() -> None:
