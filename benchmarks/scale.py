@@ -136,9 +136,13 @@ def memory_of_two(path: Path, mmap: str | None, file: Path) -> np.ndarray:
     """How much `memory` grows, on average, in two processes that load a model and tag."""
     context = multiprocessing.get_context("spawn")
     arguments = path, mmap, file, context.Barrier(2), (results := context.Queue())
-    for _ in range(2):
-        context.Process(target=tag_beside, args=arguments, daemon=True).start()
-    return np.mean([results.get(timeout=600) for _ in range(2)], axis=0)
+    processes = [context.Process(target=tag_beside, args=arguments, daemon=True) for _ in range(2)]
+    for process in processes:
+        process.start()
+    found = [results.get(timeout=600) for _ in processes]
+    for process in processes:  # the next barrier would reuse the memory of this one
+        process.join()
+    return np.mean(found, axis=0)
 
 
 def compare_compressed(whole: Path, small: Path, test: Path) -> None:
