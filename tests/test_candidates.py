@@ -48,7 +48,7 @@ def test_the_kernel_gives_true_scores_of_the_labels_with_high_sparse_ones(labels
     sparse, rows = table(200, labels, 30, random), table(40, 200, 9, random)
     vectors, documents = (random.standard_normal((n, 19), np.float32) for n in (labels, 40))
     biases, also = random.standard_normal(labels, np.float32), np.int32([[3, -1, labels]] * 40)
-    kernel = Candidates(vectors, biases, sparse, 32)
+    kernel = Candidates(vectors, biases, sparse, 56)
     part = (rows.to_scipy() @ sparse.to_scipy()).toarray()
     whole = part + documents @ vectors.T + biases
 
@@ -58,7 +58,7 @@ def test_the_kernel_gives_true_scores_of_the_labels_with_high_sparse_ones(labels
         assert scores[:, :29] == pytest.approx(np.take_along_axis(whole, ids[:, :29], 1), abs=1e-4)
         assert (np.diff(scores[:, :28]) <= 0).all()
         assert not scores[:, 29:].any()
-        assert (np.take_along_axis(part, ids[:, :28], 1).T >= np.sort(part)[:, -36] - 1e-6).all()
+        assert (np.take_along_axis(part, ids[:, :28], 1).T >= np.sort(part)[:, -63] - 1e-6).all()
     assert kernel.top(documents, rows, 5, 1e9)[2].all()
 
 
@@ -85,7 +85,7 @@ def test_a_label_has_one_probability_however_it_is_asked_for(model, texts, stage
             assert model.predict(text, topn) == everything[:topn]
         if everything:
             assert len(dict(everything)) == model.info()["labels"]
-            some = dict(everything[i] for i in (0, 7, 50, 56, 57, 58, 70, 3000))
+            some = dict(everything[i] for i in (0, 7, 18, 19, 20, 21, 22, 45, 3000))
             assert dict(model.predict(text, None, only=list(some))) == pytest.approx(some, rel=1e-3)
             assert model.predict(text, 3, exclude=[everything[0][0]]) == everything[1:4]
 

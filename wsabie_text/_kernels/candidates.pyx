@@ -12,7 +12,9 @@ from libc.string cimport memset
 
 from wsabie_text._kernels.heap cimport heapify, order, sink, worse
 from wsabie_text._kernels.simd cimport GROUPS, PREFETCH, Ops, current_ops, prefetch_row
-from wsabie_text._kernels.sparse cimport add_rows, check_sparse, collect_rows, count_entries
+from wsabie_text._kernels.sparse cimport (
+    Sparse, add_rows, checked_sparse, collect_rows, count_entries,
+)
 from wsabie_text._kernels.tables cimport Rows, address
 
 cdef enum:
@@ -32,28 +34,29 @@ cdef class Scratch:
 cdef class Candidates:
     """About `size` labels of each document are scored in full. Safe to share between threads."""
 
-    cdef object label_vectors, biases
-    cdef Rows sparse
+    cdef object label_vectors, biases, sparse
     cdef list spare  # a million labels' scratch space takes longer to make than a text to tag
     cdef int32_t size
-    cdef readonly int32_t depth  # a document has at least so many, unless it has few known words
+    cdef readonly int32_t depth  # the best so many of them are trusted to be the best of all
 
-    def __init__(self, label_vectors, biases, Rows sparse not None, int32_t size):
+    def __init__(self, label_vectors, biases, sparse not None, int32_t size):
         self.label_vectors, self.biases, self.sparse = label_vectors, biases, sparse
-        self.size, self.depth, self.spare = size, size - size // 8, []
+        self.size, self.depth, self.spare = size, size // 2, []
 
-    cdef int32_t choose(self, Rows rows, int64_t row, Scratch own) noexcept nogil:
+    cdef int32_t choose(
+        self, Sparse sparse, int64_t n, Rows rows, int64_t row, Scratch own
+    ) noexcept nogil:
         """From the `sums`, which it clears: the labels in `places`, and their sums in `found`."""
-        cdef int64_t n = self.sparse.width, listed, i
+        cdef int64_t listed, i
         cdef int32_t count
         cdef float cutoff
-        if LABELS_PER_ENTRY * count_entries(self.sparse, rows, row) >= n:
+        if LABELS_PER_ENTRY * count_entries(sparse, rows, row) >= n:
             count = current_ops().highest(
                 &own.sums[0], n, self.size, &own.places[0], &own.found[0], &cutoff
             )
             memset(&own.sums[0], 0, n * sizeof(float))
             return count
-        listed = collect_rows(self.sparse, rows, row, &own.sums[0], &own.labels[0], &own.values[0])
+        listed = collect_rows(sparse, rows, row, &own.sums[0], &own.labels[0], &own.values[0])
         memset(&own.values[listed], 0, GROUPS * sizeof(float))
         count = current_ops().highest(
             &own.values[0], listed, self.size, &own.places[0], &own.found[0], &cutoff
@@ -63,7 +66,7 @@ cdef class Candidates:
         return count
 
     def top(self, vectors, Rows rows not None, int64_t k, float least, also=None):
-        """As `topk.top_labels`, and which documents lack `depth` labels that score above `least`.
+        """As `topk.top_labels`, and which documents lack enough candidates above `least`.
 
         Their results are not set.
         """
@@ -71,7 +74,7 @@ cdef class Candidates:
         cdef int width = self.label_vectors.shape[1]
         if not 0 < k <= self.depth:
             raise ValueError(f"k must be from 1 to {self.depth}")
-        check_sparse(rows, self.sparse, count, n)
+        cdef Sparse sparse = checked_sparse(rows, self.sparse, count, n)
         f4 = np.float32
         result, lacking = results(count, k, also), np.zeros(count, np.uint8)
         columns = result[0].shape[1]
@@ -88,12 +91,12 @@ cdef class Candidates:
         cdef float *found = &own.found[0]
         with nogil:
             for row in range(count):
-                add_rows(self.sparse, rows, row, &own.sums[0])
+                add_rows(sparse, rows, row, &own.sums[0])
                 for i in range(k, columns):
                     if 0 <= labels[i] < n:
                         prefetch_row(table + <int64_t> labels[i] * width, width)
                         scores[i] = own.sums[labels[i]]
-                chosen, usable = self.choose(rows, row, own), 0
+                chosen, usable = self.choose(sparse, n, rows, row, own), 0
                 for i in range(chosen):
                     prefetch_row(table + <int64_t> places[i] * width, width)
                     PREFETCH(biases + places[i])
@@ -105,8 +108,8 @@ cdef class Candidates:
                     found[i] += biases[places[i]]
                     found[i] += ops.dot(table + <int64_t> places[i] * width, vector, width)
                     usable += found[i] > least
-                lacks[row] = usable < self.depth
-                if usable >= self.depth:
+                lacks[row] = 4 * usable < 3 * self.size
+                if not lacks[row]:
                     keep_best(found, places, chosen, k, scores, labels)
                 vector, scores, labels = vector + width, scores + columns, labels + columns
         self.spare.append(own)

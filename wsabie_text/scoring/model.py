@@ -95,7 +95,7 @@ class Centroids(NamedTuple):
     apart, and they leave to the sparse term whatever it has learned.
     """
 
-    vectors: np.ndarray
+    vectors: np.ndarray  # `RoundedVectors` in a compressed model, which a slice expands
     centre: np.ndarray  # the mean direction of all documents
 
 
@@ -128,8 +128,8 @@ class Drift(NamedTuple):
 class Packed(NamedTuple):
     """The arrays of a compressed model, as its file has them."""
 
-    layout: dict[str, Any]  # each array's dtype and shape
-    arrays: dict[str, np.ndarray]  # of bytes
+    header: dict[str, Any]  # the fields `packed` and `rounded`, which say how to read them
+    arrays: dict[str, np.ndarray]
 
 
 @dataclass
@@ -201,7 +201,7 @@ class Model:
 
     @property
     def trained_vectors(self) -> np.ndarray:
-        return self.weights.label_vectors if self.centroids is None else self.centroids.vectors
+        return self.weights.label_vectors if self.centroids is None else self.centroids.vectors[:]
 
     @property
     def similarity_vectors(self) -> np.ndarray:
@@ -279,7 +279,7 @@ class Model:
         """The keys and vectors of ``wv``: of the words or else, by position, of dense features."""
         encoder, weights = self.encoder, self.weights
         if encoder.sparse is not None:
-            return encoder.sparse.named_vectors(weights.feature_vectors)
+            return encoder.sparse.named_vectors(weights.feature_vectors[:])
         assert encoder.dense is not None and weights.dense_vectors is not None
         vectors = encoder.dense.mixed(weights.dense_vectors.T).T
         padding = (0, 0), (0, self.hyperparameters.vector_size - vectors.shape[1])

@@ -26,7 +26,7 @@ class Ranker:
     """Make a new one when the weights have changed: it keeps a rounded copy of them.
 
     With `candidates`, only about so many labels of a document are scored: those with the highest
-    sparse scores. They come first, so any other label's score is capped at their lowest.
+    sparse scores. The better half of them come first, so any other label's score is capped there.
     """
 
     embed: Callable[[Rows], np.ndarray]
