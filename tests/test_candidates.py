@@ -85,7 +85,7 @@ def test_a_label_has_one_probability_however_it_is_asked_for(model, texts, stage
             assert model.predict(text, topn) == everything[:topn]
         if everything:
             assert len(dict(everything)) == model.info()["labels"]
-            some = dict(everything[i] for i in (0, 7, 18, 19, 20, 21, 22, 45, 3000))
+            some = dict(everything[i] for i in (0, 8, 9, 10, 11, 18, 19, 20, 21, 22, 45, 3000))
             assert dict(model.predict(text, None, only=list(some))) == pytest.approx(some, rel=1e-3)
             assert model.predict(text, 3, exclude=[everything[0][0]]) == everything[1:4]
 

@@ -3,7 +3,6 @@ import numpy as np
 from wsabie_text._kernels.tables import Rows
 
 class Candidates:
-    depth: int
     def __init__(
         self, label_vectors: np.ndarray, biases: np.ndarray, sparse: Rows, size: int
     ) -> None: ...

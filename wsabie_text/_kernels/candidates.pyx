@@ -37,11 +37,10 @@ cdef class Candidates:
     cdef object label_vectors, biases, sparse
     cdef list spare  # a million labels' scratch space takes longer to make than a text to tag
     cdef int32_t size
-    cdef readonly int32_t depth  # the best so many of them are trusted to be the best of all
 
     def __init__(self, label_vectors, biases, sparse not None, int32_t size):
         self.label_vectors, self.biases, self.sparse = label_vectors, biases, sparse
-        self.size, self.depth, self.spare = size, size // 2, []
+        self.size, self.spare = size, []
 
     cdef int32_t choose(
         self, Sparse sparse, int64_t n, Rows rows, int64_t row, Scratch own
@@ -72,8 +71,8 @@ cdef class Candidates:
         """
         cdef int64_t count = len(vectors), n = len(self.biases), row, i, columns
         cdef int width = self.label_vectors.shape[1]
-        if not 0 < k <= self.depth:
-            raise ValueError(f"k must be from 1 to {self.depth}")
+        if not 0 < 2 * k <= self.size:
+            raise ValueError(f"k must be from 1 to {self.size // 2}")
         cdef Sparse sparse = checked_sparse(rows, self.sparse, count, n)
         f4 = np.float32
         result, lacking = results(count, k, also), np.zeros(count, np.uint8)

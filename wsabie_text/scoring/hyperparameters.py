@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-CANDIDATES = 64
+CANDIDATES = 40
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,7 @@ from wsabie_text.scoring.pipeline import Pipeline
 from wsabie_text.scoring.ranking import RETIRED, Ranker
 from wsabie_text.scoring.rescoring import Perceptron, Rescorer
 from wsabie_text.scoring.seen import Seen
-from wsabie_text.scoring.shortlist import LONG_REACH, Shortlister
+from wsabie_text.scoring.shortlist import Shortlister, depth_for
 from wsabie_text.scoring.similarity import unit
 from wsabie_text.scoring.weights import Blend, OptimizerState, Weights
 
@@ -226,9 +226,9 @@ class Model:
         biases, text = weights.biases, self.encoder.textual
         if retired := [i for i in self.labels.retired if i < self.weighted]:
             (biases := biases.copy())[retired] = RETIRED
-        candidates = self.hyperparameters.candidates * max(self.calibration.context // 10, 1)
-        candidates *= 2 if text and text.reach > LONG_REACH else 1
-        return replace(weights.ranker, biases=biases, candidates=candidates)
+        depth = depth_for(text.reach if text else 0, self.calibration.context)
+        size = self.hyperparameters.candidates and max(self.hyperparameters.candidates, 2 * depth)
+        return replace(weights.ranker, biases=biases, candidates=size, trusted=depth)
 
     def pipeline(self) -> Pipeline:
         ranker, rescorer = self.ranker(self.weights), None

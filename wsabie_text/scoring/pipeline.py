@@ -22,7 +22,6 @@ from wsabie_text.scoring.ranking import Ranker
 from wsabie_text.scoring.rescoring import Ranked, Rescorer
 from wsabie_text.scoring.specific import Suggestions, checked_option, suggest_specific
 
-_FIRST_DEPTH = 20
 _MOST_PASSED_OVER = 32  # barred labels; with more, it is quicker to score only the allowed ones
 _FEWEST_FOR_THREAD = 48  # documents
 _LONGEST_THREADED = 100  # threads keep whole batches of results, so one makes longer lists
@@ -97,7 +96,7 @@ class Pipeline:
 
     def suggest(self, batch: Batch, wanted: Selection) -> Iterator[Suggestions]:
         """Each document's best labels. An empty document gets none."""
-        first = _FIRST_DEPTH if self.rescorer is None else self.rescorer.shortlist.depth
+        first = self.calibration.context if self.rescorer is None else self.rescorer.shortlist.depth
         documents, depth = self.encode(batch), max(first, wanted.at_least + 1)
         step = max(_MOST_SUGGESTIONS // max(self._most(wanted), 1), 32)
 

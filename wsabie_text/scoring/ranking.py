@@ -26,7 +26,7 @@ class Ranker:
     """Make a new one when the weights have changed: it keeps a rounded copy of them.
 
     With `candidates`, only about so many labels of a document are scored: those with the highest
-    sparse scores. The better half of them come first, so any other label's score is capped there.
+    sparse scores. The best `trusted` of them come first, so any other score is capped at theirs.
     """
 
     embed: Callable[[Rows], np.ndarray]
@@ -34,6 +34,7 @@ class Ranker:
     biases: np.ndarray
     sparse: Rows | None = None  # for each feature, its weights on a few labels
     candidates: int = 0
+    trusted: int = 0  # at most half as many
 
     @lazy
     def size(self) -> int:
@@ -61,7 +62,7 @@ class Ranker:
         vectors, k = self.embed(rows), min(k, self.size)
         if self._candidates is None:
             return self._exact(vectors, rows, k, also)
-        depth = min(k, self._candidates.depth)
+        depth = min(k, self.trusted)
         ids, scores, lacking = self._candidates.top(vectors, rows, depth, RETIRED / 2, also)
         if k > depth:
             others, rest = self._exact(vectors, rows, k, None)
@@ -109,7 +110,7 @@ class Ranker:
                 block += sparse_scores(part := rows.part(start, end), self.sparse, wanted)
                 if (own := self._candidates) is not None:
                     first, least, lacking = own.top(
-                        vectors[start:end], part, own.depth, RETIRED / 2
+                        vectors[start:end], part, self.trusted, RETIRED / 2
                     )
                     is_capped = ~among(wanted, first) & ~lacking[:, None]
                     np.minimum(block, least[:, -1:], out=block, where=is_capped)

@@ -70,9 +70,7 @@ class Shortlister:
 
     @property
     def depth(self) -> int:
-        """The candidates by their first scores. Longer texts gain from more."""
-        times = 1 if self.reach <= _SHORT_REACH else 4 if self.has_long_texts else 2
-        return times * self.context
+        return depth_for(self.reach, self.context)
 
     @lazy
     def _facts(self) -> np.ndarray:
@@ -154,6 +152,11 @@ class Shortlister:
             evidence=np.vstack([near.evidence, evidence[is_far]]),
             odds=np.append(near.odds, odds[is_far]),
         )
+
+
+def depth_for(reach: int, context: int) -> int:
+    """The labels that a shortlist takes by their first scores. Longer texts gain from more."""
+    return context * (1 if reach <= _SHORT_REACH else 4 if reach > LONG_REACH else 2)
 
 
 def unused_prior(counts: np.ndarray, among: int) -> float:

@@ -5,6 +5,7 @@ plain counting in a sample of the corpus says about held-out documents of that s
 """
 
 import logging
+from dataclasses import replace
 from collections.abc import Callable
 from functools import partial
 from itertools import product
@@ -21,6 +22,7 @@ from wsabie_text.features.inputs import Batch
 from wsabie_text.features.text import TextEncoder
 from wsabie_text.features.tokens import Tokens
 from wsabie_text.labels.index import Labels
+from wsabie_text.scoring.hyperparameters import CANDIDATES
 from wsabie_text.scoring.ranking import Ranker
 from wsabie_text.scoring.settings import Settings
 from wsabie_text.scoring.shortlist import LONG_REACH
@@ -98,6 +100,7 @@ def _qualities(
         counts = Cooccurrence.build(engine, names, _LABELS_PER_FEATURE)
         sparse = counts.shared.with_values(counts.share + counts.centroid + 0.5 * counts.named)
         ranker = Ranker(lambda part: np.zeros((len(part), 1), "f4"), blank, blank[:, 0], sparse)
+        ranker = replace(ranker, candidates=CANDIDATES, trusted=_DEPTH)
         judge = partial(_judged, ranker, rows.take(held), tags.take(held))
         parts = leads.take(held), middles.take(held)
         trials = [(0, parts[0]), *product(_WEIGHTS, parts)]
