@@ -159,8 +159,8 @@ class TaggingModel(ABC, Generic[ModelT]):
 
             return (tags for _, tags in tag_files(client, self._trained, docs, wanted))
         batches, ahead = inputs.plain_batches(docs), inputs.is_worth_reading_ahead(docs)
-        suggestions = pipeline.suggest_all(batches, wanted, self.workers, ahead=ahead)
-        return (pipeline.named(*found) for found in suggestions)
+        found = pipeline.in_threads(pipeline.tag, batches, wanted, self.workers, ahead=ahead)
+        return (tags for tags in found)
 
     @spell_checked
     def name_of(self, label: Label, language: str | None = None) -> str:

@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -9,3 +10,6 @@ def levels(best: np.ndarray, context: int, weights: Sequence[float]) -> np.ndarr
 def probabilities(
     scores: np.ndarray, levels: np.ndarray, slope: float, knots: np.ndarray, bends: Sequence[float]
 ) -> np.ndarray: ...
+def pairs(
+    keys: list[Any], ids: np.ndarray, values: np.ndarray, counts: np.ndarray
+) -> list[list[tuple[Any, float]]]: ...

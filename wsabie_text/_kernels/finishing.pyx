@@ -1,11 +1,13 @@
-"""From a shortlist's scores to its order and its probabilities."""
+"""From a shortlist's scores to its order, its probabilities and its tags."""
 
 import numpy as np
 
+from cpython.list cimport PyList_GET_ITEM
 from libc.math cimport INFINITY, exp
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
 
+from wsabie_text._kernels.simd cimport PREFETCH
 from wsabie_text._kernels.tables cimport address
 
 
@@ -98,3 +100,21 @@ def probabilities(
                     )
                 out[row, i] = 1 / (1 + exp(-bent))
     return result
+
+
+def pairs(list keys, const int32_t[:, :] ids, const double[:, :] values, const int64_t[::1] counts):
+    """For each row, a list of its first `counts` keys with their values."""
+    if not ids.shape[0] == values.shape[0] == counts.shape[0] or ids.shape[1] != values.shape[1]:
+        raise ValueError("the values do not fit the ids")
+    cdef int64_t row, i
+    cdef list rows = []
+    for row in range(ids.shape[0]):
+        for i in range(min(counts[row], ids.shape[1])):
+            if not 0 <= ids[row, i] < len(keys):
+                raise IndexError("no such label")
+            PREFETCH(<void *> PyList_GET_ITEM(keys, ids[row, i]))
+    for row in range(ids.shape[0]):
+        rows.append(
+            [(keys[ids[row, i]], values[row, i]) for i in range(min(counts[row], ids.shape[1]))]
+        )
+    return rows

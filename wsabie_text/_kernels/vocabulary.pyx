@@ -324,9 +324,11 @@ cdef class Index:
         cdef bint has_digit = False, had_digit = False
         cdef Piece *piece
         cdef int32_t feature
+        cdef int64_t counted, known
         with nogil:
             for document in range(cutter.documents):
                 cutter.cut(document)
+                counted = known = 0
                 for i in range(min(LOOKAHEAD, cutter.count)):
                     PREFETCH(self.first_slot(cutter.pieces[i].hash))
                 for i in range(cutter.count):
@@ -340,10 +342,13 @@ cdef class Index:
                     if has_digit or (had_digit and piece.kind != WORD):
                         continue
                     feature = self.id_of(piece.hash)
-                    out[0, document] += (
-                        min(idf[feature] / scales[piece.kind], ceiling) if feature >= 0 else ceiling
-                    )
-                    out[1, document] += 1
+                    PREFETCH(&idf[max(feature, 0)])
+                    cutter.pieces[known].start, cutter.pieces[known].kind = feature, piece.kind
+                    counted, known = counted + 1, known + (feature >= 0)
+                out[0, document], out[1, document] = <double> ceiling * (counted - known), counted
+                for i in range(known):  # in a loop of its own, so that the weights have arrived
+                    piece = cutter.pieces + i
+                    out[0, document] += min(idf[piece.start] / scales[piece.kind], ceiling)
         return result
 
     cdef int64_t tally(
@@ -440,17 +445,17 @@ def periods(stream, offsets, int fewest):
     return result
 
 
-# Whether the first three bytes come again by the middle. It has no branch, and so is quick.
+# Whether three of the first bytes come again by the middle. It has no branch, and so is quick.
 cdef inline bint may_repeat(const uint8_t *text, int64_t size) noexcept nogil:
-    if size < 8:
+    if size < 16:
         return True
     cdef uint8_t found = 0, stop = STOP
-    cdef uint8_t a = min(text[0], stop), b = min(text[1], stop), c = min(text[2], stop)
+    cdef uint8_t a = min(text[0], stop), b = min(text[4], stop), c = min(text[6], stop)
     cdef int64_t i
     for i in range(1, size // 2 + 1):
         found |= (
-            (min(text[i], stop) == a) & (min(text[i + 1], stop) == b)
-            & (min(text[i + 2], stop) == c)
+            (min(text[i], stop) == a) & (min(text[i + 4], stop) == b)
+            & (min(text[i + 6], stop) == c)
         )
     return found
 

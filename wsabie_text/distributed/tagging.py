@@ -67,7 +67,8 @@ class _FileTagger:
                 yield batch
 
         try:
-            found = self._pipeline.suggest_all(batches(), self._wanted, threads, ahead=True)
+            own = self._pipeline
+            found = own.in_threads(own.suggest, batches(), self._wanted, threads, ahead=True)
             for ids, scores in found:
                 tagged.counts.append(len(ids))
                 tagged.labels.extend(ids)

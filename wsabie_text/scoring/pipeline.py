@@ -5,11 +5,13 @@ Tagging, evaluation, explanation and held-out validation all take it, with or wi
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import chain
-from typing import Any, Literal, NamedTuple
+from functools import partial
+from itertools import chain, starmap
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
+from wsabie_text._kernels.finishing import pairs
 from wsabie_text._runtime.checks import checked_integer, checked_number
 from wsabie_text._runtime.forking import lazy
 from wsabie_text._runtime.parallel import in_order
@@ -28,6 +30,8 @@ _LONGEST_THREADED = 100  # threads keep whole batches of results, so one makes l
 _MOST_SUGGESTIONS = 1 << 21  # in memory at once, if every label passes
 
 Threshold = float | Literal["auto"] | None
+Tags = list[tuple[Label, float]]
+Row = TypeVar("Row")
 
 
 class Selection(NamedTuple):
@@ -96,35 +100,50 @@ class Pipeline:
 
     def suggest(self, batch: Batch, wanted: Selection) -> Iterator[Suggestions]:
         """Each document's best labels. An empty document gets none."""
-        first = self.calibration.context if self.rescorer is None else self.rescorer.shortlist.depth
-        documents, depth = self.encode(batch), max(first, wanted.at_least + 1)
-        step = max(_MOST_SUGGESTIONS // max(self._most(wanted), 1), 32)
 
         def best(part: Encoded, topn: int | None) -> list[Suggestions]:
-            return self._suggest(part, wanted._replace(topn=topn), depth)
+            return self._suggest(part, wanted._replace(topn=topn), _as_lists)
 
-        for start in range(0, len(documents), step):
-            part = documents.part(start, min(start + step, len(documents)))
+        for part in self._parts(batch, wanted):
             if wanted.most_specific:
                 yield from suggest_specific(best, part, wanted.topn, self.labels.hierarchy())
             else:
                 yield from best(part, wanted.topn)
 
-    def suggest_all(
-        self, batches: Iterable[Batch], wanted: Selection, workers: int, *, ahead: bool
-    ) -> Iterator[Suggestions]:
-        """`suggest` for each batch in turn, on several threads.
+    def tag(self, batch: Batch, wanted: Selection) -> Iterator[Tags]:
+        """`suggest`, and `named`."""
+        if wanted.most_specific:
+            return starmap(self.named, self.suggest(batch, wanted))
+        listed, parts = partial(pairs, self.labels.keys), self._parts(batch, wanted)
+        return chain.from_iterable(self._suggest(part, wanted, listed) for part in parts)
 
-        They take whole batches if they may read `ahead`, which is quicker, and else share each.
+    def _parts(self, batch: Batch, wanted: Selection) -> Iterator[Encoded]:
+        documents = self.encode(batch)
+        step = max(_MOST_SUGGESTIONS // max(self._most(wanted), 1), 32)
+        for start in range(0, size := len(documents), step):
+            yield documents if size <= step else documents.part(start, min(start + step, size))
+
+    def in_threads(
+        self,
+        suggest: Callable[[Batch, Selection], Iterator[Row]],
+        batches: Iterable[Batch],
+        wanted: Selection,
+        workers: int,
+        *,
+        ahead: bool,
+    ) -> Iterator[Row]:
+        """`suggest` or `tag` for each batch in turn.
+
+        Threads take whole batches if they may read `ahead`, which is quicker, and else share each.
         """
 
-        def listed(batch: Batch) -> list[Suggestions]:
-            return list(self.suggest(batch, wanted))
+        def listed(batch: Batch) -> list[Row]:
+            return list(suggest(batch, wanted))
 
-        def shared(batch: Batch) -> Iterable[Suggestions]:
+        def shared(batch: Batch) -> Iterable[Row]:
             size = len(batch.items)
             if (threads := min(workers, size // _FEWEST_FOR_THREAD)) < 2:
-                return self.suggest(batch, wanted)
+                return suggest(batch, wanted)
             pieces = (batch.select(part.tolist()) for part in np.array_split(range(size), threads))
             return chain.from_iterable(list(in_order(listed, pieces, threads)))
 
@@ -154,8 +173,16 @@ class Pipeline:
             ids, scores = self.ranker.top_among(allowed, documents.rows, depth)
         return Ranked(ids[:, :depth], scores[:, :depth], best, documents.rows.empty)
 
-    def _suggest(self, documents: Encoded, wanted: Selection, depth: int) -> list[Suggestions]:
+    def _suggest(
+        self,
+        documents: Encoded,
+        wanted: Selection,
+        listed: Callable[[np.ndarray, np.ndarray, np.ndarray], list[Row]],
+        depth: int = 0,
+    ) -> list[Row]:
         # How many labels will pass a threshold is unknown, so look a little way down first.
+        first = self.calibration.context if self.rescorer is None else self.rescorer.shortlist.depth
+        depth = depth or max(first, wanted.at_least + 1)
         most, threshold = self._most(wanted), wanted.threshold
         depth = most if threshold is None else min(most, depth)
         ids, scores, context, silent = self._best(documents, wanted.allowed, depth)
@@ -167,14 +194,14 @@ class Pipeline:
             passing = (probabilities >= threshold).sum(axis=1)
             counts = np.maximum(passing, min(wanted.at_least, depth))
         counts[silent] = 0
-        results = [
-            (labels[:count], values[:count])
-            for labels, values, count in zip(
-                ids.tolist(), probabilities.tolist(), counts.tolist(), strict=True
-            )
-        ]
+        results = listed(ids, probabilities, counts)
         if depth < most and len(unfinished := np.flatnonzero(counts == depth)):
-            deeper = self._suggest(documents.take(unfinished), wanted, 8 * depth)
+            deeper = self._suggest(documents.take(unfinished), wanted, listed, 8 * depth)
             for document, result in zip(unfinished, deeper, strict=True):
                 results[document] = result
         return results
+
+
+def _as_lists(ids: np.ndarray, probabilities: np.ndarray, counts: np.ndarray) -> list[Suggestions]:
+    rows = zip(ids.tolist(), probabilities.tolist(), counts.tolist(), strict=True)
+    return [(labels[:count], values[:count]) for labels, values, count in rows]
