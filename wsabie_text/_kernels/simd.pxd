@@ -40,6 +40,7 @@ cdef extern from "simd.h" nogil:
     void fetch_rest(Ahead *ahead)
     int lowest_bit(uint64_t bits)
     void PREFETCH(const void *address)
+    void PREFETCH_FAR(const void *address)
 
 
 cdef const Ops *current_ops() noexcept nogil

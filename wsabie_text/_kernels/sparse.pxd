@@ -1,6 +1,6 @@
 from libc.stdint cimport int32_t, int64_t
 
-from wsabie_text._kernels.simd cimport PREFETCH
+from wsabie_text._kernels.simd cimport PREFETCH, PREFETCH_FAR
 from wsabie_text._kernels.tables cimport RoundedRows, Rows
 
 
@@ -28,8 +28,8 @@ cdef inline void add_row(Rows table, int32_t row, float weight, float *scores) n
 cdef inline void prefetch_entries(Rows table, int32_t row) noexcept nogil:
     cdef int64_t entry = table.starts[row]
     while entry < table.starts[row + 1]:
-        PREFETCH(table.columns + entry)
-        PREFETCH(table.entries + entry)
+        PREFETCH_FAR(table.columns + entry)
+        PREFETCH_FAR(table.entries + entry)
         entry += 16
 
 
@@ -47,7 +47,7 @@ cdef inline void add_words(
 cdef inline void prefetch_words(RoundedRows table, int32_t row) noexcept nogil:
     cdef int64_t entry = table.starts[row]
     while entry < table.starts[row + 1]:
-        PREFETCH(table.entries + entry)
+        PREFETCH_FAR(table.entries + entry)
         entry += 16
 
 
@@ -62,15 +62,15 @@ cdef inline void add_rows(Sparse table, Rows rows, int64_t row, float *scores) n
     cdef int64_t i, end = rows.starts[row + 1], total = rows.starts[rows.count]
     if table.floats:
         for i in range(rows.starts[row], end):
-            if i + 12 < total:
-                PREFETCH((<Rows> table.floats).starts + rows.columns[i + 12])
-                prefetch_entries(<Rows> table.floats, rows.columns[i + 4])
+            if i + 16 < total:
+                PREFETCH((<Rows> table.floats).starts + rows.columns[i + 16])
+                prefetch_entries(<Rows> table.floats, rows.columns[i + 8])
             add_row(<Rows> table.floats, rows.columns[i], rows.entries[i], scores)
     elif table.rounded:
         for i in range(rows.starts[row], end):
-            if i + 12 < total:
-                PREFETCH((<RoundedRows> table.rounded).starts + rows.columns[i + 12])
-                prefetch_words(<RoundedRows> table.rounded, rows.columns[i + 4])
+            if i + 16 < total:
+                PREFETCH((<RoundedRows> table.rounded).starts + rows.columns[i + 16])
+                prefetch_words(<RoundedRows> table.rounded, rows.columns[i + 8])
             add_words(<RoundedRows> table.rounded, rows.columns[i], rows.entries[i], scores)
 
 

@@ -101,7 +101,9 @@ class Cooccurrence:
         return self._unit_columns(self.shared.values)
 
     def first_weights(self, hyper: Hyperparameters) -> np.ndarray:
-        return hyper.prior_weight * self.share + hyper.name_weight * self.named
+        values = hyper.name_weight * self.named
+        values += hyper.prior_weight * self.share
+        return values
 
     def start(self, weights: Weights, hyper: Hyperparameters, workers: int) -> None:
         """Give new weights their sparse term, and bring labels that share features together.

@@ -147,7 +147,7 @@ class LocalEngine:
         return parts[0] if len(parts) == 1 else stacked(parts)
 
     def tally(self, names: LabelNames, reach: int) -> np.ndarray:
-        return self.corpus.tally(names, reach)
+        return self.corpus.tally(names, reach, self.workers)
 
     def remember(self, seen: Seen, idf: np.ndarray | None) -> Seen:
         documents = Encoded(self.corpus.features, self.corpus.tokens)

@@ -9,7 +9,7 @@ import numpy as np
 
 from wsabie_text._kernels.matching import Matches
 from wsabie_text._kernels.tables import Rows
-from wsabie_text._runtime.parallel import runs
+from wsabie_text._runtime.parallel import in_order, runs
 from wsabie_text.features.tokens import Tokens
 from wsabie_text.scoring.names import LabelNames
 from wsabie_text.training.defaults import Shape
@@ -95,14 +95,20 @@ class EncodedCorpus:
             self.features.take(documents), self.tags.take(documents), tokens=tokens
         )
 
-    def tally(self, names: LabelNames, reach: int) -> np.ndarray:
+    def tally(self, names: LabelNames, reach: int, workers: int = 1) -> np.ndarray:
         """What these documents add to the `tallies` of the names, as far as `reach` bytes."""
-        assert self.tokens is not None
+        texts, phrases = self.tokens, names.phrases
+        assert texts is not None
+
+        def find(span: tuple[int, int]) -> tuple[Matches, Rows]:
+            tokens = texts.part(*span).shortened(reach)
+            matches = Matches(phrases, tokens.text, tokens.bounds, thorough=False)
+            return matches, self.tags.part(*span)
+
         tallies = np.zeros(names.tallies.shape, np.int32)
-        for start, end in runs(self.tokens.whole[1] + 64 * np.arange(len(self) + 1), 1 << 17):
-            tokens = self.tokens.part(start, end).shortened(reach)
-            matches = Matches(names.phrases, tokens.text, tokens.bounds, thorough=False)
-            matches.tally(self.tags.part(start, end), tallies)
+        spans = runs(texts.whole[1] + 64 * np.arange(len(self) + 1), 1 << 17)
+        for matches, tags in in_order(find, spans, workers):
+            matches.tally(tags, tallies)
         return tallies
 
     def blocks(self, width: int = 64) -> Iterator[tuple[Rows, Rows]]:
