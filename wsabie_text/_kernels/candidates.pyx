@@ -19,6 +19,7 @@ from wsabie_text._kernels.tables cimport Rows, address
 
 cdef enum:
     LABELS_PER_ENTRY = 8  # scanning this many labels costs about as much as listing one entry
+    LIFTED = 64  # the labels with the highest biases, which count for their choice
 
 
 cdef class Scratch:
@@ -27,8 +28,9 @@ cdef class Scratch:
     cdef int32_t[::1] labels, places
 
     def __init__(self, int64_t n):
-        self.sums, self.values, self.found = [np.zeros(n + 2 * GROUPS, "f4") for _ in range(3)]
-        self.labels, self.places = [np.zeros(n + 2 * GROUPS, np.int32) for _ in range(2)]
+        n += LIFTED + 2 * GROUPS
+        self.sums, self.values, self.found = [np.zeros(n, np.float32) for _ in range(3)]
+        self.labels, self.places = [np.zeros(n, np.int32) for _ in range(2)]
 
 
 cdef class Candidates:
@@ -37,9 +39,17 @@ cdef class Candidates:
     cdef object label_vectors, biases, sparse
     cdef list spare  # a million labels' scratch space takes longer to make than a text to tag
     cdef int32_t size
+    cdef int32_t[::1] lifted
+    cdef float[::1] lifts  # the part of their biases that is moved to the sparse scores
 
     def __init__(self, label_vectors, biases, sparse not None, int32_t size):
-        self.label_vectors, self.biases, self.sparse = label_vectors, biases, sparse
+        if len(biases) <= LIFTED:
+            raise ValueError("there are too few labels to choose among")
+        self.label_vectors, self.biases, self.sparse = label_vectors, biases.copy(), sparse
+        ranked = np.argpartition(-biases, LIFTED)
+        self.lifted = lifted = np.sort(ranked[:LIFTED]).astype(np.int32)
+        self.lifts = biases[lifted] - biases[ranked[LIFTED]]
+        self.biases[lifted] = biases[ranked[LIFTED]]
         self.size, self.spare = size, []
 
     cdef int32_t choose(
@@ -56,6 +66,9 @@ cdef class Candidates:
             memset(&own.sums[0], 0, n * sizeof(float))
             return count
         listed = collect_rows(sparse, rows, row, &own.sums[0], &own.labels[0], &own.values[0])
+        for i in range(LIFTED):
+            own.labels[listed], own.values[listed] = self.lifted[i], own.sums[self.lifted[i]]
+            own.sums[self.lifted[i]], listed = 0, listed + 1
         memset(&own.values[listed], 0, GROUPS * sizeof(float))
         count = current_ops().highest(
             &own.values[0], listed, self.size, &own.places[0], &own.found[0], &cutoff
@@ -90,6 +103,8 @@ cdef class Candidates:
         cdef float *found = &own.found[0]
         with nogil:
             for row in range(count):
+                for i in range(LIFTED):
+                    own.sums[self.lifted[i]] = self.lifts[i]
                 add_rows(sparse, rows, row, &own.sums[0])
                 for i in range(k, columns):
                     if 0 <= labels[i] < n:
@@ -107,7 +122,7 @@ cdef class Candidates:
                     found[i] += biases[places[i]]
                     found[i] += ops.dot(table + <int64_t> places[i] * width, vector, width)
                     usable += found[i] > least
-                lacks[row] = 4 * usable < 3 * self.size
+                lacks[row] = 4 * min(usable, count_entries(sparse, rows, row)) < 3 * self.size
                 if not lacks[row]:
                     keep_best(found, places, chosen, k, scores, labels)
                 vector, scores, labels = vector + width, scores + columns, labels + columns

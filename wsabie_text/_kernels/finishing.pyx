@@ -21,7 +21,7 @@ def with_gains(ids, scores, const int64_t[::1] places, const float[::1] gains, i
     if not 0 < best <= columns or places.shape[0] != gains.shape[0]:
         raise ValueError("the gains do not fit the shortlist")
     f4, shape = np.float32, (count, columns)
-    result = np.empty(shape, np.int32), np.empty(shape, f4), np.empty(count, f4), np.empty(count, f4)
+    result = np.empty(shape, np.int32), np.empty(shape, f4), *np.empty((2, count), f4)
     cdef const int32_t *old_ids = <int32_t *> address(ids, np.int32, shape, False)
     cdef const float *old = <float *> address(scores, f4, shape, False)
     cdef int32_t *new_ids = <int32_t *> address(result[0], np.int32, shape, True)

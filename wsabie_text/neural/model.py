@@ -20,7 +20,7 @@ from wsabie_text.persistence.concepts import restore_names
 from wsabie_text.scoring.calibration import Calibration
 from wsabie_text.scoring.explanation import Explanation
 from wsabie_text.scoring.model import TypicalWords
-from wsabie_text.scoring.pipeline import Pipeline, Selection, Suggestions
+from wsabie_text.scoring.pipeline import Pipeline, Selection, Suggestions, Tags
 from wsabie_text.scoring.ranking import Ranker
 from wsabie_text.scoring.seen import Seen
 
@@ -35,6 +35,9 @@ class _TextPipeline(Pipeline):
     def suggest(self, batch: Batch, wanted: Selection) -> Iterator[Suggestions]:
         for item, found in zip(batch.items, super().suggest(batch, wanted), strict=True):
             yield ([], []) if _says_nothing(item) else found
+
+    def tag(self, batch: Batch, wanted: Selection) -> Iterator[Tags]:
+        return (self.named(*found) for found in self.suggest(batch, wanted))
 
 
 @dataclass

@@ -5,8 +5,8 @@ plain counting in a sample of the corpus says about held-out documents of that s
 """
 
 import logging
-from dataclasses import replace
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from itertools import product
 
