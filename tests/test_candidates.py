@@ -70,7 +70,7 @@ def test_the_candidates_have_the_best_labels_and_exact_is_saved(model, texts, re
     assert reloaded(model).exact
     exact = list(model.predict_many(texts, 40))
     assert np.mean([a[0][0] == b[0][0] for a, b in zip(quick, exact, strict=True) if b]) > 0.95
-    assert [dict(tags).keys() for tags in quick] != [dict(tags).keys() for tags in exact]
+    assert [list(dict(tags)) for tags in quick] != [list(dict(tags)) for tags in exact]
 
 
 @pytest.mark.parametrize("stages", [1, 2])
@@ -101,9 +101,9 @@ def test_the_command_can_score_every_label(model, texts, tagged, tmp_path):
     model.save(path := tmp_path / "model")
     model.exact = True
 
-    found = tagged(path, "--exact", "--topn", 60, stdin="\n".join(texts[:20]))
+    found = tagged(path, "--exact", "--topn", 60, stdin="\n".join(texts[:-1]))
 
-    expected = [list(dict(tags)) for tags in model.predict_many(texts[:20], 60)]
+    expected = [list(dict(tags)) for tags in model.predict_many(texts[:-1], 60)]
     assert [[tag["label"] for tag in row["tags"]] for row in found] == expected
 
 

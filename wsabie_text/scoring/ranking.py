@@ -15,6 +15,7 @@ from wsabie_text._runtime.forking import lazy, without_fork
 
 RETIRED = np.float32(-1e14)  # as a bias: the label keeps its id, but nothing ranks or trains it
 
+_LEAST = float(RETIRED) / 2  # of the score of a label that is not retired
 _FEWEST_LABELS = 4000  # for candidates; with fewer, scoring them all is as quick
 _SCORES_IN_BLOCK = 1 << 22
 _PRODUCTS_IN_BLOCK = 1 << 32  # a tenth of a second's work, so that Ctrl-C is heard
@@ -63,7 +64,7 @@ class Ranker:
         if self._candidates is None:
             return self._exact(vectors, rows, k, also)
         depth = min(k, self.trusted)
-        ids, scores, lacking = self._candidates.top(vectors, rows, depth, RETIRED / 2, also)
+        ids, scores, lacking = self._candidates.top(vectors, rows, depth, _LEAST, also)
         if k > depth:
             others, rest = self._exact(vectors, rows, k, None)
             first = np.argsort(among(others, ids[:, :depth]), axis=1, kind="stable")[:, : k - depth]
@@ -109,9 +110,7 @@ class Ranker:
                 wanted = np.tile(labels.astype(np.int32), (end - start, 1))
                 block += sparse_scores(part := rows.part(start, end), self.sparse, wanted)
                 if (own := self._candidates) is not None:
-                    first, least, lacking = own.top(
-                        vectors[start:end], part, self.trusted, RETIRED / 2
-                    )
+                    first, least, lacking = own.top(vectors[start:end], part, self.trusted, _LEAST)
                     is_capped = ~among(wanted, first) & ~lacking[:, None]
                     np.minimum(block, least[:, -1:], out=block, where=is_capped)
             best = np.sort(np.argpartition(-block, k - 1, axis=1)[:, :k], axis=1)
