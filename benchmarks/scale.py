@@ -97,11 +97,12 @@ def tag_square(model_path: Path, labels: int) -> str:
     single = statistics.median(timed(lambda x=x: model.predict(x))[0] for x, _ in test[:500])
     seconds, peak = measured(lambda: list(model.predict_many(test)))
     precision = model.evaluate(test[:2000])["p@1"]
-    model.exact = True
+    size, model.exact = model._built.hyperparameters.candidates, True
     exact = model.evaluate(test[:2000])["p@1"]
     return (
         f"one text {1e3 * single:.2f} ms (the first {first:.2f} s), {len(test) / seconds:,.0f} "
-        f"documents/s in batches, {peak:,.0f} MB, P@1 {precision:.1%} (exact {exact:.1%})"
+        f"documents/s in batches, {peak:,.0f} MB, P@1 {precision:.1%} "
+        f"with {size} candidates (exact {exact:.1%})"
     )
 
 

@@ -46,7 +46,7 @@ def test_the_kernel_gives_true_scores_of_the_labels_with_high_sparse_ones(labels
     sparse, rows = table(200, labels, 30, random), table(40, 200, 9, random)
     vectors, documents = (random.standard_normal((n, 19), np.float32) for n in (labels, 40))
     biases, also = random.standard_normal(labels, np.float32), np.int32([[3, -1, labels]] * 40)
-    kernel = Candidates(vectors, biases, sparse, 56)
+    kernel = Candidates(vectors, biases, sparse, 56, 28)
     part = (rows.to_scipy() @ sparse.to_scipy()).toarray()
     whole = part + documents @ vectors.T + biases
     part += np.maximum(biases - np.sort(biases)[-65], 0)

@@ -598,7 +598,8 @@ class Wsabie(TaggingModel[Model]):
             raise TypeError(f"exact must be True or False, not {value!r:.60}")
         if not value and (model.encoder.kind != "text" or self._settings.algorithm != "pooled"):
             raise ValueError("only a model of texts with the pooled algorithm can skip labels")
-        hyper = replace(model.hyperparameters, candidates=0 if value else CANDIDATES)
+        size = model.hyperparameters.candidates
+        hyper = replace(model.hyperparameters, candidates=0 if value else size or CANDIDATES)
         model.hyperparameters, self._cache = hyper, {}
 
     def __repr__(self) -> str:

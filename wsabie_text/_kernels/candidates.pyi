@@ -4,7 +4,7 @@ from wsabie_text._kernels.tables import Rows
 
 class Candidates:
     def __init__(
-        self, label_vectors: np.ndarray, biases: np.ndarray, sparse: Rows, size: int
+        self, label_vectors: np.ndarray, biases: np.ndarray, sparse: Rows, size: int, fewest: int
     ) -> None: ...
     def top(
         self, vectors: np.ndarray, rows: Rows, k: int, least: float, also: np.ndarray | None = None

@@ -38,11 +38,11 @@ cdef class Candidates:
 
     cdef object label_vectors, biases, sparse
     cdef list spare  # a million labels' scratch space takes longer to make than a text to tag
-    cdef int32_t size
+    cdef int32_t size, fewest
     cdef int32_t[::1] lifted
     cdef float[::1] lifts  # the part of their biases that is moved to the sparse scores
 
-    def __init__(self, label_vectors, biases, sparse not None, int32_t size):
+    def __init__(self, label_vectors, biases, sparse not None, int32_t size, int32_t fewest):
         if len(biases) <= LIFTED:
             raise ValueError("there are too few labels to choose among")
         self.label_vectors, self.biases, self.sparse = label_vectors, biases.copy(), sparse
@@ -50,7 +50,7 @@ cdef class Candidates:
         self.lifted = lifted = np.sort(ranked[:LIFTED]).astype(np.int32)
         self.lifts = biases[lifted] - biases[ranked[LIFTED]]
         self.biases[lifted] = biases[ranked[LIFTED]]
-        self.size, self.spare = size, []
+        self.size, self.fewest, self.spare = size, fewest, []
 
     cdef int32_t choose(
         self, Sparse sparse, int64_t n, Rows rows, int64_t row, Scratch own
@@ -78,14 +78,14 @@ cdef class Candidates:
         return count
 
     def top(self, vectors, Rows rows not None, int64_t k, float least, also=None):
-        """As `topk.top_labels`, and which documents lack enough candidates above `least`.
+        """As `topk.top_labels`, and which documents lack the `fewest` candidates above `least`.
 
         Their results are not set.
         """
         cdef int64_t count = len(vectors), n = len(self.biases), row, i, columns
         cdef int width = self.label_vectors.shape[1]
-        if not 0 < 2 * k <= self.size:
-            raise ValueError(f"k must be from 1 to {self.size // 2}")
+        if not 0 < k <= self.fewest:
+            raise ValueError(f"k must be from 1 to {self.fewest}")
         cdef Sparse sparse = checked_sparse(rows, self.sparse, count, n)
         f4 = np.float32
         result, lacking = results(count, k, also), np.zeros(count, np.uint8)
@@ -122,7 +122,7 @@ cdef class Candidates:
                     found[i] += biases[places[i]]
                     found[i] += ops.dot(table + <int64_t> places[i] * width, vector, width)
                     usable += found[i] > least
-                lacks[row] = 4 * min(usable, count_entries(sparse, rows, row)) < 3 * self.size
+                lacks[row] = min(usable, count_entries(sparse, rows, row)) < self.fewest
                 if not lacks[row]:
                     keep_best(found, places, chosen, k, scores, labels)
                 vector, scores, labels = vector + width, scores + columns, labels + columns

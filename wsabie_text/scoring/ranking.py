@@ -16,6 +16,7 @@ from wsabie_text._runtime.forking import lazy, without_fork
 RETIRED = np.float32(-1e14)  # as a bias: the label keeps its id, but nothing ranks or trains it
 
 _LEAST = float(RETIRED) / 2  # of the score of a label that is not retired
+_FEWEST_CANDIDATES = 30  # a text that has fewer has too few known words
 _FEWEST_LABELS = 4000  # for candidates; with fewer, scoring them all is as quick
 _SCORES_IN_BLOCK = 1 << 22
 _PRODUCTS_IN_BLOCK = 1 << 32  # a tenth of a second's work, so that Ctrl-C is heard
@@ -51,7 +52,12 @@ class Ranker:
     def _candidates(self) -> Candidates | None:
         if self.sparse is None or not self.candidates or self.size < _FEWEST_LABELS:
             return None
-        return Candidates(self.label_vectors, self.biases, self.sparse, self.candidates)
+        fewest = max(3 * self.trusted // 2, _FEWEST_CANDIDATES)
+        return Candidates(self.label_vectors, self.biases, self.sparse, self.candidates, fewest)
+
+    @property
+    def is_exact(self) -> bool:
+        return self._candidates is None
 
     def top(
         self, rows: Rows, k: int, also: np.ndarray | None = None

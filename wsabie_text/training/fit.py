@@ -32,6 +32,7 @@ from wsabie_text.scoring.seen import Seen
 from wsabie_text.scoring.settings import Settings
 from wsabie_text.scoring.weights import Blend, Weights
 from wsabie_text.training.blend import Trial, blended, fit_blend
+from wsabie_text.training.candidates import enough_candidates
 from wsabie_text.training.centroids import measure_centroids
 from wsabie_text.training.checkpoint import Checkpoint, Position
 from wsabie_text.training.cooccurrence import Cooccurrence
@@ -291,7 +292,9 @@ class Run:
             self.model,
             [(w, counts, h.thinned(self._most_judged)) for w, counts, h in folds],
         )
-        holdouts = [held for _, _, held in few]
+        holdouts, hyper = [held for _, _, held in few], model.hyperparameters
+        size = enough_candidates([(model.ranker(w), held) for w, _, held in few], hyper.candidates)
+        model.hyperparameters = replace(hyper, candidates=size)
         rankings = [self._ranking(held, weights) for weights, _, held in few]
         if not any(ranking.hits[:, 0].any() for ranking in rankings):
             return False
