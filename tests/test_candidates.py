@@ -1,11 +1,15 @@
 """With many labels, tagging scores only those that a text's words point at."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from wsabie_text import Wsabie
 from wsabie_text._kernels.candidates import Candidates
+from wsabie_text._kernels.finishing import with_gains
 from wsabie_text._kernels.tables import Rows
+from wsabie_text.scoring import calibration
 
 SIDE = 70
 
@@ -26,7 +30,10 @@ def trained():
 
 @pytest.fixture
 def model(trained, reloaded):
-    return reloaded(trained)
+    """With few candidates, so that they do miss some labels."""
+    built = (model := reloaded(trained))._built
+    built.hyperparameters = replace(built.hyperparameters, candidates=40)
+    return model
 
 
 @pytest.fixture(scope="module")
@@ -73,12 +80,13 @@ def test_the_candidates_have_the_best_labels_and_exact_is_saved(model, texts, re
     assert [list(dict(tags)) for tags in quick] != [list(dict(tags)) for tags in exact]
 
 
-@pytest.mark.parametrize("stages", [1, 2])
-def test_a_label_has_one_probability_however_it_is_asked_for(model, texts, stages):
-    if stages == 1:
+@pytest.mark.parametrize("kind", ["one stage", "two stages", "compressed"])
+def test_a_label_has_one_probability_however_it_is_asked_for(model, texts, kind):
+    if kind == "one stage":
         model._built.perceptron = None
     else:
         model.add_labels({"extra": "n1 n2"})
+    model = model.compress() if kind == "compressed" else model
     for text, everything in zip(texts[::6], model.predict_many(texts[::6], None), strict=True):
         for topn in (1, 5, 30, 100):
             assert model.predict(text, topn) == everything[:topn]
@@ -86,6 +94,7 @@ def test_a_label_has_one_probability_however_it_is_asked_for(model, texts, stage
             assert len(dict(everything)) == model.info()["labels"]
             some = dict(everything[i] for i in (0, 8, 9, 10, 11, 18, 19, 20, 21, 22, 45, 3000))
             assert dict(model.predict(text, None, only=list(some))) == pytest.approx(some, rel=1e-3)
+            assert list(dict(model.predict(text, None, only=sorted(some)))) == list(some)
             assert model.predict(text, 3, exclude=[everything[0][0]]) == everything[1:4]
 
 
@@ -113,3 +122,50 @@ def test_older_and_classic_models_are_exact(root, recipes):
     assert classic.exact
     with pytest.raises(ValueError, match="pooled"):
         classic.exact = False
+
+
+def test_training_takes_more_candidates_where_few_would_lose_accuracy(reloaded):
+    def texts(count, seed):  # a word has more labels than the sparse term has room for
+        random = np.random.default_rng(seed)
+        for label in random.integers(40 * 120, size=count).tolist():
+            noise = " ".join(f"n{i}" for i in random.integers(30, size=6))
+            yield f"r{label // 40} {noise} c{label % 40}", [label]
+
+    model, held = Wsabie(texts(15_000, 1), workers=1), list(texts(1500, 2))
+    size, found = model._built.hyperparameters.candidates, model.evaluate(held)["p@1"]
+
+    model.exact = True
+
+    assert size != 40
+    assert found > model.evaluate(held)["p@1"] - 0.02
+    model.exact = False
+    assert reloaded(model)._built.hyperparameters.candidates == (size or 40)
+
+
+def test_threads_share_the_candidates(model, texts):
+    alone = list(model.predict_many(texts * 30))
+
+    model.workers = 3
+
+    assert list(model.predict_many(texts * 30)) == alone
+
+
+def test_gains_reorder_the_candidates_and_the_others_follow_them():
+    ids, scores = np.int32([[5, 6, 7, 8, 9, -1]]), np.float32([[4, 3, 2, 1, 0.5, 0]])
+
+    ids, scores, shifts, floors = with_gains(
+        ids, scores, np.int64([0, 1, 4]), np.float32([-3, 1, 2]), 4
+    )
+
+    assert ids.tolist() == [[6, 9, 5, 7, 8, -1]]
+    assert scores[0] == pytest.approx([4, 2.5, 1, 0.999, -0.001, -np.inf], abs=1e-5)
+    assert (shifts[0], floors[0]) == pytest.approx((-1.001, -0.001), abs=1e-5)
+
+
+def test_a_calibration_is_applied_with_the_terms_that_it_is_fitted_with():
+    scores = -np.sort(-np.random.default_rng(1).normal(0, 3, (50, 14)).astype(np.float32))
+    own = calibration.Calibration((1.5, -0.2, -0.7, 0.3), (0.8, 1.3, 0.9, 0.5, -0.1))
+
+    odds = calibration._segments(calibration._terms(scores, 10) @ own.weights) @ own.bends
+
+    assert own.probabilities(scores) == pytest.approx(1 / (1 + np.exp(-odds)))

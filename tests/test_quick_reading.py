@@ -137,3 +137,13 @@ def test_only_the_default_workers_keep_to_the_quota(monkeypatch):
     monkeypatch.setattr("wsabie_text._runtime.cores.cpu_quota", lambda: 1)
 
     assert (Wsabie().workers, Wsabie(workers=3).workers) == (1, 3)
+
+
+@pytest.mark.parametrize("length", [20, 900])
+def test_batches_do_not_depend_on_how_a_file_was_read(tmp_path, write_jsonl, length):
+    rows = [{"text": "x" * (length + i % 7), "tags": ["a"]} for i in range(2500)]
+    corpus = read_corpus(write_jsonl(tmp_path / "rows.jsonl", rows))
+
+    found, plain = (list(plain_batches(given)) for given in (corpus, list(corpus)))
+
+    assert [(b.items, b.places) for b in found] == [(b.items, b.places) for b in plain]

@@ -1,9 +1,11 @@
 """`update(rejected=...)`: labels that are known to be wrong for a document."""
 
+from itertools import islice
+
 import numpy as np
 import pytest
 
-from wsabie_text import Wsabie
+from wsabie_text import Wsabie, read_corpus
 
 TEXT = "Espresso powder in a chocolate cake"
 
@@ -113,3 +115,16 @@ def test_a_thousand_rejections_leave_the_other_documents_alone(cooking):
     assert after["p@1"] > before["p@1"] - 0.01
     assert after["micro_f1"] > before["micro_f1"] - 0.01
     assert sum(len(dict(tags).keys() & own) for tags, own in zip(found, wrong, strict=True)) < 10
+
+
+@pytest.mark.slow
+def test_rejections_outlast_compression(data, split):
+    train, held = split(islice(read_corpus(data / "tibkat" / "train.jsonl.gz"), 2000))
+    model, texts = Wsabie(train, workers=1), [text for text, _ in held[:40]]
+    wrong = [[tags[0][0]] for tags in model.predict_many(texts, 1)]
+    model.update(texts, rejected=wrong)
+
+    small = model.compress()
+
+    chances = [small.predict(x, only=own)[0][1] for x, own in zip(texts, wrong, strict=True)]
+    assert max(chances) < 0.75 * model.threshold

@@ -102,3 +102,16 @@ def test_the_command_takes_a_stemmer(root, tmp_path, succeed):
     succeed("train", corpus, "-o", path, "--language", "en", "--stemmer", "nltk", "--epochs", 1)
 
     assert stem_of(Wsabie.load(path)) == STEMS["nltk"]
+
+
+def test_a_users_own_dictionary_of_nltk_stems_is_still_matched():
+    bags = [([(0, 1)], ["reading"]), ([(1, 1)], ["cooking"])] * 5
+    model = Wsabie(bags, id2word={0: "lez", 1: "kok"}, language="nl")
+
+    assert [model.predict(word)[0][0] for word in ("lezen", "koken")] == ["reading", "cooking"]
+
+
+def test_a_turkish_capital_i_has_no_dot():
+    model = Wsabie([("IŞIKLAR", ["a"]), ("İNSAN", ["b"])] * 3, language="tr")
+
+    assert set(model.id2word.token2id) == {"ışık", "in"}

@@ -11,7 +11,7 @@ from typing import IO, TYPE_CHECKING, Any, Literal, TypeVar
 import numpy as np
 
 from wsabie_text._runtime.events import lifecycle_event
-from wsabie_text._runtime.languages import DEFAULT_STEMMER
+from wsabie_text._runtime.languages import usual_stemmer
 from wsabie_text._runtime.renamed import current_fields
 from wsabie_text._runtime.spelling import spell_checked, spelt
 from wsabie_text._runtime.streams import Location, source_name
@@ -96,8 +96,9 @@ class Wsabie(TaggingModel[Model]):
         Whether each label learns a constant to add to its score.
     language : str, optional
         Stem words with this Snowball stemmer, such as "english" or "de".
-    stemmer : {"pystemmer", "nltk"}
-        Whose Snowball stemmers to use. PyStemmer is much faster and has more languages.
+    stemmer : {"pystemmer", "nltk"}, optional
+        Whose Snowball stemmers to use. PyStemmer is much faster and has more languages, and is
+        the default except with `id2word`.
     min_count : int
         Ignore features that occur in fewer documents.
     weighting : {"auto", "tfidf", "none"}
@@ -159,7 +160,7 @@ class Wsabie(TaggingModel[Model]):
         optimizer: str = Settings.optimizer,
         label_bias: bool = Settings.label_bias,
         language: str | None = None,
-        stemmer: str = DEFAULT_STEMMER,
+        stemmer: str | None = None,
         min_count: int = Settings.min_count,
         weighting: str = Settings.weighting,
         workers: int | None = None,
@@ -182,7 +183,7 @@ class Wsabie(TaggingModel[Model]):
             optimizer=optimizer,
             label_bias=label_bias,
             language=language,
-            stemmer=stemmer,
+            stemmer=usual_stemmer(language, id2word is not None) if stemmer is None else stemmer,
             min_count=min_count,
             weighting=weighting,
             workers=workers,
@@ -585,11 +586,11 @@ class Wsabie(TaggingModel[Model]):
 
     @property
     def exact(self) -> bool:
-        """Whether tagging scores every label, and not only those that a text's words point at.
+        """Whether tagging must score every label, and not only those that a text's words point at.
 
-        With many labels that is slower, and hardly more accurate. You can set it, and it is saved.
+        It matters from 4,000 labels up. You can set it, and it is saved.
         """
-        return not self._built.hyperparameters.candidates
+        return self._built.hyperparameters.exact or not self._built.hyperparameters.candidates
 
     @exact.setter
     def exact(self, value: bool) -> None:
@@ -598,8 +599,8 @@ class Wsabie(TaggingModel[Model]):
             raise TypeError(f"exact must be True or False, not {value!r:.60}")
         if not value and (model.encoder.kind != "text" or self._settings.algorithm != "pooled"):
             raise ValueError("only a model of texts with the pooled algorithm can skip labels")
-        size = model.hyperparameters.candidates
-        hyper = replace(model.hyperparameters, candidates=0 if value else size or CANDIDATES)
+        size = model.hyperparameters.candidates or (0 if value else CANDIDATES)
+        hyper = replace(model.hyperparameters, exact=value, candidates=size)
         model.hyperparameters, self._cache = hyper, {}
 
     def __repr__(self) -> str:

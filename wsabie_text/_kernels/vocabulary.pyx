@@ -105,7 +105,10 @@ cdef class Cutter:
 
 
 cdef inline int64_t most_pieces(int64_t size, int ngram) noexcept nogil:
-    """A token of n bytes and its end mark give a word, a pair and at most n + 2 n-grams."""
+    """A token of n bytes and its end mark give a word, a pair and at most n + 2 n-grams.
+
+    An empty token gives nothing, so without n-grams there is at most a piece for each byte.
+    """
     return 3 * size if ngram else size
 
 

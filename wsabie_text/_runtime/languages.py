@@ -29,8 +29,15 @@ def checked_language(language: Any, stemmer: str = DEFAULT_STEMMER) -> str:
     if name in (*STEMMERS[stemmer].values(), "porter"):
         return name
     if name in LANGUAGES.values():
-        raise ValueError(f"NLTK cannot stem {name}; leave {spelt('stemmer', stemmer)} out")
+        raise ValueError(f"NLTK cannot stem {name}; leave {spelt('stemmer')} out")
     raise ValueError(
         f"there is no stemmer for language {language!r}; leave it out, which works for "
         f"any language, or choose from {', '.join(sorted(STEMMERS[stemmer].values()))}"
     )
+
+
+def usual_stemmer(language: Any, has_dictionary: bool) -> str:
+    """A Gensim user's own dictionary has NLTK's stems, which another stemmer would not find."""
+    if has_dictionary and language is not None and checked_language(language) in _OF_NLTK.values():
+        return "nltk"
+    return DEFAULT_STEMMER

@@ -36,6 +36,7 @@ _HEADLINES = ("p@1", "p@3", "p@5", "r@5", "ndcg@5", "micro_f1", "micro_precision
 )
 @untagged_option
 @click.option("--by-label", is_flag=True, help="Also give the results of each label.")
+@click.option("--exact", is_flag=True, help="Score every label, which is slower if there are many.")
 @click.option("--against", metavar="MODEL", help="Compare with this model on the same documents.")
 def evaluate(
     model_path: str,
@@ -45,6 +46,7 @@ def evaluate(
     threshold: Any,
     untagged: str | None,
     by_label: bool,
+    exact: bool,
     against: str | None,
     **reading: Any,
 ) -> None:
@@ -73,6 +75,8 @@ def evaluate(
 
     with reporting():
         model, rival = load_trained(model_path), against and load_trained(against)
+        if exact and hasattr(model, "exact"):  # a neural model always is
+            model.exact = True
         trained = trained_model(model)
         corpus: Iterable[Any]
         corpus, untagged = read_measured(model, file, reading, untagged)

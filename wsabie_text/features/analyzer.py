@@ -31,6 +31,12 @@ def normalize(text: str) -> str:
     return text.lower()
 
 
+def _normalize_turkish(text: str) -> str:
+    return normalize(
+        unicodedata.normalize("NFKC", text).replace("I", "\N{LATIN SMALL LETTER DOTLESS I}")
+    )
+
+
 @cache
 def _nltk_stemmer(language: str) -> Callable[[str], str]:
     with without_fork():  # a child would wait for ever on a module that is half imported
@@ -94,7 +100,7 @@ class StemTable:
         # The bound on the cuts has room for what racing threads add past the limit.
         cuts = np.flatnonzero(is_mark) if is_mark.sum() < 4 * _MOST_KEPT_STEMS else np.empty(0)
         sizes = np.diff(cuts, prepend=-1, append=len(data)) - 1
-        if len(sizes) % 2 or sizes.max() > _LONGEST_STEM or not sizes[::2].all():
+        if len(sizes) % 2 or sizes.max() > _LONGEST_STEM or not sizes.all():
             raise ValueError("the table of stems is not a list of words and their stems")
         try:
             data.tobytes().replace(b"\xff", b" ").decode()
@@ -116,11 +122,13 @@ class Analyzer:
         self.language, self.whole_tokens, self.stemmer = language, whole_tokens, stemmer
         self.table = StemTable(checked_language(language, stemmer), stemmer) if language else None
         self._stems = Stems(self.table.stems, _MOST_CACHED_STEMS) if self.table else None
+        is_turkish = language is not None and checked_language(language) == "turkish"
+        self._normalize = _normalize_turkish if is_turkish else normalize
 
     def prepare(self, item: Any) -> str | list[bytes]:
         """Check and normalise one document, for `stream`."""
         if isinstance(item, str):
-            return normalize(item)
+            return self._normalize(item)
         if not isinstance(item, (list, tuple, np.ndarray)):
             raise DocumentTypeError(f"expected text or a list of tokens, not {item!r:.60}")
         for token in item:
@@ -129,8 +137,8 @@ class Analyzer:
                     f"expected text or a list of tokens, but it holds {token!r:.60}"
                 )
         if self.whole_tokens:
-            return [normalize(token).encode(errors="replace") for token in item]
-        return normalize(" ".join(item))
+            return [self._normalize(token).encode(errors="replace") for token in item]
+        return self._normalize(" ".join(item))
 
     def stream(self, prepared: list[str | list[bytes]]) -> Tokens:
         stream = tokenize(prepared)

@@ -3,9 +3,10 @@
 import logging
 import os
 import sys
+from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from itertools import zip_longest
+from itertools import accumulate, zip_longest
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -300,20 +301,29 @@ def _corpus_batches(corpus: Corpus) -> Iterator[Batch]:
     """`_batches` without the copying and the tests of type, for a reader's own documents."""
     batch, size, number = Batch(), 0, 1
     for found in corpus._each(keeps_runs=True):
-        if type(found) is Run:
-            batch.items += found.words
-            batch.tags += found.tags
-            batch.places += enumerate(found.ids, number)
-            size, number = size + sum(map(len, found.words)), number + len(found.words)
-        else:
-            item, tags = found
+        if type(found) is not Run:
+            item, own = found
             batch.items.append(item)
-            batch.tags.append(tags)
+            batch.tags.append(own)
             batch.places.append((number, found.id))
             size, number = size + len(item), number + 1
-        if size >= _BATCH_SIZE or len(batch.items) >= _BATCH_DOCUMENTS:
-            yield batch
-            batch, size = Batch(), 0
+            if size >= _BATCH_SIZE or len(batch.items) == _BATCH_DOCUMENTS:
+                yield batch
+                batch, size = Batch(), 0
+            continue
+        items, tags, ids = found
+        # A batch ends at the same document however the file was read, since Dask counts on that.
+        while items:
+            ends = list(accumulate(map(len, items[: _BATCH_DOCUMENTS - len(batch.items)])))
+            count = min(bisect_left(ends, _BATCH_SIZE - size) + 1, len(ends))
+            batch.items += items[:count]
+            batch.tags += tags[:count]
+            batch.places += enumerate(ids[:count], number)
+            size, number = size + ends[count - 1], number + count
+            items, tags, ids = items[count:], tags[count:], ids[count:]
+            if size >= _BATCH_SIZE or len(batch.items) == _BATCH_DOCUMENTS:
+                yield batch
+                batch, size = Batch(), 0
     if batch.items:
         yield batch
 

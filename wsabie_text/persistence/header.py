@@ -122,6 +122,7 @@ _HYPERPARAMETERS = {
     "labels_per_feature": whole(1, 1 << 16),
     "blend": FLAG,
     "rescore": FLAG,
+    "exact": FLAG,
     "candidates": whole(0, 1 << 16),
     "untagged": Rule('"skip" or "negative"', lambda value: value in ("skip", "negative")),
 }
@@ -174,7 +175,7 @@ _POSITION = {
 # A version 1 file has none of these.
 _LATER = {"packed", "thinning", "shared_by", "former_labels", "pending", "dense", "dense_share"}
 _LATER |= {"perceptron", "rescore", "lead_weight", "reach", "untagged"}
-_LATER |= {"candidates", "stemmer", "rounded"}
+_LATER |= {"candidates", "exact", "stemmer", "rounded"}
 _LATER |= {"documents", "drift", "kept", "seen", "familiarity", "reads_once"}
 
 

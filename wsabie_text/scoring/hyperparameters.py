@@ -51,6 +51,7 @@ class Hyperparameters:
     blend: bool = True  # benchmarks/ablation.py turns this and the next off
     rescore: bool = True
     candidates: int = 0  # labels of a document that tagging scores in full; 0 for all
+    exact: bool = False  # the user's wish to score all, whatever that number
     # The weight of a second loss, in which the embedding ranks alone, its scores magnified.
     auxiliary_loss: float = 0.4
     auxiliary_gain: float = 5.0

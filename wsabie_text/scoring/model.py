@@ -227,7 +227,8 @@ class Model:
         if retired := [i for i in self.labels.retired if i < self.weighted]:
             (biases := biases.copy())[retired] = RETIRED
         depth = depth_for(text.reach if text else 0, self.calibration.context)
-        size = self.hyperparameters.candidates and max(self.hyperparameters.candidates, 2 * depth)
+        hyper = self.hyperparameters
+        size = 0 if hyper.exact or not hyper.candidates else max(hyper.candidates, 2 * depth)
         return replace(weights.ranker, biases=biases, candidates=size, trusted=depth)
 
     def pipeline(self) -> Pipeline:

@@ -112,15 +112,17 @@ class Ranker:
             end = min(start + step, len(rows))
             with without_fork():
                 block = vectors[start:end] @ table.T + biases
+            part, keys = rows.part(start, end), block
             if self.sparse is not None:
                 wanted = np.tile(labels.astype(np.int32), (end - start, 1))
-                block += sparse_scores(part := rows.part(start, end), self.sparse, wanted)
-                if (own := self._candidates) is not None:
-                    first, least, lacking = own.top(vectors[start:end], part, self.trusted, _LEAST)
-                    is_capped = ~among(wanted, first) & ~lacking[:, None]
-                    np.minimum(block, least[:, -1:], out=block, where=is_capped)
-            best = np.sort(np.argpartition(-block, k - 1, axis=1)[:, :k], axis=1)
-            order = np.argsort(-np.take_along_axis(block, best, 1), axis=1, kind="stable")
+                block += sparse_scores(part, self.sparse, wanted)
+            if (own := self._candidates) is not None:
+                first, least, lacking = own.top(vectors[start:end], part, self.trusted, _LEAST)
+                is_capped = ~among(wanted, first) & ~lacking[:, None]
+                keys = block - is_capped * (np.ptp(block).astype(np.float64) + 1)
+                np.minimum(block, least[:, -1:], out=block, where=is_capped)
+            best = np.sort(np.argpartition(-keys, k - 1, axis=1)[:, :k], axis=1)
+            order = np.argsort(-np.take_along_axis(keys, best, 1), axis=1, kind="stable")
             best = np.take_along_axis(best, order, 1)
             ids[start:end], scores[start:end] = labels[best], np.take_along_axis(block, best, 1)
         return ids, scores

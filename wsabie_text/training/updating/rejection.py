@@ -22,6 +22,7 @@ _NEGLIGIBLE = 0.005  # a probability
 _OVERSHOOT, _LONGEST_STEP = 0.2, 4.0  # in log-odds
 _RARITY = 1.5  # a feature's part in a step falls with this power of its documents
 _OWN = 0.05  # the part of what speaks for the label in its own documents
+_MOST_FEATURES = 20  # of a document, in one step
 _MOST_TALLIED = 1 << 30
 _WORTH = 10  # of a rejection on dense features alone, in the label's documents
 
@@ -150,6 +151,9 @@ def _lower_features(model: Model, rows: Rows, labels: np.ndarray, gaps: np.ndarr
         steps[table[rows.ids, labels[owners]] > 0] *= _OWN
     else:
         steps *= rows.ids < len(weights.feature_vectors)
+    # A few heavy entries outlast `compress`, and leave the sparse term small.
+    order = np.lexsort((-steps * rows.values, owners))
+    steps[order[np.arange(len(order)) - rows.indptr[owners] >= _MOST_FEATURES]] = 0
 
     def spread(sizes: np.ndarray) -> Any:
         shape = rows.width, model.weighted
@@ -159,6 +163,7 @@ def _lower_features(model: Model, rows: Rows, labels: np.ndarray, gaps: np.ndarr
     # Rejections of like documents would add up to far more than each needs.
     moved = np.bincount(owners, spread(sizes)[rows.ids, labels[owners]] * rows.values, len(rows))
     change = spread(-sizes * np.minimum(gaps / np.maximum(moved, 1e-12), 1))
+    change.eliminate_zeros()
     if sparse is not None:
         arrays = change.indptr.astype(np.int64), change.indices.astype(np.int32)
         new = Rows(*arrays, change.data.astype(np.float32), model.weighted)

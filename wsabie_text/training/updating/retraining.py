@@ -12,7 +12,6 @@ import numpy as np
 from wsabie_text._kernels.vocabulary import Counter, Kind, select
 from wsabie_text._runtime.parallel import runs
 from wsabie_text.features.text import CHOOSE, TextEncoder
-from wsabie_text.scoring.hyperparameters import CANDIDATES
 from wsabie_text.scoring.kept import MOST_BYTES, MOST_DOCUMENTS, Documents, Kept
 from wsabie_text.scoring.model import Model
 from wsabie_text.scoring.settings import Settings
@@ -94,7 +93,7 @@ def untrained(old: Model, settings: Settings) -> tuple[Model, Engine]:
 
     hyper = choose_hyperparameters(settings, engine.counts.shape(is_text=True))
     hyper = replace(hyper, **{name: getattr(old.hyperparameters, name) for name in old.kept.tuned})
-    hyper = replace(hyper, candidates=old.hyperparameters.candidates and CANDIDATES)  # the user's `exact`
+    hyper = replace(hyper, exact=old.hyperparameters.exact)
     weights, optimizer = State.initial(hyper, encoder.size, old.weighted, settings.seed)
     counts = engine.counts.labels
     model = Model(encoder, old.labels, counts, old.corpus_count, weights, hyper, optimizer)
