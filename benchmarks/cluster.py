@@ -57,8 +57,7 @@ def split(lines: list[bytes], count: int, folder: Path, name: str) -> list[Path]
 
 
 def import_everything() -> None:
-    for name in ("nltk.stem.snowball", "wsabie_text.distributed.engine"):
-        import_module(name)
+    import_module("wsabie_text.distributed.engine")
 
 
 def run(data: Path, workers: int, files: int, kill: bool) -> list[str]:

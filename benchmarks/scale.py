@@ -173,11 +173,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, default=datasets.DEFAULT_DATA)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
+    parser.add_argument("--set", default="yso", choices=("yso", "tibkat"))
     parser.add_argument("--workers", type=int, default=2)
     options = parser.parse_args()
     for name in options.parts:
         with tempfile.TemporaryDirectory() as folder:
-            parts[name](options.data / "yso", Path(folder), options.workers)
+            parts[name](options.data / options.set, Path(folder), options.workers)
 
 
 if __name__ == "__main__":

@@ -40,7 +40,7 @@ def test_the_forms_of_a_word_share_a_stem(language, forms):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"language": "pl", "stemmer": "nltk"}, 'cannot stem polish; leave stemmer="nltk" out'),
+        ({"language": "pl", "stemmer": "nltk"}, "cannot stem polish; leave stemmer out"),
         ({"language": "en", "stemmer": "porter"}, "stemmer must be 'pystemmer' or 'nltk'"),
     ],
 )

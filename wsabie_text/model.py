@@ -286,7 +286,8 @@ class Wsabie(TaggingModel[Model]):
         plan.checkpoint = saver = training.opened(checkpoint, checkpoint_every)
         source = training.Source(corpus_iterable, corpus_file, tags, cache_dir, client, untagged)
         engine = source.engine_for(model, self._settings, self._waiting)
-        if is_update:  # on a copy, because half an update is worse than none
+        # On a copy, because half an update is worse than none.
+        if is_update and not (self._waiting and self._waiting[0].is_update):
             model = training.widened(model, model.encoder, model.labels, model.weighted)
         self._replace(self._trained_by(plan, model, engine, callbacks))
         self._notify(callbacks, "on_train_end")
@@ -353,7 +354,7 @@ class Wsabie(TaggingModel[Model]):
         grown = tagged and self._grown(tagged, words, vocabulary)
         try:
             if tagged and grown:
-                self._replace(grown[0], (tagged, grown[1]), model)
+                self._replace(grown[0], (replace(tagged, is_update=True), grown[1]), model)
                 self.train(epochs=epochs, callbacks=callbacks)
             self._replace(training.with_rejections(self._built, rejections))
         except BaseException:

@@ -169,7 +169,8 @@ class WsabieClassifier(ClassifierMixin, BaseEstimator):
         As in scikit-learn; not set for text.
     """
 
-    stemmer = FORMER_STEMMER  # of a pickle that has none
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__({"stemmer": FORMER_STEMMER} | state)  # an older pickle has none
 
     def __init__(
         self,

@@ -27,6 +27,7 @@ class Source:
     folder: Folder
     client: Any
     untagged: str | None = None  # for these documents, in place of the model's
+    is_update: bool = False  # `update` has read them, and nobody else has the model that grew
 
     def batches(self, aliases: Aliases, untagged: str | None) -> Iterable[inputs.Batch]:
         documents = inputs.training_source(self.documents, self.corpus_file)
