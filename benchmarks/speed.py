@@ -31,13 +31,11 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.preprocessing import MultiLabelBinarizer
 
 from wsabie_text import Wsabie, read_corpus
-from wsabie_text._kernels.tables import Rows
-from wsabie_text.scoring.ranking import Ranker
 
 SETS = ("cooking", "reuters", "tibkat", "yso")
 LARGE = ("tibkat", "yso")
 SINGLE_TEXTS = 2000
-LONG = 30  # seconds; a longer job is run once
+LONG = 15  # seconds; a longer job is run once
 
 
 def read(path: Path) -> tuple[list[str], list[list[str]]]:
@@ -177,18 +175,6 @@ def tag_singly(data: Path, load: Callable[..., Tag], *arguments: Any) -> float:
     return statistics.median(timed(lambda text=text: tag([text]))[0] for text in texts)
 
 
-def score_many_labels(runs: int) -> tuple[float, float]:
-    """Documents a second over 100,000 random labels: our best 5, and NumPy's product alone."""
-    random = np.random.default_rng(1)
-    labels, documents = (random.standard_normal((n, 128), np.float32) for n in (100_000, 1024))
-    ranker = Ranker(lambda rows: rows.dense, labels, np.zeros(len(labels), np.float32))
-    rows = Rows.blank(len(documents), 1).with_dense(documents)
-    out = np.zeros((len(documents), len(labels)), np.float32)
-    jobs = lambda: ranker.top(rows, 5), lambda: np.matmul(documents, labels.T, out=out)
-    seconds = np.median([[timed(job)[0] for job in jobs] for _ in range(runs + 1)][1:], axis=0)
-    return len(documents) / seconds[0], len(documents) / seconds[1]
-
-
 def alternated(runs: int, *jobs: Callable[[], Any]) -> list[Any]:
     """Each job's median result. They take turns, so a slow spell of the machine hits them all."""
     results: list[list[Any]] = [[] for _ in jobs]
@@ -216,16 +202,8 @@ def compare(data: Path, folder: Path, runs: int, pecos: Path) -> None:
         shutil.rmtree(folder / "omikuji", ignore_errors=True)
         return isolated(train_omikuji, data, folder)
 
-    (ours, epochs), (two, two_epochs), theirs = alternated(
-        runs,
-        partial(isolated, train_ours, data, model),
-        partial(isolated, train_ours, data, folder / "two.wsabie", 2),
-        train_peer,
-    )
+    (ours, _), theirs = alternated(runs, partial(isolated, train_ours, data, model), train_peer)
     row(f"train, {name}", f"{ours:.1f} s", f"{peer} {theirs:.1f} s", theirs / ours)
-    row(f"train, {name}, 2 workers", f"{two:.1f} s", f"1 worker {ours:.1f} s", ours / two)
-    shown = f"{two_epochs:.1f} s", f"1 worker {epochs:.1f} s"
-    row("the same, epochs alone", *shown, epochs / two_epochs)
 
     tag = partial(isolated, tag_file, data)
     jobs = {"ours": partial(tag, load_ours, model), peer: partial(tag, load_omikuji, folder)}
@@ -241,11 +219,20 @@ def compare(data: Path, folder: Path, runs: int, pecos: Path) -> None:
         row(f"tag, {name}", cells["ours"], f"{who} {cells[who]}", rates["ours"][0] / rates[who][0])
     if name not in LARGE:
         return
-    one, two = alternated(runs, *(partial(isolated, tag_corpus, data, model, n) for n in (1, 2)))
-    row(f"file to tags, {name}, 2 workers", f"{two:.1f} s", f"1 worker {one:.1f} s", one / two)
     print(isolated(kept_of_exact, data, model))
     print(f"| one text, {name} | {1e3 * isolated(tag_singly, data, load_ours, model):.2f} ms | | |")
     compare_start(name, model)
+
+
+def compare_threads(data: Path, folder: Path, runs: int) -> None:
+    def rows(works: list[str], job: Callable[..., Any]) -> None:
+        jobs = (partial(isolated, job, data, folder / "model", workers) for workers in (1, 2))
+        one, two = map(np.atleast_1d, alternated(runs, *jobs))
+        for work, a, b in zip(works, one, two, strict=True):
+            row(f"{work}, {data.name}, 2 workers", f"{b:.1f} s", f"1 worker {a:.1f} s", a / b)
+
+    rows(["file to model", "the epochs alone"], train_ours)
+    rows(["file to tags"], tag_corpus)
 
 
 def compare_start(name: str, model: Path) -> None:
@@ -265,14 +252,16 @@ def main() -> None:
     parser.add_argument("--data", type=Path, default=datasets.DEFAULT_DATA)
     parser.add_argument("--sets", nargs="*", default=SETS, choices=SETS)
     parser.add_argument("--pecos", type=Path, default=sys.executable, help="a Python that has it")
+    parser.add_argument("--threads", action="store_true", help="two workers beside one, no peers")
     parser.add_argument("--runs", type=int, default=3)
     options = parser.parse_args()
     print("| work | wsabie_text | beside | times as fast |\n| --- | --- | --- | --- |")
     for name in options.sets:
         with tempfile.TemporaryDirectory() as folder:
-            compare(options.data / name, Path(folder), options.runs, options.pecos)
-    ours, peer = isolated(score_many_labels, options.runs)
-    row("best 5 of 100,000 labels", f"{ours:,.0f}/s", f"bare product {peer:,.0f}/s", ours / peer)
+            if options.threads:
+                compare_threads(options.data / name, Path(folder), options.runs)
+            else:
+                compare(options.data / name, Path(folder), options.runs, options.pecos)
 
 
 if __name__ == "__main__":
