@@ -89,8 +89,10 @@ def train_fasttext(data: Path, folder: Path) -> None:
     with open(folder / "fasttext.txt", "w", encoding="utf-8") as file:
         for text, tags in zip(*read(data / "train.jsonl.gz"), strict=True):
             print(*(f"__label__{tag}" for tag in tags), tokens(text), file=file)
-    options = {"loss": "hs", "epoch": 10} if data.name in LARGE else {"epoch": 25}
-    model = train_supervised(str(folder / "fasttext.txt"), lr=1, thread=1, verbose=0, **options)
+    options = (
+        {"loss": "hs", "epoch": 10, "lr": 0.3} if data.name in LARGE else {"epoch": 25, "lr": 1}
+    )
+    model = train_supervised(str(folder / "fasttext.txt"), thread=1, verbose=0, **options)
     model.save_model(str(folder / "fasttext.bin"))
 
 
