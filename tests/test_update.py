@@ -231,6 +231,19 @@ def test_50_new_labels_are_learned_at_little_cost(cooking, without_50, reloaded)
 
 
 @pytest.mark.slow
+def test_documents_with_only_their_new_tags_cost_the_old_labels_little(
+    cooking, without_50, reloaded
+):
+    base, new, others = without_50
+    theirs = [(x, [*new.intersection(tags)]) for x, tags in cooking[0] if not new.isdisjoint(tags)]
+
+    (model := reloaded(base)).update([(x, sorted(tags)) for x, tags in theirs])
+
+    assert recall_of(new, five(model, cooking[1]), cooking[1]) > 0.55
+    assert model.evaluate(others)["p@1"] > base.evaluate(others)["p@1"] - 0.015
+
+
+@pytest.mark.slow
 def test_labels_added_by_name_beat_matching_the_name(cooking, without_50, reloaded):
     base, new, others = without_50
     (model := reloaded(base)).add_labels(dict.fromkeys(sorted(new), ""))

@@ -28,6 +28,7 @@ from wsabie_text.training.updating.relabel import silence_retired
 logger = logging.getLogger(__name__)
 
 _GROWTH = 1 / 6
+_SEVERAL = 1.5  # tags a document
 _DOCUMENTS_AT_ONCE, _BYTES_AT_ONCE = 256, 1 << 19
 
 
@@ -52,7 +53,16 @@ def with_documents(kept: Kept, model: Model, engine: Engine) -> Kept | None:
         # In a corpus without negatives, a row without tags had only unknown ones.
         usable = np.flatnonzero(~taken.tags.empty | bool(engine.counts.negatives))
         new += Documents.of(taken.tokens.take(usable), taken.tags.take(usable), model.numbers)
-    return replace(kept, fitted=kept.fitted or size).joined(new, Documents())
+    fitted = kept.fitted or size
+    if kept.fitted and _lacks_old_tags(model, kept.documents, engine):
+        fitted += size  # they bring a whole training no nearer, for it would take them as complete
+    return replace(kept, fitted=fitted).joined(new, Documents())
+
+
+def _lacks_old_tags(model: Model, old: Documents, engine: Engine) -> bool:
+    """Whether documents seem tagged only for new labels, where the old ones have several tags."""
+    on_old_labels = engine.counts.labels[model.label_counts > 0].sum()
+    return len(old.ids) > _SEVERAL * len(old) and not on_old_labels and not engine.counts.negatives
 
 
 def is_due(model: Model, engine: Engine) -> bool:
