@@ -25,7 +25,8 @@ from wsabie_text import Wsabie
 from wsabie_text.persistence import container
 
 path, moment = sys.argv[1:]
-owner, name, calls = (container, "_chunks", 22) if moment == "writing" else (os, "replace", 1)
+last = len(container.read_model(path)[1])  # by the last array, a compressor has written something
+owner, name, calls = (container, "_chunks", last) if moment == "writing" else (os, "replace", 1)
 usual = getattr(owner, name)
 
 def pausing(*arguments):

@@ -115,12 +115,13 @@ def test_probabilities_reflect_new_documents_and_not_memorised_ones(
     monkeypatch, cross_validate_below
 ):
     with_hyperparameters(monkeypatch, cross_validate_below=cross_validate_below)
-    model = Wsabie(topics(6000, noise=0.5), workers=1)
+    # One model's 400 held-out documents leave it a standard error of 0.025.
+    models = [Wsabie(topics(6000, noise=0.5), workers=1, seed=seed) for seed in (1, 2, 3)]
     test = topics(2000, noise=0.5, seed=1)
 
-    promised = np.mean([tags[0][1] for tags in model.predict_many(test)])
+    promised = np.mean([tags[0][1] for model in models for tags in model.predict_many(test)])
 
-    assert promised == pytest.approx(model.evaluate(test)["p@1"], abs=0.07)
+    assert promised == pytest.approx(np.mean([m.evaluate(test)["p@1"] for m in models]), abs=0.07)
 
 
 @pytest.mark.slow
