@@ -22,6 +22,7 @@ from generated import assert_same_model, topics, write_shards
 from wsabie_text import Wsabie, read_corpus
 from wsabie_text.cli import main
 from wsabie_text.formats.corpus import with_options
+from wsabie_text.persistence.model_file import dump_model
 from wsabie_text.scoring.settings import Settings
 from wsabie_text.training.defaults import Shape, choose_hyperparameters
 from wsabie_text.training.state import State
@@ -31,7 +32,7 @@ distributed = pytest.importorskip("distributed")
 
 from wsabie_text.distributed.files import plan  # noqa: E402
 from wsabie_text.distributed.replica import Replica  # noqa: E402
-from wsabie_text.distributed.tagging import tag_files  # noqa: E402
+from wsabie_text.distributed.tagging import _FileTagger, tag_files  # noqa: E402
 from wsabie_text.distributed.team import Team, worker_addresses  # noqa: E402
 
 DOCUMENTS = topics(3000, labels=40, noise=0.2)
@@ -246,6 +247,19 @@ def test_workers_share_one_file_in_training(client, large, replies, caplog):
     assert "skipped 3 bad rows of 20,000" in expected[-1]
     assert sorted(model._built.encoder.idf) == sorted(local._built.encoder.idf)
     assert sorted(model._built.label_counts) == sorted(local._built.label_counts)
+
+
+def test_a_worker_that_leaves_a_shared_file_early_does_not_count_its_bad_rows(
+    files, large, trained, caplog
+):
+    corpus = with_options(read_corpus([large, files[0]]), for_tagging=True)
+    tagger = _FileTagger()
+    tagger.load(*dump_model(trained._built), None, corpus)
+
+    assert len(list(tagger._read(0, 0, 6))) == 6  # past two of the three bad rows
+    list(tagger._read(1, 0, 1))
+
+    assert "bad rows of" not in caplog.text
 
 
 @pytest.mark.slow

@@ -15,6 +15,7 @@ from wsabie_text.distributed.files import checked_files, plan
 from wsabie_text.distributed.team import Team, worker_addresses
 from wsabie_text.features.inputs import Batch, plain_batches
 from wsabie_text.formats import Corpus
+from wsabie_text.formats.corpus import with_options
 from wsabie_text.labels.keys import Label
 from wsabie_text.persistence.model_file import dump_model, restore_model
 from wsabie_text.scoring.model import Model, Trained
@@ -48,7 +49,7 @@ class _FileTagger:
         self, header: dict[str, Any], arrays: dict[str, Any], wanted: Selection, files: Corpus
     ) -> None:
         self._pipeline, self._wanted = restore_model(header, arrays).pipeline(), wanted
-        self._files, self._file, self._passed = files, -1, 0
+        self._files, self._file, self._passed = with_options(files, is_shared=True), -1, 0
 
     def _read(self, file: int, start: int, stop: int) -> Iterator[Batch]:
         if file != self._file or start < self._passed:

@@ -9,8 +9,7 @@ from typing import Any
 
 from wsabie_text._runtime import streams
 from wsabie_text._runtime.spelling import spelt
-from wsabie_text.formats.annif import folder_files
-from wsabie_text.formats.detection import FORMATS, open_parser
+from wsabie_text.formats.detection import FORMATS, check_folder, open_parser
 from wsabie_text.formats.document import (
     MOST_TAGS,
     AllZero,
@@ -191,7 +190,8 @@ class Corpus:
                         good += 1
                         yield document
             except GeneratorExit:  # the caller has seen enough, and may have missed some rows
-                report.warn_of_skipped(parser, good)
+                if not self._options.is_shared:
+                    report.warn_of_skipped(parser, good)
                 raise
         report.finish(parser, good)
         self._note_labels(report.name, parser, good, labelled)
@@ -213,11 +213,8 @@ def _resolve(source: streams.Location) -> str:
         return os.fspath(source)
     if not os.path.exists(path):
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), os.fspath(source))
-    if os.path.isdir(path) and not folder_files(path):
-        raise CorpusError(
-            f"{source}: the folder has no .txt files, so it is not one of Annif's; "
-            "name the corpus files in it"
-        )
+    if os.path.isdir(path):
+        check_folder(path, os.fspath(source))
     return path
 
 

@@ -10,7 +10,7 @@ from wsabie_text._runtime.spelling import spelt
 from wsabie_text.formats import annif, archives, fasttext, json_file, jsonl, xc
 from wsabie_text.formats.decoding import encoding_of
 from wsabie_text.formats.delimited import Delimited, Layout, find_layout
-from wsabie_text.formats.document import FileError, Format, Options, Warn
+from wsabie_text.formats.document import CorpusError, FileError, Format, Options, Warn
 from wsabie_text.formats.header import Evidence
 from wsabie_text.formats.plain import PlainLines
 from wsabie_text.formats.text import Text
@@ -47,6 +47,15 @@ _BINARY = {
     rb"\{\\rtf1": "rich text, which is not read; save it as plain text",
     rb"(?s).{257}ustar": "a tar archive; unpack it",
 }
+
+
+def check_folder(path: str, name: str) -> None:
+    """Raise if a folder holds no documents."""
+    if not annif.folder_files(path):
+        raise CorpusError(
+            f"{name}: the folder has no .txt files, so it is not one of Annif's; "
+            "name the corpus files in it"
+        )
 
 
 @contextmanager
