@@ -12,6 +12,7 @@ from wsabie_text.formats.decoding import encoding_of
 from wsabie_text.formats.delimited import Delimited, Layout, find_layout
 from wsabie_text.formats.document import CorpusError, FileError, Format, Options, Warn
 from wsabie_text.formats.header import Evidence
+from wsabie_text.formats.parquet import Parquet
 from wsabie_text.formats.plain import PlainLines
 from wsabie_text.formats.text import Text
 from wsabie_text.formats.workbook import Workbook
@@ -22,6 +23,7 @@ _PARSERS: dict[str, type[Format]] = {
     "csv": Delimited,
     "tsv": Delimited,
     "xlsx": Workbook,
+    "parquet": Parquet,
     "fasttext": fasttext.FastText,
     "xc": xc.ExtremeClassification,
     "annif": annif.ShortTexts,
@@ -41,7 +43,6 @@ _BINARY = {
     rb"\x89WSABIE": "a model, not a corpus; check the order of the arguments",
     rb"\xd0\xcf\x11\xe0": f"an old or encrypted Office file, which is not read; {_REMEDY}",
     rb"%PDF-": "a PDF document, which is not read; extract its text",
-    rb"PAR1\x15": f"a Parquet table, which is not read; {_REMEDY}",
     rb"\x93NUMPY": "a NumPy array; pass its path to Wsabie in Python, with tags=",
     rb"SQLite format 3": f"a database, which is not read; {_REMEDY}",
     rb"\{\\rtf1": "rich text, which is not read; save it as plain text",
@@ -71,6 +72,11 @@ def open_parser(location: str, options: Options, warn: Warn) -> Iterator[Format]
                 yield Workbook(content, options, warn)
                 return
             name, reader = content
+        if options.format == "parquet" or (
+            options.format is None and reader.peek(5)[:5] == b"PAR1\x15"
+        ):
+            yield Parquet(reader, options, warn)
+            return
         if options.format is None:
             refuse_binary(reader)
         if options.format == "xlsx":
