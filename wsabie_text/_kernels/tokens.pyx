@@ -4,7 +4,7 @@ from unicodedata import category
 
 import numpy as np
 
-from libc.stdint cimport int64_t, uint8_t, uint32_t
+from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t
 from libc.string cimport memcpy
 
 cdef extern from "Python.h" nogil:
@@ -24,6 +24,8 @@ cdef struct Text:
     const void *data
     Py_ssize_t length
     int kind  # bytes to a character
+    const uint16_t *letters  # what the first `n_letters` code points are read as
+    uint32_t n_letters
 
 # Filled as characters are met: classing all of Unicode would take longer than most jobs.
 cdef uint8_t[0x110000] classes
@@ -74,19 +76,24 @@ cdef inline uint8_t *put(uint8_t *out, uint32_t code) noexcept nogil:
     return out + extra + 1
 
 
+cdef inline uint32_t letter_at(Text text, Py_ssize_t i) noexcept nogil:
+    cdef uint32_t code = PyUnicode_READ(text.kind, text.data, i)
+    return text.letters[code] if code < text.n_letters else code
+
+
 cdef uint8_t *split(Text text, uint8_t *out, uint8_t **line) except NULL nogil:
     """Write the tokens of `text`: at most 5 bytes a character. `line` gets its first line's end."""
-    cdef int kind = text.kind
-    cdef const void *data = text.data
     cdef Py_ssize_t length = text.length, i = 0
     cdef uint8_t *first = out
     cdef uint8_t current, following
     cdef uint8_t last = BLANK  # class of the open token's last character; BLANK if none is open
     cdef uint32_t code, ahead
     while i < length:
-        code = PyUnicode_READ(kind, data, i)
+        code = letter_at(text, i)
         current = class_of(code)
         i += 1
+        if 0xAC00 <= code <= 0xD7A3 and text.n_letters:  # Korean joins particles to its words
+            current = UNSPACED
         if current == last == LETTER:  # by far the commonest case
             out = put(out, code)
             continue
@@ -96,7 +103,7 @@ cdef uint8_t *split(Text text, uint8_t *out, uint8_t **line) except NULL nogil:
             out = put(out, code)
             continue
         if current == PUNCTUATION and last != BLANK:
-            ahead = PyUnicode_READ(kind, data, i) if i < length else 32
+            ahead = letter_at(text, i) if i < length else 32
             following = class_of(ahead)
             if last == DIGIT and following == DIGIT and code == ord("."):  # 3.5
                 out = put(out, code)
@@ -145,11 +152,14 @@ cdef uint8_t *end_of_lead(uint8_t *start, uint8_t *line) noexcept nogil:
     return line
 
 
-def tokenize(list documents):
+def tokenize(list documents, const uint16_t[::1] letters=None):
     """Join documents into one token stream; return it with the bounds of their leads and bodies.
 
     A document is normalised text, which is split here, or a list of tokens as UTF-8.
+    With a table of `letters`, characters are read as it says, and Hangul is cut into syllables.
     """
+    cdef uint32_t known = 0 if letters is None else len(letters)
+    cdef const uint16_t *table = &letters[0] if known else NULL
     cdef int64_t count = len(documents), room = 1, i
     cdef uint8_t[::1] memory = np.empty(count * sizeof(Text) + 1, np.uint8)
     cdef Text *texts = <Text *> &memory[0]
@@ -157,11 +167,13 @@ def tokenize(list documents):
     for i in range(count):
         document = documents[i]
         if isinstance(document, str):
-            texts[i] = Text(PyUnicode_DATA(document), len(document), PyUnicode_KIND(document))
+            texts[i] = Text(
+                PyUnicode_DATA(document), len(document), PyUnicode_KIND(document), table, known
+            )
             room += 5 * texts[i].length
         else:
             document = b"".join([token + b"\xff" for token in <list?> document if token])
-            texts[i] = Text(<char *> document, len(document), READY)
+            texts[i] = Text(<char *> document, len(document), READY, NULL, 0)
             room += texts[i].length
         held.append(document)
     stream = np.empty(room, np.uint8)

@@ -16,6 +16,7 @@ from wsabie_text._kernels.vocabulary import Pairs
 from wsabie_text._runtime.checks import DocumentTypeError
 from wsabie_text._runtime.forking import without_fork
 from wsabie_text._runtime.languages import DEFAULT_STEMMER, checked_language
+from wsabie_text.features.folding import folded, letter_table, visible
 from wsabie_text.features.tokens import Tokens, split
 
 _MOST_CACHED_STEMS = 1_000_000
@@ -114,21 +115,32 @@ class Analyzer:
 
     With `whole_tokens`, the tokens in a list are kept as they are cut. Without, they are cut
     again like raw text, so that ``"bread?"`` finds the word that training on raw text saw.
+    If it `folds`, markup and the ways of writing one word do not matter; see `features.folding`.
     """
 
     def __init__(
-        self, language: str | None, whole_tokens: bool, stemmer: str = DEFAULT_STEMMER
+        self,
+        language: str | None,
+        whole_tokens: bool,
+        stemmer: str = DEFAULT_STEMMER,
+        *,
+        folds: bool = False,
     ) -> None:
         self.language, self.whole_tokens, self.stemmer = language, whole_tokens, stemmer
         self.table = StemTable(checked_language(language, stemmer), stemmer) if language else None
         self._stems = Stems(self.table.stems, _MOST_CACHED_STEMS) if self.table else None
         is_turkish = language is not None and checked_language(language) == "turkish"
-        self._normalize = _normalize_turkish if is_turkish else normalize
+        self._lower = _normalize_turkish if is_turkish else normalize
+        self.folds, self.letters = folds, letter_table(turkish=is_turkish) if folds else None
+
+    def normalized(self, text: str) -> str:
+        """Of text that is all `visible`."""
+        return folded(self._lower(text)) if self.folds else self._lower(text)
 
     def prepare(self, item: Any) -> str | list[bytes]:
         """Check and normalise one document, for `stream`."""
         if isinstance(item, str):
-            return self._normalize(item)
+            return self.normalized(visible(item) if self.folds else item)
         if not isinstance(item, (list, tuple, np.ndarray)):
             raise DocumentTypeError(f"expected text or a list of tokens, not {item!r:.60}")
         for token in item:
@@ -137,11 +149,11 @@ class Analyzer:
                     f"expected text or a list of tokens, but it holds {token!r:.60}"
                 )
         if self.whole_tokens:
-            return [self._normalize(token).encode(errors="replace") for token in item]
-        return self._normalize(" ".join(item))
+            return [self._lower(token).encode(errors="replace") for token in item]
+        return self.prepare(" ".join(item))
 
     def stream(self, prepared: list[str | list[bytes]]) -> Tokens:
-        stream = tokenize(prepared)
+        stream = tokenize(prepared, self.letters)
         return Tokens(*(stream if self._stems is None else self._stems.replace(*stream)))
 
     def tokens(self, item: Any) -> list[str]:

@@ -7,11 +7,13 @@ from itertools import accumulate
 from unicodedata import category, normalize
 
 from wsabie_text.features.analyzer import Analyzer
+from wsabie_text.features.folding import folded, letter_table, origins, visible
+from wsabie_text.features.tokens import split
 
 Span = tuple[int, int]
 
-_UNSTEMMED = Analyzer(None, whole_tokens=False)
-_APOSTROPHE = re.compile("['\u2019]")
+# What stands between two tokens of one word: an apostrophe, or in Korean nothing.
+_JOINT = re.compile("['\u2019]|(?<=[\u1100-\u11ff\uac00-\ud7a3])")
 # Several symbols that show as one picture: a flag, or an emoji with its modifiers and partners.
 _PICTURE = re.compile(
     r"[\U0001f1e6-\U0001f1ff]{2}"
@@ -19,15 +21,16 @@ _PICTURE = re.compile(
 )
 
 
-def word_spans(text: str) -> tuple[list[Span], list[int]]:
+def word_spans(text: str, folds: bool = False) -> tuple[list[Span], list[int]]:
     """Where the words of `text` lie, in order, and for each of its tokens the number of its word.
 
     Tokens share a word if they cannot be shown apart, as in "½", or an apostrophe joins them.
+    `folds` is that of the model's `Analyzer`.
     """
     spans: list[Span] = []
     owners = []
-    for start, end in _token_spans(text):
-        if spans and (start < spans[-1][1] or _APOSTROPHE.fullmatch(text, spans[-1][1], start)):
+    for start, end in _written_spans(text, folds):
+        if spans and (start < spans[-1][1] or _JOINT.fullmatch(text, spans[-1][1], start)):
             spans[-1] = spans[-1][0], max(end, spans[-1][1])
         else:
             spans.append((start, end))
@@ -35,15 +38,23 @@ def word_spans(text: str) -> tuple[list[Span], list[int]]:
     return spans, owners
 
 
-def _token_spans(text: str) -> list[Span]:
-    tokens = _UNSTEMMED.tokens(text)
+def _written_spans(text: str, folds: bool) -> list[Span]:
+    if not folds or (shown := visible(text)) == text:
+        return _token_spans(text, folds)
+    starts, ends = origins(text)
+    return [(starts[start], ends[end - 1]) for start, end in _token_spans(shown, folds)]
+
+
+def _token_spans(text: str, folds: bool) -> list[Span]:
+    unstemmed, bared = Analyzer(None, False, folds=folds), _bare_folded if folds else _bare
+    tokens = [t.decode() for t in split(unstemmed.stream([unstemmed.normalized(text)]).text)]
     if text.isascii():
         return _search(text.lower(), tokens)
-    bare = [_bare(character) for character in text]
+    bare = list(map(bared, text))
     ends = list(accumulate(map(len, bare)))
     pictures = dict(found.span() for found in _PICTURE.finditer(text))
     spans = []
-    for first, last in _search("".join(bare), ["".join(map(_bare, token)) for token in tokens]):
+    for first, last in _search("".join(bare), ["".join(map(bared, token)) for token in tokens]):
         start, end = bisect_right(ends, first), bisect_right(ends, last - 1) + 1
         for after in range(end, bisect_right(ends, last)):  # characters that left no trace
             if category(text[after]) != "Cf":
@@ -67,3 +78,10 @@ def _bare(character: str) -> str:
     """What is left of a character whether or not it has been normalised, in any company."""
     parts = normalize("NFKD", character)
     return "".join(c for c in parts if category(c) not in ("Mn", "Mc", "Me", "Cf")).casefold()
+
+
+@lru_cache(1 << 16)
+def _bare_folded(character: str) -> str:
+    letters = letter_table(turkish=False)
+    codes = map(ord, normalize("NFKD", folded(normalize("NFKD", character))))
+    return "".join(_bare(chr(letters[code] if code < len(letters) else code)) for code in codes)

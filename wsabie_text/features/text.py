@@ -357,6 +357,7 @@ class TextEncoder:
             "language": self.analyzer.language,
             "stemmer": self.analyzer.stemmer,
             "whole_tokens": self.analyzer.whole_tokens,
+            "folds": self.analyzer.folds,
             "pairs": self.pairs,
             "ngram": self.ngram,
             "lead_weight": self.lead_weight,
@@ -367,7 +368,8 @@ class TextEncoder:
     @classmethod
     def restore(cls, header: dict[str, Any], arrays: dict[str, Any]) -> "TextEncoder":
         stemmer, stems = header.get("stemmer", FORMER_STEMMER), arrays.pop("stems", None)
-        analyzer = Analyzer(header["language"], header["whole_tokens"], stemmer)
+        folds = header.get("folds", False)
+        analyzer = Analyzer(header["language"], header["whole_tokens"], stemmer, folds=folds)
         if analyzer.table:
             analyzer.table.restore(stems)
         encoder = cls(analyzer, pairs=header["pairs"], ngram=header["ngram"])

@@ -82,6 +82,7 @@ ARRAYS = (
     Array("kept.bounds", "kept.documents.bounds", _I, "kept_parts+1"),
     Array("kept.indptr", "kept.documents.indptr", _I, "kept+1"),
     Array("kept.ids", "kept.documents.ids", "int32", "kept_tags"),
+    Array("kept.weights", "kept.documents.weights", _F, "kept", (1e-7, 1e9), optional=True),
     Array("rejected.text", "kept.rejections.text", "uint8", "rejected_bytes"),
     Array("rejected.bounds", "kept.rejections.bounds", _I, "rejected_parts+1"),
     Array("rejected.indptr", "kept.rejections.indptr", _I, "rejected+1"),

@@ -79,6 +79,7 @@ _TRAINED = {
     "pending": optional(row(whole(1, INT32), whole(1, INT32), *[whole(1, INT53)] * 2)),
     "perceptron": OBJECT,
     "documents": whole(0, INT53),
+    "unit_weight": number(sys.float_info.min, 1e30),
     "drift": row(whole(0, INT53), _SUM, _SUM, _SUM, _TERM, _TERM, _SUM, _TERM, _SUM),
     "kept": OBJECT,
     "seen": OBJECT,
@@ -88,6 +89,7 @@ _TRAINED = {
 _ENCODERS = {
     "text": {
         "whole_tokens": FLAG,
+        "folds": FLAG,
         "pairs": FLAG,
         "ngram": whole(0, 100),
         "lead_weight": _FACTOR,
@@ -177,6 +179,7 @@ _LATER = {"packed", "thinning", "shared_by", "former_labels", "pending", "dense"
 _LATER |= {"perceptron", "rescore", "lead_weight", "reach", "untagged"}
 _LATER |= {"candidates", "exact", "stemmer", "rounded"}
 _LATER |= {"documents", "drift", "kept", "seen", "familiarity", "reads_once"}
+_LATER |= {"folds", "unit_weight"}
 
 
 def check_model(meta: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:

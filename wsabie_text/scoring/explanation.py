@@ -156,7 +156,7 @@ def _word_shares(
     if is_text(item):
         if isinstance(item, str) or not encoder.analyzer.whole_tokens:
             text = item if isinstance(item, str) else " ".join(item)
-            spans, owners = word_spans(text)
+            spans, owners = word_spans(text, encoder.analyzer.folds)
             words: list[Any] = [text[start:end] for start, end in spans]
         else:
             words = [str(token) for token in item if token]
@@ -208,7 +208,7 @@ class Lexicon:
         """For a label without weights: the words of its names, by their rarity."""
         encoder = self._encoder.textual
         assert encoder is not None
-        spans, owners = word_spans(text)
+        spans, owners = word_spans(text, encoder.analyzer.folds)
         rarities = encoder.rarities(encoder.parse(Batch.of([text])).text).tolist()
         pairs = zip(owners, rarities, strict=True)
         words: dict[Word, float] = {text[slice(*spans[i])].lower(): rarity for i, rarity in pairs}

@@ -10,6 +10,7 @@ from wsabie_text._kernels.tables import Rows, stacked
 from wsabie_text.features.tokens import Tokens
 
 MOST_DOCUMENTS, MOST_BYTES = 20_000, 1 << 24  # more would make an update wait for too long
+LEAST_WEIGHT = 1e-6  # of a document, as a share of the usual one
 _ANY_LABEL = 2**31 - 1
 
 
@@ -21,17 +22,28 @@ class Documents:
     bounds: np.ndarray = field(default_factory=lambda: np.zeros(1, np.int64))
     indptr: np.ndarray = field(default_factory=lambda: np.zeros(1, np.int64))
     ids: np.ndarray = field(default_factory=lambda: np.empty(0, np.int32))
+    weights: np.ndarray | None = None  # None if all are 1
 
     @classmethod
-    def of(cls, tokens: Tokens, tags: Rows, numbers: np.ndarray | None = None) -> "Documents":
+    def of(
+        cls,
+        tokens: Tokens,
+        tags: Rows,
+        numbers: np.ndarray | None = None,
+        weights: np.ndarray | None = None,
+    ) -> "Documents":
         ids = tags.ids if numbers is None else numbers[tags.ids].astype(np.int32)
-        return cls(tokens.text, tokens.bounds, tags.indptr, ids)
+        return cls(tokens.text, tokens.bounds, tags.indptr, ids, weights)
 
     def __len__(self) -> int:
         return len(self.indptr) - 1
 
     def __add__(self, other: "Documents") -> "Documents":
-        return self.of(Tokens.joined([self.tokens, other.tokens]), stacked([self.tags, other.tags]))
+        weights = np.concatenate(
+            [np.ones(len(d), np.float32) if d.weights is None else d.weights for d in (self, other)]
+        )
+        both = Tokens.joined([self.tokens, other.tokens]), stacked([self.tags, other.tags])
+        return self.of(*both, None, None if (weights == 1).all() else weights)
 
     @property
     def tokens(self) -> Tokens:
@@ -76,7 +88,8 @@ class Documents:
         """A document that loses its last label goes too, unless it may have none."""
         tags = self.tags.where(kept)
         staying = np.flatnonzero(~tags.empty | self.tags.empty | or_none)
-        return self.of(self.tokens.take(staying), tags.take(staying))
+        weights = None if self.weights is None else self.weights[staying]
+        return self.of(self.tokens.take(staying), tags.take(staying), None, weights)
 
 
 @dataclass(frozen=True)

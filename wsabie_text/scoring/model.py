@@ -146,6 +146,7 @@ class Model:
     start: np.ndarray | None = None  # pretrained feature vectors, until training has finished
     pending: Pending | None = None
     learned: int = 0  # documents; 0 in older files
+    unit_weight: float = 1.0  # the mean `sample_weight` of its first training
     kept: Kept | None = None
     drift: Drift = field(default_factory=Drift)
 

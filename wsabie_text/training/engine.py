@@ -130,10 +130,10 @@ class LocalEngine:
         return np.flatnonzero(~self.corpus.features.empty)[:most]
 
     def feature_totals(self) -> tuple[np.ndarray, np.ndarray]:
-        return feature_totals(self.corpus.features, self.corpus.tags)
+        return feature_totals(self.corpus.counted, self.corpus.tags)
 
     def strongest_labels(self, bonus: Rows, room: np.ndarray) -> Rows:
-        features, tags = self.corpus.features, _affordable_tags(self.corpus)
+        features, tags = self.corpus.counted, _affordable_tags(self.corpus)
         by_label = list_documents(tags, scratch_array(len(tags.ids), np.int32, self.folder))
         # Each thread takes a range of the features, with about the same number of occurrences.
         occurrences = np.cumsum(np.sqrt(self.counts.features))

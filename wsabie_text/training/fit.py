@@ -78,7 +78,7 @@ def untrained_model(
     weights, optimizer = State.initial(hyper, encoder.size, len(labels), settings.seed)
     total = counts.documents + counts.untagged
     model = Model(encoder, labels, counts.labels, total, weights, hyper, optimizer)
-    model.learned = counts.documents
+    model.learned, model.unit_weight = counts.documents, counts.weight / counts.documents or 1.0
     logger.info("read %d documents: %d features, %d labels", total, model.n_features, len(labels))
     if encoder.textual is not None and hyper.algorithm == "pooled":
         _offer_unused(labels, vocabulary or {}, settings.all_labels)
@@ -282,7 +282,7 @@ class Run:
     ) -> Cooccurrence | None:
         if counts is not None:
             taken = self.engine.take(held.numbers)
-            counts = counts.without(taken.features, taken.tags)
+            counts = counts.without(taken.counted, taken.tags)
             counts.start(state.weights, self.model.hyperparameters, self.engine.workers)
         return counts
 

@@ -15,7 +15,8 @@ from wsabie_text.features.encoder import Encoded
 from wsabie_text.scoring.calibration import Calibration
 from wsabie_text.scoring.pipeline import Pipeline
 from wsabie_text.training.copies import Search
-from wsabie_text.training.data.corpus import count_ids
+from wsabie_text.training.data.corpus import EncodedCorpus, count_ids
+from wsabie_text.training.data.weights import in_proportion
 from wsabie_text.training.engine import Engine
 
 logger = logging.getLogger(__name__)
@@ -166,22 +167,23 @@ class Slicer:
         taken = self._engine.take(documents)
         rows = taken.features.where((count_ids(taken.features) <= self._spare)[taken.features.ids])
         weigh(rows, None)
-        held = self._judged(documents, Encoded(rows, taken.tokens), taken.tags)
+        held = self._judged(documents, replace(taken, features=rows))
         own_labels = np.flatnonzero(count_ids(taken.tags) == self._engine.counts.labels)
         return replace(held, own_labels=own_labels)
 
     def as_seen(self, most: int) -> Holdout:
         """The first documents that can be tagged, just as training has them."""
         documents = self._engine.with_features(most)
-        taken = self._engine.take(documents)
-        return self._judged(documents, Encoded(taken.features, taken.tokens), taken.tags)
+        return self._judged(documents, self._engine.take(documents))
 
-    def _judged(self, documents: np.ndarray, encoded: Encoded, tags: Rows) -> Holdout:
+    def _judged(self, documents: np.ndarray, taken: EncodedCorpus) -> Holdout:
+        if taken.weights is not None:
+            taken = taken.take(in_proportion(taken.weights.astype(np.float64)))
         # In a corpus without negatives, a row without tags had only unknown ones.
-        if not self._engine.counts.negatives and tags.empty.any():
-            tagged = np.flatnonzero(~tags.empty)
-            encoded, tags = encoded.take(tagged), tags.take(tagged)
-        return Holdout.of(documents, encoded, tags, self._context)
+        if not self._engine.counts.negatives and taken.tags.empty.any():
+            taken = taken.take(np.flatnonzero(~taken.tags.empty))
+        encoded = Encoded(taken.features, taken.tokens)
+        return Holdout.of(documents, encoded, taken.tags, self._context)
 
 
 def calibrate(

@@ -14,6 +14,7 @@ from wsabie_text._kernels.stopping import give_way
 from wsabie_text._runtime.parallel import thread_pool
 from wsabie_text.scoring.hyperparameters import Hyperparameters
 from wsabie_text.training.data.corpus import EncodedCorpus
+from wsabie_text.training.data.weights import visits
 from wsabie_text.training.dense import DenseStepper
 from wsabie_text.training.state import State
 
@@ -37,6 +38,7 @@ class Loop:
         ]
         if (dense := corpus.features.dense) is not None:
             self._steppers = [DenseStepper(own, state, hyper, dense) for own in self._steppers]
+        self._weights = corpus.weights
         rows = 3 * len(corpus.features.ids) + hyper.max_draws * len(corpus.tags.ids)
         self._batch = max(1, _WORK_PER_CALL * len(corpus) // (1 + rows * hyper.vector_size))
 
@@ -51,6 +53,8 @@ class Loop:
 
         The learning rate moves evenly between the two `alphas`.
         """
+        if self._weights is not None:
+            documents = visits(documents, self._weights, seed)
         lock = threading.Lock()
         # Small enough that no thread waits long for the others at the end.
         threads = len(self._steppers)

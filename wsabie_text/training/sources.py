@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any
 
 from wsabie_text.features import inputs
@@ -12,6 +13,7 @@ from wsabie_text.scoring.model import Model
 from wsabie_text.scoring.settings import Settings, checked_untagged
 from wsabie_text.training.data import reading
 from wsabie_text.training.data.cache import Folder
+from wsabie_text.training.data.weights import checked_weights, weighted
 from wsabie_text.training.engine import Engine, LocalEngine, Scanned
 from wsabie_text.training.lead import MOST_SAMPLED, prepare_for_long_texts
 from wsabie_text.training.updating import growth, rejection
@@ -27,15 +29,19 @@ class Source:
     folder: Folder
     client: Any
     untagged: str | None = None  # for these documents, in place of the model's
+    weights: Any = None  # `sample_weight`
     is_update: bool = False  # `update` has read them, and nobody else has the model that grew
 
     def batches(self, aliases: Aliases, untagged: str | None) -> Iterable[inputs.Batch]:
         documents = inputs.training_source(self.documents, self.corpus_file)
-        return inputs.labelled_batches(documents, self.tags, aliases, untagged)
+        batches = inputs.labelled_batches(documents, self.tags, aliases, untagged)
+        return batches if self.weights is None else weighted(batches, checked_weights(self.weights))
 
     def _files(self, untagged: str | None) -> Any:
         if self.tags is not None:
             raise TypeError("on a cluster the tags must be in the files; leave tags= out")
+        if self.weights is not None:
+            raise TypeError("a cluster cannot weigh documents; leave sample_weight or client out")
         return inputs.read_for(inputs.training_source(self.documents, self.corpus_file), untagged)
 
     def scan(
@@ -90,16 +96,21 @@ class Source:
         tags = self.tags
         if is_listed and documents and all(isinstance(text, str) for text in documents):
             tags, untagged = [[]] * len(documents), "skip"  # nothing says what is right for them
-        source = replace(self, documents=documents, tags=tags)
+        source = replace(self, documents=documents, tags=tags, weights=None)
         batches = source.batches(model.labels.aliases(vocabulary), untagged)
-        pairs, rejections = rejection.separated(model, batches, rejected)
-        if not (examples := [pair for pair in pairs if inputs.is_example(pair[1], untagged)]):
+        weights = None if self.weights is None else checked_weights(self.weights)
+        pairs, rejections = rejection.separated(model, batches, rejected, weights)
+        marks = [inputs.is_example(tags, untagged) for _, tags in pairs]
+        if weights is not None:
+            marks = (marks & (weights > 0)).tolist()
+            weights = weights[marks]
+        if not (examples := list(compress(pairs, marks))):
             if not rejections.items:
                 reading.check_tagged(0, len(pairs))
             return None, rejections
         # Each that is left without a tag has none of the labels.
         untagged = self.untagged if all(tags for _, tags in examples) else "negative"
-        return Source(examples, None, None, self.folder, None, untagged), rejections
+        return Source(examples, None, None, self.folder, None, untagged, weights), rejections
 
     def engine_for(
         self, model: Model, settings: Settings, waiting: "tuple[Source, Engine] | None"
@@ -146,6 +157,8 @@ class Source:
             raise TypeError("build_vocab has read the corpus already; give it client and cache_dir")
         if self.untagged is not None:
             raise TypeError("build_vocab has read the corpus already; give untagged to Wsabie")
+        if self.weights is not None and self.weights is not scanned.weights:
+            raise TypeError("build_vocab has read the corpus already; give it sample_weight")
         return True
 
 

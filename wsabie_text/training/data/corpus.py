@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,6 +11,7 @@ from wsabie_text._kernels.matching import Matches
 from wsabie_text._kernels.tables import Rows
 from wsabie_text._runtime.parallel import in_order, runs
 from wsabie_text.features.tokens import Tokens
+from wsabie_text.scoring.kept import LEAST_WEIGHT
 from wsabie_text.scoring.names import LabelNames
 from wsabie_text.training.defaults import Shape
 
@@ -19,6 +20,7 @@ from wsabie_text.training.defaults import Shape
 _RUN = 64
 _RUNS_IN_PART = 4096
 _DOCUMENTS_IN_BLOCK = 4096
+_MOST_VISITS = 10  # to the average document of an update, in each epoch
 _FLOATS_IN_BLOCK = 1 << 28  # a tenth of a second's work, so that Ctrl-C is heard
 
 
@@ -46,6 +48,7 @@ class Counts:
     unknown_tags: int
     features: np.ndarray  # the number of documents that have each
     labels: np.ndarray
+    weight: float = 0.0  # the sum of the user's weights; 0 without any
 
     def __add__(self, other: "Counts") -> "Counts":
         return Counts(**{name: own + getattr(other, name) for name, own in vars(self).items()})
@@ -65,6 +68,8 @@ class EncodedCorpus:
     unknown_tags: int = 0
     tokens: Tokens | None = None
     emptied: int = 0  # documents that had tags, all of them unknown
+    weights: np.ndarray | None = None  # of the documents, as multiples of `unit`
+    unit: float = 0.0
 
     def __len__(self) -> int:
         return len(self.features)
@@ -74,13 +79,32 @@ class EncodedCorpus:
         featureless = int(np.count_nonzero(self.features.empty))
         tallies = count_ids(self.features), count_ids(self.tags)
         negatives = int(np.count_nonzero(self.tags.empty)) - self.emptied
-        return Counts(len(self), negatives, self.untagged, featureless, self.unknown_tags, *tallies)
+        sizes = len(self), negatives, self.untagged, featureless, self.unknown_tags
+        return Counts(*sizes, *tallies, self.unit * len(self))
+
+    def weighing(self, weights: list[np.ndarray], unit: float | None) -> "EncodedCorpus":
+        """With the user's weights, if any. `unit` is that of a usual document, or else the mean."""
+        if not weights:
+            return self
+        given = np.concatenate(weights)
+        mean = float(given[0] if given.min() == given.max() else given.mean())
+        unit = max(unit or mean, mean / _MOST_VISITS)
+        relative = np.maximum(given / unit, LEAST_WEIGHT).astype(np.float32)
+        return replace(self, weights=None if (relative == 1).all() else relative, unit=unit)
+
+    @property
+    def counted(self) -> Rows:
+        """The features, times their documents' weights."""
+        if (rows := self.features).values is None or self.weights is None:
+            return rows
+        return rows.with_values(rows.values * np.repeat(self.weights, np.diff(rows.indptr)))
 
     @property
     def checksum(self) -> int:
         crc, features, tags = 0, self.features, self.tags
         for array in (features.indptr, features.ids, features.values, tags.indptr, tags.ids):
             crc = zlib.crc32(array.data, crc)
+        crc = crc if self.weights is None else zlib.crc32(self.weights.data, crc)
         return crc if features.dense is None else zlib.crc32(features.dense.data, crc)
 
     def shuffled(self, seed: int, part: int, parts: int) -> np.ndarray:
@@ -91,9 +115,9 @@ class EncodedCorpus:
 
     def take(self, documents: np.ndarray) -> "EncodedCorpus":
         tokens = None if self.tokens is None else self.tokens.take(documents)
-        return EncodedCorpus(
-            self.features.take(documents), self.tags.take(documents), tokens=tokens
-        )
+        weights = None if self.weights is None else self.weights[documents]
+        rows = self.features.take(documents), self.tags.take(documents)
+        return EncodedCorpus(*rows, tokens=tokens, weights=weights)
 
     def tally(self, names: LabelNames, reach: int, workers: int = 1) -> np.ndarray:
         """What these documents add to the `tallies` of the names, as far as `reach` bytes."""

@@ -4,7 +4,7 @@ import logging
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any
 
@@ -28,6 +28,7 @@ from wsabie_text.labels.names import part_about
 from wsabie_text.scoring.settings import Settings
 from wsabie_text.training.data.cache import DocumentWriter, Folder, RowWriter, Spool
 from wsabie_text.training.data.corpus import Counts, EncodedCorpus
+from wsabie_text.training.data.weights import WeightedBatch
 
 logger = logging.getLogger(__name__)
 
@@ -45,6 +46,7 @@ class Tagged:
     option: str | None  # the user's `untagged`
     kept: int = 0
     untagged: int = 0
+    weights: list[np.ndarray] = field(default_factory=list)  # of each batch that has them
 
     def __iter__(self) -> Iterator[Batch]:
         for batch in self.batches:
@@ -56,6 +58,7 @@ class Tagged:
             self.kept += len(batch.items)
             self.untagged = total - self.kept
             if batch.items:
+                self.weights += [batch.weights] if isinstance(batch, WeightedBatch) else []
                 yield batch
 
 
@@ -79,7 +82,8 @@ def _suited(
     item: Any, batch: Batch, settings: Settings, id2word: Mapping[int, str] | None
 ) -> Encoder:
     def for_text(text: Any) -> TextEncoder:
-        analyzer = Analyzer(settings.language, not isinstance(text, str), settings.stemmer)
+        is_raw = isinstance(text, str)  # tokens are the user's own words, and stay so
+        analyzer = Analyzer(settings.language, not is_raw, settings.stemmer, folds=is_raw)
         rich = settings.algorithm == "pooled"
         return TextEncoder(analyzer, pairs=rich, ngram=CHOOSE if rich else 0)
 
@@ -118,7 +122,7 @@ class Parsed:
             self._workers, count = settings.threads, encoder.count_ahead()
         with closing(self._spooled(tagged)) as parsed:
             deque(in_order(count, parsed, self._workers, in_turn=True), maxlen=0)
-        self.untagged = source.untagged
+        self.untagged, self.weights = source.untagged, source.weights
 
     def _spooled(self, batches: Iterable[Batch]) -> Generator[Any, None, None]:
         def parse(batch: Batch) -> tuple[Any, list[list[Label]]]:
@@ -143,8 +147,10 @@ class Parsed:
         self._size += 0 if self.encoder.textual is None else len(_tokens(parsed).text)
         self.documents += len(tags[0]) - 1
 
-    def encoded(self, encoder: Encoder, labels: Labels, workers: int) -> EncodedCorpus:
-        """`labels` includes these documents' own, perhaps in another order."""
+    def encoded(
+        self, encoder: Encoder, labels: Labels, workers: int, unit: float | None = None
+    ) -> EncodedCorpus:
+        """`labels` includes these documents' own, perhaps in another order. `unit` is a weight."""
         features = DocumentWriter(self._folder)
         tags, done = RowWriter(self._folder, has_values=False), 0
         for documents in in_order(encoder.transform, self.spool, workers):
@@ -155,7 +161,8 @@ class Parsed:
         for indptr, ids in self._tags:
             tags.append(indptr, new_ids[ids])
         whole = features.finish(encoder.size)
-        return EncodedCorpus(whole.rows, tags.finish(len(labels)), self.untagged, 0, whole.tokens)
+        corpus = EncodedCorpus(whole.rows, tags.finish(len(labels)), self.untagged, 0, whole.tokens)
+        return corpus.weighing(self.weights, unit)
 
     def sample(self, documents: int, size: int) -> Sample:
         """Texts from all over the corpus: at most so many, and about so many bytes of them."""
@@ -213,7 +220,7 @@ def encode(
     whole = features.finish(encoder.size)
     return EncodedCorpus(
         whole.rows, tags.finish(len(labels)), source.untagged, unknown, whole.tokens, emptied
-    )
+    ).weighing(source.weights, None)
 
 
 def check_tagged(documents: int, untagged: int) -> None:

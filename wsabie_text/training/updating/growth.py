@@ -53,7 +53,8 @@ def scan(
         labels.vocabulary = own | labels.vocabulary
         if len(labels) > known:
             words_of(encoder).include(labels.texts(known))
-    engine = LocalEngine(parsed.encoded(encoder, labels, settings.threads), folder=folder)
+    corpus = parsed.encoded(encoder, labels, settings.threads, model.unit_weight)
+    engine = LocalEngine(corpus, folder=folder)
     reading.check_counts(engine.counts, counts_words=settings.min_count > 1)
     total = parsed.documents + parsed.untagged
     gains = encoder.size - model.encoder.size, len(labels) - known

@@ -13,6 +13,7 @@ from wsabie_text.labels.keys import Label, checked_tags
 from wsabie_text.scoring.kept import Documents
 from wsabie_text.scoring.model import Model
 from wsabie_text.scoring.names import LEAST_EXPECTED
+from wsabie_text.training.data.weights import check_length
 from wsabie_text.training.updating import relabel
 from wsabie_text.training.updating.growth import widened
 
@@ -33,7 +34,7 @@ class Rejections(NamedTuple):
 
 
 def separated(
-    model: Model, batches: Iterable[inputs.Batch], rejected: Any
+    model: Model, batches: Iterable[inputs.Batch], rejected: Any, weights: np.ndarray | None
 ) -> tuple[list[tuple[Any, list[Label]]], Rejections]:
     """All documents with their tags, and those that have rejected labels with these."""
     if isinstance(rejected, str | bytes | dict) or not isinstance(rejected, Iterable):
@@ -44,9 +45,11 @@ def separated(
             f"there are {len(named)} documents, and rejected= has {len(lists)} items; "
             "it needs one list of labels for each document"
         )
+    weights = np.ones(len(named)) if weights is None else weights
+    check_length(weights, len(named))
     found, labels = Rejections([], []), model.labels
     taught = {tag for _, _, tags in named for tag in tags if tag not in labels}
-    for (name, item, tags), given in zip(named, lists, strict=True):
+    for (name, item, tags), given, weight in zip(named, lists, weights, strict=True):
         try:
             given = checked_tags(given)
             known = labels.ids_of([tag for tag in given if tag not in taught], or_former=True)
@@ -56,7 +59,7 @@ def separated(
         wrong = [labels.keys[i] for i in known] + [tag for tag in given if tag in taught]
         if both := [label for label in wrong if label in tags]:
             raise ValueError(f"{name}: {both[0]!r} is both a tag and rejected")
-        if wrong:
+        if wrong and weight:
             found.items.append(item)
             found.labels.append(wrong)
     return [(item, tags) for _, item, tags in named], found

@@ -52,7 +52,10 @@ def with_documents(kept: Kept, model: Model, engine: Engine) -> Kept | None:
             return None
         # In a corpus without negatives, a row without tags had only unknown ones.
         usable = np.flatnonzero(~taken.tags.empty | bool(engine.counts.negatives))
-        new += Documents.of(taken.tokens.take(usable), taken.tags.take(usable), model.numbers)
+        weights = None if taken.weights is None else taken.weights[usable]
+        new += Documents.of(
+            taken.tokens.take(usable), taken.tags.take(usable), model.numbers, weights
+        )
     fitted = kept.fitted or size
     if kept.fitted and _lacks_old_tags(model, kept.documents, engine):
         fitted += size  # they bring a whole training no nearer, for it would take them as complete
@@ -90,7 +93,7 @@ def untrained(old: Model, settings: Settings) -> tuple[Model, Engine]:
     encoder = TextEncoder(known.analyzer, pairs=known.pairs, ngram=CHOOSE if known.pairs else 0)
     tokens, tags = documents.tokens, documents.rows(old.numbers, old.weighted)
     parsed = reading.Parsed([], settings, None, None, encoder)
-    parsed.labels = labels
+    parsed.labels, parsed.weights = labels, [] if documents.weights is None else [documents.weights]
     for start, end in runs(tokens.whole[1], _BYTES_AT_ONCE):
         own = tags.part(start, end)
         parsed.add(tokens.part(start, end), (own.indptr, own.ids))
@@ -109,6 +112,7 @@ def untrained(old: Model, settings: Settings) -> tuple[Model, Engine]:
     model = Model(encoder, old.labels, counts, old.corpus_count, weights, hyper, optimizer)
     model.kept, model.numbers = replace(old.kept, fitted=len(documents)), old.numbers
     model.learned, model.calibration = len(documents), old.calibration
+    model.unit_weight = old.unit_weight
     if old.calibration.adjustment is not None:
         model.familiarity = old.familiarity
     if old.names is not None:

@@ -56,7 +56,7 @@ class Update(Run):
             pace = self._fair
         self.alphas = pace * self.alphas[0], pace * self.alphas[1]
         model.label_counts = model.label_counts + counts.labels
-        self._add(counted and counted.without(taken.features, taken.tags))
+        self._add(counted and counted.without(taken.counted, taken.tags))
         self._tally(self.engine, 1)
         usual = model.hyperparameters  # the blend has scaled the scores that its margin was for
         model.hyperparameters = replace(usual, margin=usual.margin * _MARGIN * model.blend.sparse)
