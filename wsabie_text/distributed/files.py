@@ -15,6 +15,7 @@ from typing import Any
 from wsabie_text._runtime import streams
 from wsabie_text.features.inputs import Batch, tagged_batches
 from wsabie_text.formats.corpus import Corpus
+from wsabie_text.formats.documents.listing import list_files
 from wsabie_text.labels.keys import Aliases
 
 _PARSING = 0.1  # of the work on a document; the part that sharing a file does not divide
@@ -84,5 +85,5 @@ def plan(corpus: Corpus, workers: int) -> tuple[list[int], list[list[int]]]:
 
 def _size(path: str) -> int:
     if os.path.isdir(path):
-        return sum(entry.stat().st_size for entry in os.scandir(path) if entry.is_file())
+        return sum(os.path.getsize(os.path.join(path, name)) for name in list_files(path)[0])
     return os.path.getsize(path)

@@ -2,11 +2,17 @@
 
 import os
 from collections.abc import Iterator
+from typing import Any
 
 from wsabie_text._runtime import streams
-from wsabie_text.formats.document import LONGEST_ROW, Document, FileError, Format, RowError
+from wsabie_text.formats import jsonl
+from wsabie_text.formats.document import Document, FileError, Format, Options, RowError, Warn
+from wsabie_text.formats.documents import kinds, listing
+from wsabie_text.formats.documents.page import whole_text
+from wsabie_text.formats.records import Records
 from wsabie_text.formats.tags import clean_label, is_token, uris
-from wsabie_text.formats.text import Text
+
+_Entry = tuple[str, str, str | None]  # a document's name, its file and its subject file
 
 
 def matches(sample: list[str]) -> bool:
@@ -48,60 +54,98 @@ class ShortTexts(Format):
         return "expected URIs after a tab on each line"
 
 
-def folder_files(path: str) -> list[tuple[str, str, str | None]]:
-    """Each document's name, its text file and its subject file."""
-    files: dict[tuple[str, str], str] = {}
-    for name in sorted(os.listdir(path)):
-        stem, suffix = os.path.splitext(name)
-        if suffix.lower() in streams.COMPRESSED_EXTENSIONS:
-            stem, suffix = os.path.splitext(stem)
-        if not name.startswith((".", "~$")) and os.path.isfile(os.path.join(path, name)):
-            files.setdefault((stem, suffix.lower()), name)
+def _entries(files: list[str]) -> list[_Entry]:
+    named: dict[tuple[str, str], str] = {}
+    for name in files:
+        if "/" not in name:
+            named.setdefault(listing.stem_and_suffix(name), name)
     return [
-        (stem, name, files.get((stem, ".tsv")) or files.get((stem, ".key")))
-        for (stem, suffix), name in files.items()
+        (stem, name, named.get((stem, ".tsv")) or named.get((stem, ".key")))
         if suffix == ".txt"
+        else (stem, name, None)
+        for (stem, suffix), name in named.items()
+        if suffix in (".txt", ".json")
     ]
 
 
+def is_folder(files: list[str], options: Options) -> bool:
+    """Whether these files have subject files, or no documents but those that Annif reads."""
+    if not (entries := _entries(files)) or options.format in ("document", "classes"):
+        return False
+    if options.format == "annif" or any(subjects for _, _, subjects in entries):
+        return True
+    return not any(map(kinds.by_name, {*files} - {name for _, name, _ in entries}))
+
+
+class _JsonDocuments(Records):
+    def _sample(self) -> list[Any]:
+        return []
+
+
 class Folder(Format):
-    """The source is the folder's path."""
+    """The source is the folder's path and what `listing.list_files` has found in it."""
 
     title = "Annif folder"
-    _warned = False
 
-    def rows(self) -> Iterator[tuple[int, tuple[str, str, str | None]]]:
-        self._files = folder_files(self.source)
-        return enumerate(self._files, 1)
+    def __init__(self, source: Any, options: Options, warn: Warn) -> None:
+        super().__init__(source, options, warn)
+        self._root, files, others = source
+        self._files = _entries(files)
+        self._unread = {*files, *others} - {name for row in self._files for name in row[1:]}
+        self._records, self._warned = _JsonDocuments(None, options, warn), False
 
-    def parse(self, row: tuple[str, str, str | None], number: int) -> Document:
-        name, text, subjects = row
+    def rows(self) -> Iterator[tuple[int, _Entry]]:
+        for number, row in enumerate(self._files, 1):
+            if _is_json(row[1]) and self._is_other_json(row[1]):
+                self._unread.add(row[1])
+            else:
+                yield number, row
+        remedy = "; in Annif's layout a document is NAME.txt, or NAME.json with a 'text'"
+        listing.report_unread(sorted(self._unread), self.warn, remedy)
+
+    def _is_other_json(self, name: str) -> bool:
+        """Sound JSON that is no document, such as a program's settings."""
+        try:
+            value = self._json(name)
+        except RowError:
+            return False
+        has_text = type(value) is dict and (self.options.text_columns or "text" in value)
+        return not has_text
+
+    def parse(self, row: _Entry, number: int) -> Document:
+        name, file, subjects = row
+        if _is_json(file):
+            document = self._records.parse(self._json(file), -1)
+            return Document(*document, name if document.id == -1 else document.id)
         tags = []
         if subjects and not self.options.for_tagging:
-            tags = [_subject(line) for line in self._lines(subjects) if line.strip()]
-        return Document("\n".join(self._lines(text)), list(dict.fromkeys(filter(None, tags))), name)
+            lines = self._text(subjects, f"in {subjects}, ").split("\n")
+            tags = [_subject(line) for line in lines if line.strip()]
+        return Document(self._text(file), list(dict.fromkeys(filter(None, tags))), name)
 
-    def _lines(self, name: str) -> list[str]:
+    def _json(self, name: str) -> Any:
+        text = self._text(name).strip()
+        try:
+            value, end = jsonl.decode(text)
+        except RecursionError:
+            raise RowError(jsonl.TOO_DEEP) from None
+        except ValueError as error:
+            raise RowError(f"invalid JSON ({error!s:.100}); correct it") from None
+        if end < len(text):
+            raise RowError("it holds several JSON values; name the file and not its folder")
+        return value
+
+    def _text(self, name: str, prefix: str = "") -> str:
         def warn(message: str) -> None:
             if not self._warned:
                 self._warned = True
                 self.warn(f"in {name} and perhaps others, {message}")
 
-        options, lines, size = self.options, [], 0
-        try:
-            with streams.open_source(os.path.join(self.source, name)) as reader:
-                text = Text(reader, warn, options.encoding, may_guess=not options.strict)
-                for line in text.lines(any_end=True):
-                    text.check(line)
-                    lines.append(line)
-                    if (size := size + len(line) + 1) > LONGEST_ROW:
-                        raise RowError(f"it is longer than the limit of {LONGEST_ROW:,} characters")
-        except (FileError, RowError, streams.DamagedStreamError) as error:
-            own = "" if ".txt" in name.lower() else f"in {name}, "
-            raise RowError(f"{own}{error}") from None
-        return lines
+        path = os.path.join(self._root, name)
+        with kinds.as_bad_row(prefix), streams.open_source(path) as reader:
+            return whole_text(reader, self.options, warn)
 
-    def blank(self, row: tuple[str, str, str | None], number: int) -> Document:
+    def blank(self, row: _Entry, number: int) -> Document:
         return Document("", [], row[0])
 
     def place(self, number: int) -> str:
@@ -112,6 +156,10 @@ class Folder(Format):
             "expected the subjects of each NAME.txt in NAME.tsv or NAME.key; "
             "if the files hold many documents each, name them and not their folder"
         )
+
+
+def _is_json(name: str) -> bool:
+    return listing.stem_and_suffix(name)[1] == ".json"
 
 
 def _subject(line: str) -> str:

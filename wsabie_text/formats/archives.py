@@ -1,4 +1,4 @@
-"""Zip files: a workbook, or one corpus file that somebody has packed."""
+"""Zip files: a workbook, a Word document, or one corpus file that somebody has packed."""
 
 import re
 import shutil
@@ -17,7 +17,10 @@ _LARGEST_WORKBOOK = 500_000_000  # bytes, unpacked
 
 @contextmanager
 def unpacked(reader: Reader) -> Iterator[tuple[str, Reader] | IO[bytes]]:
-    """A workbook as a seekable file, or else the name and the content of the only member."""
+    """A workbook as a seekable file, or else the name and the content of the only member.
+
+    A Word document counts as its own only member.
+    """
     # A zip file's index is at its end, and the source may be a pipe.
     with tempfile.TemporaryFile() as file:
         shutil.copyfileobj(reader, file)
@@ -33,9 +36,13 @@ def unpacked(reader: Reader) -> Iterator[tuple[str, Reader] | IO[bytes]]:
                     "save it as CSV"
                 )
             yield file
+        elif "[Content_Types].xml" in names and any(name.startswith("word/") for name in names):
+            file.seek(0)
+            yield "document.docx", Reader(file)
         elif "mimetype" in names or "[Content_Types].xml" in names:
             raise FileError(
-                "the file is an office document other than xlsx; save it as xlsx or CSV"
+                "the file is an office document other than xlsx or docx; "
+                "save it as one of those, or as CSV"
             )
         elif len(names) != 1:
             raise FileError(f"the zip archive holds {len(names)} files, not one; unpack it")

@@ -11,6 +11,9 @@ from wsabie_text.formats import annif, archives, fasttext, json_file, jsonl, xc
 from wsabie_text.formats.decoding import encoding_of
 from wsabie_text.formats.delimited import Delimited, Layout, find_layout
 from wsabie_text.formats.document import CorpusError, FileError, Format, Options, Warn
+from wsabie_text.formats.documents import kinds, listing, parsers
+from wsabie_text.formats.documents.markup import read_html
+from wsabie_text.formats.documents.word import read_word
 from wsabie_text.formats.header import Evidence
 from wsabie_text.formats.parquet import Parquet
 from wsabie_text.formats.plain import PlainLines
@@ -29,7 +32,7 @@ _PARSERS: dict[str, type[Format]] = {
     "annif": annif.ShortTexts,
     "lines": PlainLines,
 }
-FORMATS = tuple(_PARSERS)
+FORMATS = (*_PARSERS, "document", "classes")
 
 _BY_EXTENSION = {
     ".jsonl": "jsonl",
@@ -42,7 +45,8 @@ _REMEDY = "save it as CSV, xlsx or JSON Lines"
 _BINARY = {
     rb"\x89WSABIE": "a model, not a corpus; check the order of the arguments",
     rb"\xd0\xcf\x11\xe0": f"an old or encrypted Office file, which is not read; {_REMEDY}",
-    rb"%PDF-": "a PDF document, which is not read; extract its text",
+    rb"%PDF-": f"a PDF document, not a table; {_REMEDY}",
+    rb"PK\x03\x04": f"a Word document or a zip archive, not a table; {_REMEDY}",
     rb"\x93NUMPY": "a NumPy array; pass its path to Wsabie in Python, with tags=",
     rb"SQLite format 3": f"a database, which is not read; {_REMEDY}",
     rb"\{\\rtf1": "rich text, which is not read; save it as plain text",
@@ -52,26 +56,48 @@ _BINARY = {
 
 def check_folder(path: str, name: str) -> None:
     """Raise if a folder holds no documents."""
-    if not annif.folder_files(path):
+    files, _ = listing.list_files(path)
+    if not (
+        any(kinds.by_name(file) or parsers.has_no_extension(file) for file in files)
+        or annif.is_folder(files, Options())
+    ):
+        found = f"; it has {listing.summary(files)}, so name the corpus files" if files else ""
         raise CorpusError(
-            f"{name}: the folder has no .txt files, so it is not one of Annif's; "
-            "name the corpus files in it"
+            f"{name}: the folder has no Markdown, HTML, PDF, Word or .txt files{found}"
         )
 
 
 @contextmanager
-def open_parser(location: str, options: Options, warn: Warn) -> Iterator[Format]:
+def open_parser(
+    location: str, options: Options, warn: Warn, given: str | None = None
+) -> Iterator[Format]:
+    """`given` is the file's name as the user wrote it, which is the id of a single document."""
     if (path := streams.local_path(location)) and os.path.isdir(path):
-        yield annif.Folder(path, options, warn)
+        files, others = listing.list_files(path)
+        folder = annif.Folder if annif.is_folder(files, options) else parsers.Folder
+        yield folder((path, files, others), options, warn)
         return
+    if options.format == "classes":
+        raise FileError(f"{spelt('format', 'classes')} needs the folder that holds the classes")
     with ExitStack() as stack:
         reader, name = stack.enter_context(streams.open_source(location)), location
-        if archives.SIGNATURE.match(reader.peek(4)):
+        is_word = kinds.by_name(streams.file_name(name)) is read_word  # even if it is damaged
+        if archives.SIGNATURE.match(reader.peek(4)) and not (
+            is_word and options.format in (None, "document")
+        ):
             content = stack.enter_context(archives.unpacked(reader))
             if not isinstance(content, tuple):
+                if options.format == "document":
+                    raise FileError(
+                        f"the file is a workbook; leave {spelt('format', 'document')} out"
+                    )
                 yield Workbook(content, options, warn)
                 return
             name, reader = content
+        if kind := _document_kind(name, reader, options):
+            source = given or streams.source_name(location), kind, reader
+            yield parsers.OneDocument(source, options, warn)
+            return
         if options.format == "parquet" or (
             options.format is None and reader.peek(5)[:5] == b"PAR1\x15"
         ):
@@ -90,6 +116,23 @@ def open_parser(location: str, options: Options, warn: Warn) -> Iterator[Format]
         yield _PARSERS[options.format or _detect(name, text, options)](text, options, warn)
 
 
+def _document_kind(name: str, reader: streams.Reader, options: Options) -> kinds.Kind | None:
+    """The reader of a file that is one document. None for a corpus file."""
+    if options.format not in (None, "document"):
+        return None
+    suffix = listing.stem_and_suffix(name := streams.file_name(name))[1]
+    if (named := kinds.by_name(name)) not in (None, kinds.read_text):
+        return named
+    found = kinds.by_content(reader)
+    if options.format == "document":
+        if not found:
+            refuse_binary(reader)
+        return found or kinds.read_text
+    # A web page under the name of a corpus is a download that went wrong.
+    is_corpus = named or suffix in (*_BY_EXTENSION, ".xlsx", ".parquet") or options.needs_labels
+    return None if found is read_html and is_corpus else found
+
+
 def refuse_binary(reader: streams.Reader) -> None:
     """Raise if the first bytes are not those of text."""
     head = reader.peek(512)
@@ -104,9 +147,7 @@ def refuse_binary(reader: streams.Reader) -> None:
 
 def _detect(name: str, text: Text, options: Options) -> str:
     """The content decides, and the extension only where the content cannot."""
-    stem, suffix = os.path.splitext(streams.file_name(name).lower())
-    if suffix in streams.COMPRESSED_EXTENSIONS:
-        suffix = os.path.splitext(stem)[1]
+    suffix = listing.stem_and_suffix(streams.file_name(name))[1]
     named = _BY_EXTENSION.get(suffix, "lines")
     if not (sample := [line for line in text.sample() if line.strip()]):
         return named
@@ -117,7 +158,12 @@ def _detect(name: str, text: Text, options: Options) -> str:
         return "jsonl"
     is_markup = re.match(r"\s*<(\?xml|!doctype html|html)", sample[0], re.IGNORECASE)
     if is_markup and (named != "lines" or options.needs_labels):
-        raise FileError(f"the file is a web page or XML, which is not read; {_REMEDY}")
+        raise FileError(f"the file is a web page or XML, not a corpus; {_REMEDY}")
+    statements = (line.lstrip().lower() for line in sample if not line.lstrip().startswith("%"))
+    if re.match(r"@relation\s", next(statements, "")) and any(
+        line.startswith("@attribute") for line in statements
+    ):
+        raise FileError(f"the file is ARFF, which is not read; {_REMEDY}")
     labelled = fasttext.labelled_lines(sample, options)
     if (
         named != "csv"
