@@ -13,6 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import atheris
+import docx
 from openpyxl import Workbook
 
 with atheris.instrument_imports(include=["wsabie_text"]):
@@ -29,6 +30,11 @@ SEEDS = [
     "Title\n\nText;Tag 1;Tag 2\n\"a\nb\";['x' 'y'];{a,b}\n",
     "a b\t<http://x/1> <http://x/2>\n",
     "uri,label_en\n<u>,bread\n",
+    "---\ntitle: &t A\ntags:\n  - #x\n  - *t\n---\n# A\n[[b|c]] {{< d >}} <b>e</b>\n",
+    '+++\ntitle = "A"\n[taxonomies]\ntags = [1.10, "x"]\n+++\nb\n',
+    '<html><meta charset="koi8-r"><meta name="keywords" content="x, y"><title>A</title><p>b',
+    "%PDF-1.4\n1 0 obj<</Pages<</Kids[<</Contents 2 0 R>>]/Count 1>>>>endobj\n"
+    "2 0 obj<<>>stream\nBT /F 9 Tf (a b) Tj ET\nendstream endobj\ntrailer<</Root 1 0 R>>",
 ]
 OPTIONS = [
     *({"format": name} for name in FORMATS),
@@ -39,13 +45,24 @@ OPTIONS = [
     {"strict": True},
 ]
 SHEET = "xl/worksheets/sheet1.xml"
+BODY = "word/document.xml"
 
 
 def workbook_parts() -> dict[str, bytes]:
     book = Workbook()
     for row in (["id", "text", "tags"], [1, "a", "x, y"], [2.5, True, 3]):
         book.worksheets[0].append(row)
-    book.save(file := io.BytesIO())
+    return saved_parts(book)
+
+
+def word_parts() -> dict[str, bytes]:
+    document = docx.Document()
+    document.add_table(1, 2).cell(0, 0).text = "a\tb"
+    return saved_parts(document)
+
+
+def saved_parts(document) -> dict[str, bytes]:
+    document.save(file := io.BytesIO())
     with zipfile.ZipFile(file) as archive:
         return {name: archive.read(name) for name in archive.namelist()}
 
@@ -58,13 +75,17 @@ def packed(parts: dict[str, bytes]) -> bytes:
 
 
 def main(folder: Path) -> None:
-    parts, path = workbook_parts(), folder / "input"
+    parts, word = workbook_parts(), word_parts()
 
     def one_input(data: bytes) -> None:
-        """The first byte chooses the options. A sheet is put in a workbook with good checksums."""
+        """The first byte chooses the options. A sheet or a Word body is put in its archive."""
         choice, content = data[0] if data else 0, data[1:]
-        is_sheet = content.startswith(b"<worksheet")
-        path.write_bytes(packed(parts | {SHEET: content}) if is_sheet else content)
+        if content.startswith(b"<worksheet"):
+            content = packed(parts | {SHEET: content})
+        elif content.startswith(b"<w:document"):
+            content = packed(word | {BODY: content})
+        path = folder / ("input.md" if content.startswith((b"---", b"+++")) else "input")
+        path.write_bytes(content)
         corpus = read_corpus(path, **OPTIONS[choice % len(OPTIONS)])
         with suppress(CorpusError):
             if choice >= 240:
@@ -77,6 +98,7 @@ def main(folder: Path) -> None:
     (seeds := folder / "seeds").mkdir()
     samples = [file.read_bytes()[:400] for file in SAMPLES.glob("*.*") if file.suffix != ".py"]
     samples += [*map(str.encode, SEEDS), parts[SHEET], packed({"a.csv": b"text,tags\na,b\n"})]
+    samples.append(word[BODY][word[BODY].index(b"<w:document") :])
     for number, sample in enumerate(samples):
         (seeds / str(number)).write_bytes(bytes([len(FORMATS)]) + sample)
     logging.disable()

@@ -101,3 +101,30 @@ def test_integer_labels_are_met_in_a_table(tmp_path):
     (tmp_path / "test").write_text("text,tags\nespresso,7\n")
 
     assert model.evaluate(read_corpus(tmp_path / "test"))["p@1"] == 1
+
+
+def test_json_documents_are_read_beside_the_texts(folder, caplog):
+    corpus = folder(
+        {
+            "a.txt": "one",
+            "a.key": "x",
+            "a.pdf": "the source of a.txt",
+            "b.json": f'\ufeff{{\n"text": "two",\n"subjects": [{{"uri": "{URI(1)}"}}]\n}}\n',
+            "c.json": '{"document_id": "d3", "text": "three", "subjects": [{"label": "y"}]}',
+            "d.json": '{"text": "cut',
+            "package.json": '{"description": "no document"}',
+        }
+    )
+
+    assert [(document.id, *document) for document in corpus] == [
+        ("a", "one", ["x"]),
+        ("b", "two", [URI(1)]),
+        ("d3", "three", ["y"]),
+    ]
+    assert "d.json: invalid JSON" in caplog.text
+    assert "passed over 2 files (1 .pdf, 1 .json)" in caplog.text
+
+
+def test_a_flat_folder_of_texts_keeps_annifs_ids_unless_told(folder, tmp_path):
+    assert [document.id for document in folder({"a.txt": "one"})] == ["a"]
+    assert [document.id for document in read_corpus(tmp_path, format="document")] == ["a.txt"]

@@ -116,7 +116,9 @@ class Folder(Format):
         name, file, subjects = row
         if _is_json(file):
             document = self._records.parse(self._json(file), -1)
-            return Document(*document, name if document.id == -1 else document.id)
+            return Document(
+                document.words, document.tags, name if document.id == -1 else document.id
+            )
         tags = []
         if subjects and not self.options.for_tagging:
             lines = self._text(subjects, f"in {subjects}, ").split("\n")

@@ -14,6 +14,7 @@ _FIELD = re.compile(r"(?:[ \t]*(?:#.*)?\n)*[\w-]+(?::|[ \t]*=)(?!//)")
 _USUAL_FIELD = re.compile(r"(?i)(title|tags|date|layout|categories)[ \t]*[:=]")
 _TAGS_ENTRY = re.compile(r"(?mi)^tags?:.*(?:\n[ \t-].*)*")
 _HASHTAGS = re.compile(r"(?m)^(\w+:[ \t]+\[?|[ \t]*-[ \t]+)(#\w.*)")
+_DEEP_KEY = re.compile(r"""(?:\.[ \t]*(?:[\w-]+|"(?:\\.|[^"\\\n])*"|'[^'\n]*')[ \t]*){100}""")
 _SECTIONS = ("<<", "params", "taxonomies")  # YAML's merge key, Hugo's table and Zola's
 
 
@@ -80,7 +81,7 @@ def _toml(head: str) -> Any:
     else:
         import tomli as tomllib
 
-    if re.search(r"(?m)^[^=.\n]*(?:\.[^=.\n]*){500}=", head):  # its cost grows with the square
+    if _DEEP_KEY.search(head):  # the parser's time grows with the square of its depth
         raise RecursionError
     try:
         return tomllib.loads(head, parse_float=str)

@@ -33,7 +33,7 @@ def by_name(name: str) -> Kind | None:
 
 
 def by_content(reader: Reader) -> Kind | None:
-    head = reader.peek(64)
+    head = reader.peek(512)
     if head.startswith(b"%PDF-"):
         return read_pdf
     return read_html if re.match(rb"(?i)(\xef\xbb\xbf)?\s*<(!doctype html|html)", head) else None

@@ -50,7 +50,8 @@ def whole_text(reader: Reader, options: Options, warn: Warn, declared: str | Non
 
 
 def whole_bytes(reader: Reader, limit: int = LARGEST_FILE) -> bytes:
-    parts, size = [], 0
+    parts: list[bytes] = []
+    size = 0
     while max(size, reader.size or 0) <= limit:
         if not (part := reader.read(1 << 20)):
             return b"".join(parts)

@@ -18,6 +18,7 @@ from wsabie_text.formats.tags import clean_label
 # The fields that may hold the tags. Only the first group that is in use counts.
 _TAG_FIELDS = (("tags", "tag"), ("labels",), ("categories", "category"), ("keywords",))
 _SPLIT_AT_SPACES = ("tags", "categories")  # as in Jekyll
+_ABOUT_THE_FOLDER = re.compile(r"(?i)(readme|licen[cs]e)\.\w+")
 _NO_CLASS = re.compile(
     r"(?i)[\d\W_]+|(19|20)\d\d\b.*|train(ing)?|test(ing)?|dev|val|valid(ation)?"
     r"|_?posts|_?drafts|pages"
@@ -127,10 +128,11 @@ class Folder(Pages):
                 f"or {spelt('format', 'classes')} if each folder in it is a class"
             )
         listing.report_unread(self._unread, self.warn)
+        names = [name for name in self._names if not _ABOUT_THE_FOLDER.fullmatch(name)]
         is_open = not (self._is_told or self.options.for_tagging or self.options.tag_columns)
-        classes = self._classes() if is_open else []
+        classes = self._classes(names) if is_open else []
         # Plain text has nowhere else to keep its tags.
-        if classes and all(kinds.by_name(name) is kinds.read_text for name in self._names):
+        if classes and all(kinds.by_name(name) is kinds.read_text for name in names):
             self._by_class = True
             shown = ", ".join([*classes[:5], *["..."] * (len(classes) > 5)])
             self.warn(
@@ -144,11 +146,12 @@ class Folder(Pages):
                 f"if each folder is a class, pass {spelt('format', 'classes')}"
             )
 
-    def _classes(self) -> list[str]:
+    def _classes(self, names: list[str]) -> list[str]:
         """The folders, if they hold all the documents and nothing speaks against their names."""
-        if any(name.count("/") != 1 for name in self._names):
+        has_subjects = any(name.endswith((".key", ".tsv")) and "/" in name for name in self._unread)
+        if has_subjects or any(name.count("/") != 1 for name in names):
             return []
-        folders = sorted({listing.printable(name.partition("/")[0]) for name in self._names})
+        folders = sorted({listing.printable(name.partition("/")[0]) for name in names})
         return folders if len(folders) > 1 and not any(map(_NO_CLASS.fullmatch, folders)) else []
 
     def parse(self, row: str, number: int) -> Document:

@@ -1,0 +1,342 @@
+"""One file, one document: Markdown, HTML, PDF, Word and text, alone and in folders."""
+
+import gzip
+import io
+import json
+import logging
+import os
+import sys
+import zipfile
+
+import pytest
+from click.testing import CliRunner
+
+from wsabie_text import read_corpus
+from wsabie_text.cli import main
+from wsabie_text.distributed.files import plan
+from wsabie_text.formats import CorpusError
+from wsabie_text.formats.corpus import with_options
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """Writes files, and returns the text and tags of each document by its id."""
+
+    def folder(files, **options):
+        for name, content in files.items():
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return {document.id: tuple(document) for document in read_corpus(tmp_path, **options)}
+
+    return folder
+
+
+def pdf(*pages, info="", trailer=""):
+    """A PDF with these lines of text on each page."""
+    pytest.importorskip("pypdfium2")
+    font = "/Resources<</Font<</F<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>>>>>"
+    kids = " ".join(f"{4 + 2 * number} 0 R" for number in range(len(pages)))
+    objects = ["<</Type/Catalog/Pages 2 0 R>>", f"<</Type/Pages/Kids[{kids}]/Count {len(pages)}>>"]
+    objects.append(f"<<{info}>>")
+    for lines in pages:
+        text = "BT /F 12 Tf 14 TL 20 700 Td " + " ".join(f"({line}) '" for line in lines) + " ET"
+        page = f"/Type/Page/Parent 2 0 R/MediaBox[0 0 600 800]/Contents {len(objects) + 2} 0 R"
+        objects += [f"<<{page}{font}>>", f"<</Length {len(text)}>>stream\n{text}\nendstream"]
+    body = "".join(f"{number} 0 obj\n{one}\nendobj\n" for number, one in enumerate(objects, 1))
+    return f"%PDF-1.4\n{body}trailer<</Root 1 0 R/Info 3 0 R{trailer}>>\n%%EOF\n".encode()
+
+
+def word(body="", **properties):
+    """A Word file whose body is this XML, and then a paragraph and a table."""
+    docx = pytest.importorskip("docx")
+    document = docx.Document()
+    for name, value in properties.items():
+        setattr(document.core_properties, name, value)
+    document.add_paragraph("Rye bread")
+    for cell, text in zip(document.add_table(1, 2).rows[0].cells, ["flour", "500\tg"], strict=True):
+        cell.text = text
+    document.save(file := io.BytesIO())
+    with zipfile.ZipFile(file) as old, zipfile.ZipFile(out := io.BytesIO(), "w") as new:
+        for name in old.namelist():
+            content = old.read(name).replace(b"<w:body>", f"<w:body>{body}".encode())
+            new.writestr(name, content, zipfile.ZIP_DEFLATED, 1)
+    return out.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("head", "tags"),
+    [
+        ("tags: [rye bread, 'C#']", ["rye bread", "C#"]),
+        ("tags:\n  - rye bread\n  -\n  - rye bread\n  - oven", ["rye bread", "oven"]),
+        ("Tags: rye bread, oven", ["rye bread", "oven"]),
+        ("tags: rye oven  # a comment", ["rye", "oven"]),
+        ("tags: #rye #food/oven", ["rye", "food/oven"]),
+        ("tags: [#rye, #oven]", ["rye", "oven"]),
+        ('tags:\n- #rye\n- "#oven"\n# - old', ["rye", "oven"]),
+        ("tags: [no, 3.10, 007, 2024-01-02, 1:30]", ["no", "3.10", "007", "2024-01-02", "1:30"]),
+        ("tag: rye bread", ["rye bread"]),
+        ("tags: null", []),
+        ("tags:\ncategories: [food]", []),
+        ("categories: food drink", ["food", "drink"]),
+        ("category: Home cooking", ["Home cooking"]),
+        ("params:\n  tags: [rye]", ["rye"]),
+        ("usual: &usual [rye]\ntags: *usual", ["rye"]),
+    ],
+)
+def test_tags_in_yaml(read, head, tags):
+    assert read(f"---\ntitle: 1984\n{head}\n---\nText\n", "a.md") == [("1984\nText", tags)]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        '+++\ntitle = "Café"\ndate = 2024-01-02\ntags = ["a", 3.10]\n+++\nText',
+        '+++\ntitle = "Café"\n[taxonomies]\ntags = ["a", "3.10"]\n+++\n\nText',
+        '{\n"title": "Café", "tags": ["a", 3.10]\n}\nText',
+        "\ufeff--- \r\ntitle: Café\r\ntags: a 3.10\r\n---\r\n# Café\r\nText\r\n",
+        "\n---\ntitle: >\n  Café\ntags: a 3.10\n...\nText".encode("utf-16"),
+        "---\ntitle: Café\ntags: a 3.10\n---\nText".encode("cp1252"),
+        gzip.compress("---\ntitle: Café\ntags: a 3.10\n---\nText".encode()),
+    ],
+)
+def test_a_post_however_it_is_saved(read, content):
+    assert read(content, "a.MD") == [("Café\nText", ["a", "3.10"])]
+
+
+@pytest.mark.parametrize(
+    ("content", "text"),
+    [
+        ("---\n\nOne\n\n---\n\nTwo", "One\nTwo"),
+        ("---\n# One\n---\nTwo", "One\nTwo"),
+        ("---\n*One* is: this: one\n\n---\nTwo", "One is: this: one\nTwo"),
+        ("---\nOne", "One"),
+        ("---\n---\nOne", "One"),
+        ("", ""),
+        ("**A** [link](http://x.org/y) ![](p.png)<!-- c --> &amp; `<b>`", "A link & <b>"),
+        ("a | b\n-|-\nc | d\n\n```py\nx\ny\n```", "a b\nc d\nx\ny"),
+        ('{{< figure src="p.png" >}}{% if x %}[[Rye|bread]] [[oven]]![[p.png]]', "bread oven"),
+    ],
+)
+def test_markdown_gives_its_visible_text(read, content, text):
+    assert read(content, "a.md") == [(text, [])]
+
+
+def test_one_field_holds_a_folders_tags(folder):
+    posts = {"a.md": "---\ncategories: [c]\n---", "b.md": "---\ntags: [t]\ncategories: [d]\n---"}
+
+    def tags(files, **options):
+        return [tags for _, tags in folder(files, **options).values()]
+
+    assert tags({"a.md": posts["a.md"]}) == [["c"]]
+    assert tags(posts) == [[], ["t"]]
+    assert tags({}, tags_column=["tags", "Categories"]) == [["c"], ["t", "d"]]
+    assert tags({"b.md": "---\ntags: a b\n---"}, tag_separator="") == [[], ["a b"]]
+
+
+def test_html_gives_its_visible_text(read):
+    page = """<!DOCTYPE html><title>Rye &amp;
+    wheat</title><meta name="Keywords" content="rye bread, oven"><style>p {}</style>
+    <nav>Home</nav><h1>Rye &amp; wheat</h1><script>a = "<p>b</p>"</script>
+    <svg><title>i</title></svg>
+    <p>Un<b>bleach</b>ed\nflour<p hidden>x</p><img src="a.png"><ul><li>é<li>b<br>c</ul>
+    <table><tr><td>1<td>2</table></body></html>End"""
+    text = "Rye & wheat\nUnbleached flour\né\nb\nc\n1 2\nEnd"
+    tags = '<meta property="article:tag" content="a, b"><meta property="article:tag" content="c">'
+
+    assert read(page, "a.html") == read(page, "page") == [(text, ["rye bread", "oven"])]
+    assert read(page.replace("<style>", tags + "<style>"), "a.htm") == [(text, ["a, b", "c"])]
+    assert read("---\ntitle: A\ntags: x\n---\n{{ y }}<p>b", "a.html") == [("A\nb", ["x"])]
+
+
+@pytest.mark.parametrize(
+    ("head", "encoding", "text"),
+    [
+        ('<meta charset="windows-1251">', "cp1251", "Хлеб"),
+        ('<meta http-equiv="Content-Type" content="text/html; charset=Shift_JIS">', "sjis", "パン"),
+        ('<?xml version="1.0" encoding="ISO-8859-2"?>', "latin2", "żytni"),
+        ("<meta charset=iso-8859-1>", "cp1252", "œuf"),
+        ("<meta charset=iso-8859-1>", "utf-8-sig", "œuf"),
+        ("<meta charset=utf-16>", "utf-8", "œuf"),
+        ("", "utf-16", "œuf"),
+    ],
+)
+def test_html_may_declare_its_encoding(read, head, encoding, text):
+    assert read(f"{head}<p>{text}".encode(encoding), "a.html") == [(text, [])]
+
+
+def test_pdf(read):
+    pages = ["Rye", "bread", "Un-", "bleached flour"], [], ["End"]
+    content = pdf(*pages, info="/Title(Rye bread)/Keywords(Cookery, French; Tea)")
+    expected = [("Rye bread\nUnbleached flour\nEnd", ["Cookery, French", "Tea"])]
+
+    assert read(content, "a.pdf") == read(content, "download") == expected
+    assert read(pdf(["Text"], info="/Title(Microsoft Word - x.doc)"), "a.pdf") == [("Text", [])]
+
+
+def test_word(read):
+    changes = (
+        "<w:p><w:del><w:r><w:delText>old</w:delText></w:r></w:del>"
+        "<w:ins><w:r><w:t>ne</w:t></w:r></w:ins><w:r><w:t>w</w:t></w:r></w:p>"
+    )
+    content = word(changes, title="Loaves", keywords="rye bread, oven")
+    expected = [("Loaves\nnew\nRye bread\nflour\n500 g", ["rye bread", "oven"])]
+
+    assert read(content, "a.docx") == read(content, "download") == expected
+    assert read(word(title="Rye bread"), "a.docx") == [("Rye bread\nflour\n500 g", [])]
+
+
+LOCK = f"/Encrypt<</Filter/Standard/V 1/R 2/P -4/O({'o' * 32})/U({'u' * 32})>>/ID[(a)(a)]"
+BAD = [
+    ("a.pdf", lambda: pdf([]), "probably scanned"),
+    ("a.pdf", lambda: pdf(["Text"], trailer=LOCK), "encrypted"),
+    ("a.pdf", lambda: pdf(["Text"])[:90], "damaged"),
+    ("a.pdf", lambda: pdf()[:0], "damaged"),
+    ("a.pdf", lambda: pdf(*[["a"]] * 5001), "limit of 5,000 pages"),
+    ("a.docx", lambda: word()[:900], "damaged"),
+    ("a.docx", lambda: b"\xd0\xcf\x11\xe0" + word(), "encrypted"),
+    ("a.docx", lambda: word("<w:p>" * 9999 + "</w:p>" * 9999), "damaged"),
+    ("a.docx", lambda: word(" " * 50_000_000), "unpacks to more than the limit of 50,000,000"),
+    ("a.md", lambda: "---\ndate: 1\ntitle: Rye: a loaf\n---\n", r"not valid YAML \(line 3"),
+    ("a.md", lambda: "---\ntags:rye\n---\n", "space after each colon"),
+    ("a.md", lambda: "+++\ntags = [a]\n+++\n", "not valid TOML .*line 2"),
+    ("a.md", lambda: "---\ntitle: Rye\n\nText", "never closed"),
+    ("a.md", lambda: "---\ntags: [{a: b}]\n---\n", "more than labels"),
+    ("a.md", lambda: f"---\ntags:\n{'- ' * 5000}\n---\n", "nested too deeply"),
+    ("a.md", lambda: f"+++\ntags = {'[' * 5000}\n+++\n", "nested too deeply"),
+    ("a.md", lambda: f"+++\n{'a.' * 40_000}a = 1\n+++\n", "nested too deeply"),
+    ("a.md", lambda: f"---\ntitle: {'a' * 100_000}\n---\n", "limit of 100,000 characters"),
+    ("a.md", lambda: "word " * 400_001, "limit of 2,000,000 characters"),
+    ("a.md", lambda: ">" * 200 + " deep", "limit of 100 levels"),
+    ("a.md", lambda: b"\0\0\1", "binary"),
+    ("a.html", lambda: "<div>" * 1_000_000, "limit of 2,000 elements"),
+    ("a.html", lambda: gzip.compress(b" " * 20_000_001, 1), "limit of 20,000,000 bytes"),
+]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [pytest.param(*row, id=row[2], marks=[pytest.mark.slow] * ("0,000" in row[2])) for row in BAD],
+)
+def test_a_bad_document_has_its_cause(read, name, content, cause):
+    with pytest.raises(CorpusError, match=f"{name}: .*{cause}"):
+        read(content(), name, strict=True)
+
+
+@pytest.mark.parametrize("name", ["a.pdf", "a.docx"])
+def test_a_huge_file_is_refused_unread(tmp_path, name):
+    (tmp_path / name).write_bytes(pdf() + word())
+    os.truncate(tmp_path / name, 200_000_001)
+
+    with pytest.raises(CorpusError, match="limit of 200,000,000 bytes"):
+        list(read_corpus(tmp_path / name, strict=True))
+
+
+def test_yaml_aliases_are_not_expanded_and_no_code_runs(read):
+    levels = "".join(f"l{n + 1}: &l{n + 1} [{f'*l{n}, ' * 9}]\n" for n in range(30))
+    head = f"l0: &l0 [a]\n{levels}title: *l30\ntags: !!python/object/apply:str.upper [x]"
+
+    assert read(f"---\n{head}\n---\nText", "a.md") == [("Text", ["x"])]
+
+
+def test_bad_documents_cost_only_themselves(folder, tmp_path, caplog):
+    caplog.set_level(logging.INFO)
+    files = {"a.pdf": pdf([]), "b.pdf": pdf(["Text"]), "c.pdf": b"%PDF-"}
+
+    assert folder(files) == {"b.pdf": ("Text", [])}
+    assert "skipped 2 bad documents of 3 (a.pdf, c.pdf)" in caplog.text
+    caplog.clear()
+    named = read_corpus([tmp_path / name for name in files])
+    assert list(named) == [("Text", [])]
+    assert len(caplog.messages) == 2
+    assert "a.pdf: the PDF has no text" in caplog.messages[0]
+    assert [words for words, _ in with_options(named, for_tagging=True)] == ["", "Text", ""]
+
+
+def test_a_missing_library_names_the_extra(read, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pypdfium2", None)
+
+    with pytest.raises(ImportError, match=r"wsabie_text\[documents\]"):
+        read(b"%PDF-", "a.pdf")
+
+
+def test_a_text_file_is_lines_unless_told(read):
+    assert read("a\nb\n", "a.txt") == [("a", []), ("b", [])]
+    assert read("a\nb\n", "a.txt", format="document") == [("a\nb", [])]
+    assert read("a\nb\n", "a.md", format="lines") == [("a", []), ("b", [])]
+
+
+def test_a_nested_folder(folder, tmp_path, caplog):
+    files = {"z/2024/a.md": "A", "b.txt": "B\nC", "z/p.png": "", ".git/c.md": "", "~$d.docx": ""}
+    folder(files)
+    (tmp_path / "z/loop").symlink_to(tmp_path)
+    (tmp_path / "z/up").symlink_to(tmp_path.parent)
+    (tmp_path / "again").symlink_to(tmp_path / "z/2024")
+    (tmp_path / "self.md").symlink_to(tmp_path / "self.md")
+
+    assert folder({}) == {"b.txt": ("B\nC", []), "z/2024/a.md": ("A", [])}
+    assert "passed over 2 files (1 .md, 1 .png)" in caplog.text
+
+
+def test_a_folder_of_tables_says_what_it_has(folder):
+    with pytest.raises(CorpusError, match=r"it has 1 file \(1 .csv\).*name the corpus files"):
+        folder({"a.csv": "text,tags"})
+
+
+def test_folders_of_plain_text_are_classes_with_a_warning(folder, caplog):
+    found = folder({"tea/a.txt": "A", "rye bread/b.txt": "B", "README.TXT": ""})
+
+    assert [tags for _, tags in found.values()] == [[], ["rye bread"], ["tea"]]
+    assert "read as labels (rye bread, tea)" in caplog.text
+    assert not any(tags for _, tags in folder({}, format="document").values())
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["2023/a.txt", "2024/b.txt"],
+        ["posts/2024/a.txt", "notes/b.txt"],
+        ["train/a.txt", "test/b.txt"],
+        ["tea/a.txt", "rye/b.txt", "rye/b.key"],
+        ["tea/a.md", "rye/b.html"],
+    ],
+)
+def test_other_folders_are_classes_only_when_told(folder, tmp_path, names):
+    assert not any(tags for _, tags in folder(dict.fromkeys(names, "Text")).values())
+    with pytest.raises(CorpusError, match=r'no labels.*format="classes"'):
+        list(with_options(read_corpus(tmp_path), needs_labels=True))
+    assert folder({}, format="classes") == {
+        name: ("Text", [name.partition("/")[0]]) for name in names[:2]
+    }
+
+
+def test_files_without_extension_are_read_when_told(folder):
+    with pytest.raises(CorpusError, match='format="classes"'):
+        folder({"sci.med/101": "Text"})
+    assert folder({}, format="classes") == {"sci.med/101": ("Text", ["sci.med"])}
+
+
+def test_a_nested_folder_weighs_what_its_files_do(folder, tmp_path):
+    folder({"big/x/a.md": "a " * 100_000, "small/a.md": "a"})
+
+    assert plan(read_corpus([tmp_path / "small", tmp_path / "big"]), 2)[0] == [1]
+
+
+def test_arff_is_named(read):
+    content = "% Mulan\n\n@RELATION 'tickets: -C -1'\n@attribute billing {0,1}\n@data\n1\n"
+
+    with pytest.raises(CorpusError, match="ARFF, which is not read"):
+        read(content)
+
+
+@pytest.mark.slow
+def test_the_commands_train_on_a_site_and_tag_it(folder, tmp_path, recipes):
+    post = "---\ntags: {}\n---\n{}".format
+    folder({f"site/{n % 2}/{n}.md": post(tags, text) for n, (text, tags) in enumerate(recipes)})
+    site, model, run = str(tmp_path / "site"), str(tmp_path / "model"), CliRunner().invoke
+
+    assert run(main, ["train", site, "-o", model]).exit_code == 0
+    results = [json.loads(line) for line in run(main, ["tag", model, site]).stdout.splitlines()]
+
+    assert len(results) == len(recipes)
+    assert results[0]["id"] == "0/0.md"
+    assert results[0]["tags"][0]["label"] in recipes[0].tags
