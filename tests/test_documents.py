@@ -58,7 +58,8 @@ def word(body="", **properties):
     document.save(file := io.BytesIO())
     with zipfile.ZipFile(file) as old, zipfile.ZipFile(out := io.BytesIO(), "w") as new:
         for name in old.namelist():
-            content = old.read(name).replace(b"<w:body>", f"<w:body>{body}".encode())
+            before, start, after = old.read(name).partition(b"<w:body>")
+            content = before + (start and start + body.encode()) + after
             new.writestr(name, content, zipfile.ZIP_DEFLATED, 1)
     return out.getvalue()
 
@@ -206,7 +207,7 @@ BAD = [
     ("a.md", lambda: f"+++\n{'a.' * 40_000}a = 1\n+++\n", "nested too deeply"),
     ("a.md", lambda: f"---\ntitle: {'a' * 100_000}\n---\n", "limit of 100,000 characters"),
     ("a.md", lambda: "word " * 400_001, "limit of 2,000,000 characters"),
-    ("a.md", lambda: ">" * 200 + " deep", "limit of 100 levels"),
+    ("a.md", lambda: ">" * 200 + " deep", "limit of 40 levels"),
     ("a.md", lambda: b"\0\0\1", "binary"),
     ("a.html", lambda: "<div>" * 1_000_000, "limit of 2,000 elements"),
     ("a.html", lambda: gzip.compress(b" " * 20_000_001, 1), "limit of 20,000,000 bytes"),

@@ -11,7 +11,7 @@ from wsabie_text.formats.documents import front_matter
 from wsabie_text.formats.documents.page import Page, check_length, keywords, whole_bytes, whole_text
 
 _LONGEST_MARKDOWN = 2_000_000  # characters; its parser is pure Python
-_DEEPEST_MARKDOWN = 100
+_DEEPEST_MARKDOWN = 40  # the time for a run of brackets grows with it
 _DEEPEST_HTML = 2000
 _UNSEEN = {"script", "style", "template", "noscript", "iframe", "noframes", "svg", "nav", "title"}
 _BLOCKS = {
