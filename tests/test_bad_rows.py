@@ -92,6 +92,10 @@ PAST_THE_LIMITS = {
     "line": (lambda path: endless(path, b"__label__a ", b"word "), "limit of 20,000,000 char"),
     "cell": (lambda path: endless(path, b'text,tags\n"', b"word " * 99 + b"\n"), "badly quoted"),
     "json value": (lambda path: endless(path, b'[{"text": "', b"word "), "limit of 200,000,000"),
+    "json object": (
+        lambda path: endless(path, b'{"items": [', b'{"text": "a b", "tags": ["x", "yz"]}, '),
+        "limit of 200,000,000",
+    ),
     "nesting": (lambda path: endless(path, b'[{"text": ', b"["), "nested too deeply"),
     "tags": (
         lambda path: path.write_text(json.dumps({"text": "a", "tags": [*range(100_001)]})),

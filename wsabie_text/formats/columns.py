@@ -9,17 +9,19 @@ from wsabie_text._runtime.spelling import spelt
 from wsabie_text.formats.document import Options
 
 _TEXT_PARTS = (
-    *("title", "headline", "question", "abstract", "summary"),
+    *("title", "headline", "question", "abstract", "abstractnote", "summary"),
     *("description", "body", "content", "sentence"),
 )
 _TAG_NAMES = (
-    *("tags", "labels", "subjects", "tag", "label"),
-    *("categories", "category", "topics", "keywords", "subject_uris"),
+    *("subject_uris", "tags", "labels", "subjects", "tag", "label"),
+    *("cats", "categories", "category", "topics", "keywords"),
 )
 # These are only for tables: in a JSON record they are as likely to mean something else.
 _TABLE_TEXT = ("abstract_note", "post_title", "post_excerpt", "post_content")
 _TABLE_TAGS = ("tag(s)", "manual_tags", "post_tags", "subject", "keyword", "topic")
 _ID_NAMES = ("id", "document_id")
+_MOST_SHOWN = 30  # names in a message
+_PROMISING = re.compile(r"tag|label|subject|categor|topic|keyword|class|text|abstract", re.I)
 _NUMBERED = re.compile(r"(tag|label|subject|categor|topic|keyword)(?:s|y|ies)?[_./\[]?\d+\]?")
 
 
@@ -37,11 +39,16 @@ def folded(name: str) -> str:
     return re.sub(r"[\s_-]+", "_", name)
 
 
+def is_number(name: str) -> bool:
+    """Whether an option gives a table's column by its number. A year is a name."""
+    return len(name) < 4 and name.isascii() and name.isdigit()
+
+
 class Names:
     """The names of a file's columns."""
 
     def __init__(self, names: Sequence[str], *, in_table: bool = False) -> None:
-        self.names = names
+        self.names, self._in_table = names, in_table
         self._text_parts = _TEXT_PARTS + _TABLE_TEXT * in_table
         self._tag_names = _TAG_NAMES + _TABLE_TAGS * in_table
         self._places: dict[str, list[int]] = {}
@@ -54,6 +61,8 @@ class Names:
         found: list[int] = []
         for name in wanted:
             places = self._places.get(folded(name), [])
+            if not places and self._in_table and is_number(name):
+                places = [int(name) - 1] if 0 < int(name) <= len(self.names) else []
             found += [place for place in places if self.names[place] == name] or places
         return list(dict.fromkeys(found))
 
@@ -65,17 +74,30 @@ class Names:
         """The columns that the options name, and otherwise those with the usual names."""
         text, tags = self.find(*options.text_columns), self.find(*options.tag_columns)
         if not options.tag_columns:
-            tags = self._first(self._tag_names, text)
+            prodigy = ("accept",) if "answer" in self._places else ()
+            tags = self._first(prodigy + self._tag_names, text)
         if not options.text_columns:
             text = self._first(["text"], tags)
             text = text or [place for place in self.find(*self._text_parts) if place not in tags]
-        return Columns(text, tags, self._first(options.id_columns or _ID_NAMES, [])[:1])
+        ids = _ID_NAMES[::-1] if self._is_annif else _ID_NAMES
+        return Columns(text, tags, self._first(options.id_columns or ids, [])[:1])
+
+    @property
+    def _is_annif(self) -> bool:
+        """In Annif's CSV, every column but its own three is metadata."""
+        return "subject_uris" in self._places
+
+    def unused(self, columns: Columns) -> list[int]:
+        used = {place for places in columns for place in places}
+        return [place for place, name in enumerate(self.names) if name and place not in used]
 
     def is_usual_for_tags(self, place: int) -> bool:
         return folded(self.names[place]) in self._tag_names
 
     def numbered_tags(self) -> list[int]:
         """The first family of columns like ``tag_1``, ``tag_2``."""
+        if self._is_annif:
+            return []
         found = [(m[1], at) for n, at in self._places.items() if (m := _NUMBERED.fullmatch(n))]
         return sorted(place for stem, at in found if stem == found[0][0] for place in at)
 
@@ -114,4 +136,8 @@ class Names:
         return " + ".join(repr(self.names[place]) for place in places)
 
     def __str__(self) -> str:
-        return ", ".join(repr(name[:40]) for name in self.names[:20] if name) or "none"
+        names = [name[:40] for name in self.names if name]
+        if (more := len(names) - _MOST_SHOWN) > 0:
+            names.sort(key=lambda name: not _PROMISING.search(name))
+        shown = ", ".join(map(repr, names[:_MOST_SHOWN]))
+        return f"{shown} and {more:,} more" if more > 0 else shown or "none"

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from wsabie_text.formats.cells import split_rows
+from wsabie_text.formats.cells import FARTHEST_END, split_rows
 from wsabie_text.formats.document import SAMPLE_ROWS, Options
 from wsabie_text.formats.header import Evidence, Header, find_header
 from wsabie_text.formats.table import Row, Table, filled
@@ -36,7 +36,10 @@ def find_layout(lines: list[str], options: Options) -> Layout:
             width = len(sample[0][1]) if sample and len(sample[0][1]) > 1 else 0
         else:
             width = len(header.names)
-        layouts.append(Layout(delimiter, header, sample, widths.count(width) / max(len(widths), 1)))
+        regular = widths.count(width) / max(len(widths), 1)
+        if header.evidence == Evidence.NO_HEADER and width == 1:
+            regular *= 0.9  # any lines are a first column, so a delimiter in nearly all wins
+        layouts.append(Layout(delimiter, header, sample, regular))
     return max(layouts, key=lambda layout: (layout.header.evidence, layout.regular))
 
 
@@ -45,7 +48,7 @@ class Delimited(Table):
 
     def rows(self) -> Iterator[Row]:
         delimiter, header, sample, _ = find_layout(self.source.sample(), self.options)
-        lines, width = self.source.lines(any_end=True), len(header.names)
+        lines, width = self.source.lines(any_end=True, longest=FARTHEST_END), len(header.names)
         self.title = _TITLES[delimiter] if width > 1 else "one column"
         if header.evidence == Evidence.NO_HEADER and _EXCEL_HINT.fullmatch(self.source.sample()[0]):
             lines = (line if number else "" for number, line in enumerate(lines))

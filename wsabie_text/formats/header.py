@@ -3,11 +3,13 @@
 import re
 from collections import Counter
 from enum import IntEnum
+from itertools import filterfalse, islice
 from typing import NamedTuple
 
 from wsabie_text._runtime.spelling import spelt
-from wsabie_text.formats.columns import Columns, Names
+from wsabie_text.formats.columns import Columns, Names, is_number
 from wsabie_text.formats.document import FileError, Options
+from wsabie_text.formats.marks import are_marks
 
 _MOST_ABOVE = 50  # rows of titles and notes
 _WIDEST = 20_000  # columns, which is more than a spreadsheet has
@@ -31,6 +33,37 @@ class Header(NamedTuple):
 
 def find_header(rows: list[list[str]], options: Options) -> Header:
     """`rows` are a table's first, without the empty ones."""
+    if not rows:
+        return Header(Evidence.NONE, -1, [])
+    width = usual_width(rows)
+    # The first row that is no title
+    first = next((i for i, row in enumerate(rows) if sum(map(bool, row)) >= min(width, 2)), 0)
+    given = options.text_columns + options.tag_columns + options.id_columns
+    named = options._replace(  # a cell that holds a column's number says nothing of the header
+        text_columns=tuple(filterfalse(is_number, options.text_columns)),
+        tag_columns=tuple(filterfalse(is_number, options.tag_columns)),
+        id_columns=tuple(filterfalse(is_number, options.id_columns)),
+    )
+    counts = [cell.strip() for cell in rows[first] if cell.strip()]
+    is_counting = len(counts) > 1 and counts == list(map(str, range(len(counts))))  # as in pandas
+    best = _by_names(rows, options if is_counting else named)
+    if best.evidence < Evidence.WITH_ID and _heads_marks(rows[first], rows[first + 1 :]):
+        return Header(Evidence.WITH_ID, first, [name.strip() for name in rows[first]])
+    numbers = [str(number + 1) for number in range(width)]
+    if given and all(map(is_number, given)):
+        is_sure = best.evidence >= Evidence.WITH_ID or best.evidence == Evidence.ONE_COLUMN
+        if is_counting or (is_sure and best.place <= first):
+            return best
+        if options.text_columns or options.tag_columns or best.evidence < Evidence.ONE_NAME:
+            fits = set(given) <= set(numbers) and bool(options.text_columns or width > 1)
+            return Header(Evidence.NO_HEADER if fits else Evidence.NONE, -1, numbers)
+    if best.evidence < Evidence.NO_HEADER and not (options.text_columns or options.tag_columns):
+        columns = _unnamed(rows) if width == 2 else None
+        return Header(Evidence.NO_HEADER, -1, numbers, columns) if columns else best
+    return best
+
+
+def _by_names(rows: list[list[str]], options: Options) -> Header:
     best, widest = Header(Evidence.NONE, -1, []), 0
     for place, row in enumerate(rows[:_MOST_ABOVE]):
         filled = sum(map(bool, map(str.strip, row[:_WIDEST])))
@@ -45,31 +78,31 @@ def find_header(rows: list[list[str]], options: Options) -> Header:
         if evidence == Evidence.TEXT_AND_TAGS:
             break
         widest = max(widest, filled)
-    if best.evidence < Evidence.NO_HEADER and rows and (columns := _unnamed(rows, options)):
-        numbers = [str(number + 1) for number in range(usual_width(rows))]
-        return Header(Evidence.NO_HEADER, -1, numbers, columns)
     return best
+
+
+def _heads_marks(row: list[str], below: list[list[str]]) -> bool:
+    """Whether several words of this row have only 0 and 1 below them."""
+    words = (i for i, cell in enumerate(row[:_WIDEST]) if re.search(r"[^\W\d]", cell))
+    heads = (
+        place
+        for place in words
+        if not are_marks([row[place]])
+        and are_marks(other[place] for other in below if place < len(other) and other != row)
+    )
+    return len(list(islice(heads, 2))) == 2
 
 
 def no_header(rows: list[list[str]]) -> FileError:
     return FileError(
         f"no header has a column such as 'text' or 'tags' (the first row is {Names(rows[0])}); "
-        f"give the columns' names, or without a header their numbers, as {spelt('text_column')} "
+        f"give the columns' names, or their numbers from 1, as {spelt('text_column')} "
         f"and {spelt('tags_column')}; for one text a line, pass {spelt('format', 'lines')}"
     )
 
 
 def usual_width(rows: list[list[str]]) -> int:
     return Counter(map(len, rows)).most_common(1)[0][0] if rows else 0
-
-
-def by_number(options: Options, width: int) -> Columns | None:
-    """The columns, if the options give them as numbers."""
-    given = options.text_columns, options.tag_columns, options.id_columns
-    numbers = {str(number + 1): number for number in range(min(width, _WIDEST))}
-    if options.text_columns and all(name in numbers for names in given for name in names):
-        return Columns(*([numbers[name] for name in names] for names in given))
-    return None
 
 
 def _evidence(names: Names, filled: int, options: Options) -> Evidence:
@@ -96,10 +129,7 @@ def _recurs(row: list[str], rows: list[list[str]], options: Options) -> bool:
     )
 
 
-def _unnamed(rows: list[list[str]], options: Options) -> Columns | None:
-    width = usual_width(rows)
-    if options.text_columns or options.tag_columns or width != 2:
-        return by_number(options, width)
+def _unnamed(rows: list[list[str]]) -> Columns | None:
     # Two columns: texts differ from each other, and labels come back, the first row's included.
     pairs = [row for row in rows if len(row) == 2]
     if rows[0] is not pairs[0] or len(pairs) < 0.8 * len(rows):

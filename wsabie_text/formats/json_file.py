@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import accumulate, chain, islice
 from typing import Any
 
 from wsabie_text.formats.columns import Columns, Names
@@ -12,6 +12,8 @@ from wsabie_text.formats.jsonl import TOO_DEEP, decode
 from wsabie_text.formats.records import Records
 
 _LARGEST_VALUE = 200_000_000  # characters. An array streams, so there this bounds one record.
+_LARGE_VALUE = 1_000_000  # one that is larger is not parsed before its end has been found
+_STEPS = {"[": 1, "{": 1, "]": -1, "}": -1}
 _ARRAY = re.compile(r"""\[\s*(?:\{\s*(?:"|$)|\[\s*["\d]|"[^"]*"\s*[,\]]|\]?$)""")
 _SPACE = re.compile("[\\s\ufeff\x1a]*")
 
@@ -23,7 +25,7 @@ def matches(sample: list[str], options: Options, named: str) -> bool:
     if not re.match(r'\{\s*("|$)', first):
         return False
     if len(sample) > 1:  # an object that goes on in the next line
-        return first.endswith(("{", "[")) or sample[1].lstrip().startswith('"')
+        return first.endswith(("{", "[")) or sample[1].lstrip().startswith('"') or _goes_on(sample)
     try:
         value = decode(first)[0]
     except (ValueError, RecursionError):
@@ -33,6 +35,17 @@ def matches(sample: list[str], options: Options, named: str) -> bool:
     has_lists = type(tags) is list and any(type(item) is list for item in tags)
     is_record = own.text and type(parts[own.text[0]]) is not dict and not has_lists
     return (named == "json" or not is_record) and _inside(value, options) is not None
+
+
+def _goes_on(sample: list[str]) -> bool:
+    """Whether the first value is valid beyond its first line, to its end or to the sample's."""
+    text = "\n".join(sample).strip()
+    try:
+        return "\n" in text[: decode(text)[1]]
+    except json.JSONDecodeError as error:
+        return error.pos == len(text)
+    except (ValueError, RecursionError):
+        return False
 
 
 class JsonFile(Records):
@@ -122,6 +135,23 @@ def _are_lists(values: list[Any], length: int) -> bool:
     return all(type(value) is list and len(value) == length for value in values)
 
 
+class _Nesting:
+    """Follows the brackets of an array or object, from just after its first."""
+
+    def __init__(self) -> None:
+        self._depth, self._in_string, self._escape, self._closed = 1, 0, "", False
+
+    def closes(self, text: str) -> bool:
+        text = (self._escape + text).replace("\\\\", "").replace('\\"', "")
+        self._escape = "\\" * text.endswith("\\")
+        parts = text.split('"')
+        brackets = re.findall(r"[][{}]", "".join(parts[self._in_string :: 2]))
+        depths = list(accumulate(map(_STEPS.__getitem__, brackets), initial=self._depth))
+        self._depth, self._in_string = depths[-1], (self._in_string + len(parts) - 1) % 2
+        self._closed = self._closed or 0 in depths
+        return self._closed
+
+
 class _Values:
     """JSON values, taken one by one from a stream of text."""
 
@@ -169,15 +199,20 @@ class _Values:
     def _extend(self) -> bool:
         """Quadruple the text that is waiting, so that a large value is not parsed too often."""
         parts, size = [], len(self._text) - self._at
-        if size > _LARGEST_VALUE:
-            raise FileError(
-                f"one JSON value is longer than the limit of {_LARGEST_VALUE:,} characters; "
-                "save the records as an array, or as JSON Lines"
-            )
-        wanted = min(4 * size, _LARGEST_VALUE)
+        wanted, nesting = 4 * size, None
+        if size > _LARGE_VALUE and self._text[self._at] in "[{":
+            # Parsed, the part of a value that is within the limit could take gigabytes.
+            nesting = _Nesting()
+            nesting.closes(self._text[self._at + 1 :])
         for chunk in filter(None, self._chunks):
+            if size > _LARGEST_VALUE:
+                raise FileError(
+                    f"one JSON value is longer than the limit of {_LARGEST_VALUE:,} characters; "
+                    "save the records as an array, or as JSON Lines"
+                )
             parts.append(chunk)
-            if (size := size + len(chunk)) > wanted:
+            size += len(chunk)
+            if nesting.closes(chunk) if nesting else size > wanted:
                 break
         if parts:
             self._line += self._text.count("\n", 0, self._at)

@@ -2,14 +2,17 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import cache, cached_property, partial
 from itertools import chain
 from operator import itemgetter
 from typing import Any
 
 from wsabie_text._runtime.spelling import spelt
+from wsabie_text.formats import marks
+from wsabie_text.formats.annotators import REFUSALS, answer_column, is_task, task_fields
 from wsabie_text.formats.columns import Columns, Names
 from wsabie_text.formats.document import Document, Format, Options, RowError, Run, Warn
-from wsabie_text.formats.tags import TagReader, are_clean, is_missing
+from wsabie_text.formats.tags import TagReader, are_clean, clean_label, is_missing
 
 _MOST_LAYOUTS = 1024
 
@@ -20,20 +23,41 @@ class Records(Format):
     """What JSON and JSON Lines have in common. A subclass finds the records."""
 
     def __init__(self, source: Any, options: Options, warn: Warn) -> None:
-        super().__init__(source, options, warn)
+        super().__init__(source, options, cache(warn))  # each warning once
         given = (*options.text_columns, *options.tag_columns, *options.id_columns)
         self._paths = [name for name in given if "." in name]
         self._layouts: dict[tuple[str, ...], _Layout] = {}
         self._readers: dict[str, TagReader] = {}
+        self._labels: list[tuple[str, str]] = []  # the fields that 1 marks, and their labels
+        self._text = options.text_columns
+        self._answer: str | None = None
         self._typical = Names([]), Columns([], [], [])  # the first layout, or the first with tags
 
     def _sample(self) -> Iterable[Any]:
-        """The first records, from which the tags' separator is detected."""
-        raise NotImplementedError
+        """The first records, from which the fields and the tags' separator are detected."""
+        return ()
+
+    def _flat(self, record: dict[str, Any]) -> dict[str, Any]:
+        """The record, with the nested values that are wanted as fields of its own."""
+        record = _with_paths(record, self._paths)
+        if is_task(record):
+            return task_fields(record, (lambda _: None) if self.options.for_tagging else self.warn)
+        return record
+
+    @cached_property
+    def _first_records(self) -> list[dict[str, Any]]:
+        return [self._flat(record) for record in self._sample() if type(record) is dict]
+
+    @cached_property
+    def _first_fields(self) -> dict[str, None]:
+        return dict.fromkeys(chain.from_iterable(self._first_records))
+
+    def _values(self, name: str) -> Iterable[Any]:
+        return (record.get(name) for record in self._first_records)
 
     def parse(self, record: Any, number: int) -> Document:
-        if self._paths:
-            record = _with_paths(record, self._paths)
+        if self._paths or "annotations" in record:
+            record = self._flat(record)
         names = tuple(record)
         if (layout := self._layouts.get(names)) is None:
             layout = self._choose(Names(names))
@@ -43,9 +67,14 @@ class Records(Format):
         if len(text_names) > 1 or type(text := record[text_names[0]]) is not str:
             text = "\n".join(filter(None, (_text(record[name], name) for name in text_names)))
         tags: list = []
-        for name, reader in readers:
-            found = reader.read(record[name])
-            tags = list(dict.fromkeys(tags + found)) if tags else found
+        if self._answer is not None and record.get(self._answer) in REFUSALS:
+            pass
+        elif self._labels:
+            tags = marks.marked((label, record.get(name)) for name, label in self._labels)
+        else:
+            for name, reader in readers:
+                found = reader.read(record[name])
+                tags = list(dict.fromkeys(tags + found)) if tags else found
         given = None if id_name is None else record[id_name]
         return Document(
             text, tags, given if type(given) is str or not is_missing(given) else number
@@ -53,7 +82,7 @@ class Records(Format):
 
     def run_of(self, records: list[Any], number: int) -> Run | None:
         """The records from `number` on, if all have one known layout and need no cleaning."""
-        if self._paths or {*map(type, records)} != {dict}:
+        if self._paths or self._labels or self._answer or {*map(type, records)} != {dict}:
             return None
         names, *others = {*map(tuple, records)}
         if others or names not in self._layouts:
@@ -84,20 +113,44 @@ class Records(Format):
     def understood(self) -> list[str]:
         names, columns = self._typical
         splits = (fact for reader in self._readers.values() for fact in reader.understood())
-        return [*names.describe(columns), *dict.fromkeys(splits)]
+        facts = [*names.describe(columns), *dict.fromkeys(splits)]
+        facts += ["only where the answer is 'accept'"] * bool(self._answer)
+        return facts + ["each a label that 1 marks"] * bool(self._labels)
 
     def expected(self) -> str:
         names, columns = self._typical
         return names.expected(columns, "field")
 
-    def _choose(self, names: Names) -> _Layout:
-        options, (first_names, first) = self.options, self._typical
-        columns = names.choose(options)
-        # Later records may leave out an empty field, but a misspelt name must not pass.
-        later = options._replace(tag_columns=(), id_columns=())
-        if cause := names.missing(columns, later if self._layouts else options, "field"):
+    def _settle(self, own: Names) -> None:
+        """What holds for the whole file, judged by the fields of all its first records."""
+        options, names = self.options, Names([*dict.fromkeys([*own.names, *self._first_fields])])
+
+        def values(place: int) -> Iterable[Any]:
+            return self._values(names.names[place])
+
+        usual = names.choose(options)
+        columns = marks.with_marks(names, usual, values, options, self.warn)
+        # A record may leave out an empty field, but a misspelt name must not pass.
+        if cause := names.missing(columns, options, "field"):
             raise RowError(cause)
-        if options.for_tagging:
+        if not usual.text:
+            self._text = (names.names[columns.text[0]],)
+        if not options.for_tagging and marks.are_labels(names, columns.tags, values, options):
+            fields = [names.names[place] for place in columns.tags]
+            labels = [name.rpartition(".")[2] if name in self._paths else name for name in fields]
+            labels = labels if len(set(labels)) == len(labels) else fields
+            self._labels = list(zip(fields, map(clean_label, labels), strict=True))
+            self._typical = names, columns
+
+    def _choose(self, names: Names) -> _Layout:
+        if not self._layouts:
+            self._settle(names)
+        options, (first_names, first) = self.options, self._typical
+        columns = names.choose(options._replace(text_columns=self._text))
+        if not columns.text:
+            wanted = Options(text_columns=self._text)
+            raise RowError(names.missing(columns, wanted, "field"))
+        if options.for_tagging or self._labels:
             columns = columns._replace(tags=[])
         elif first.tags and not options.tag_columns:
             earlier = first_names.names[first.tags[0]]
@@ -108,18 +161,19 @@ class Records(Format):
                     f"or choose with {spelt('tags_column')}"
                 )
             columns = columns._replace(tags=same)
-        if not self._layouts or (columns.tags and not first.tags):
+        if not first.tags and (columns.tags or not self._layouts):
             self._typical = names, columns
+        answer = answer_column(
+            names, columns, lambda place: self._values(names.names[place]), options, self.warn
+        )
+        if answer is not None:
+            self._answer = names.names[answer]
         text, tags, ids = ([names.names[place] for place in places] for places in columns)
         return text, [(name, self._reader(name)) for name in tags], next(iter(ids), None)
 
     def _reader(self, name: str) -> TagReader:
-        def values() -> Iterable[Any]:
-            return (
-                _with_paths(r, self._paths).get(name) for r in self._sample() if type(r) is dict
-            )
-
         if name not in self._readers:
+            values = partial(self._values, name)
             self._readers[name] = TagReader(name, self.options, self.warn, values)
         return self._readers[name]
 

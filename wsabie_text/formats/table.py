@@ -6,23 +6,14 @@ from itertools import takewhile
 from typing import Any
 
 from wsabie_text._runtime.spelling import spelt
+from wsabie_text.formats import marks
+from wsabie_text.formats.annotators import REFUSALS, answer_column
 from wsabie_text.formats.columns import Columns, Names
-from wsabie_text.formats.document import (
-    AllZero,
-    Document,
-    FileError,
-    Format,
-    Options,
-    RowError,
-    Warn,
-)
-from wsabie_text.formats.header import Evidence, Header, by_number, no_header
+from wsabie_text.formats.document import Document, FileError, Format, Options, RowError, Warn
+from wsabie_text.formats.header import Evidence, Header, no_header
 from wsabie_text.formats.tags import TagReader, clean_label
 
 Row = tuple[int, list[str] | RowError]  # the number of its first line, and its cells
-
-# In columns that each stand for one label.
-_MARKS = {"": 0, "0": 0, "0.0": 0, "false": 0, "no": 0, "1": 1, "1.0": 1, "true": 1, "yes": 1}
 
 
 def filled(rows: Iterable[Row]) -> list[tuple[int, list[str]]]:
@@ -50,6 +41,8 @@ class Table(Format):
         super().__init__(source, options, warn)
         self._names, self._columns = Names([]), Columns([], [], [])
         self._readers: list[tuple[int, TagReader]] = []
+        self._labels: list[tuple[int, str]] = []  # of the columns that 1 marks
+        self._answer: int | None = None
         self._facts: list[str] = []
         self._count = 0  # of rows, which is the id where the table gives none
         self._cut = 0  # the cells of the last row, if they were too few
@@ -71,7 +64,11 @@ class Table(Format):
             header = header._replace(names=["", *names])  # R gives its row numbers no name
         elif self.ragged:
             header = header._replace(names=names + [""] * (max(map(len, body), default=0) - width))
-        self._settle(header, start, body)
+        self._settle(
+            header, start, [row for row in body if row != sample[header.place][1] or not start]
+        )
+        if not start and any(Names(sample[0][1], in_table=True).choose(Options())):
+            self.warn("the first row is read as a document; if it is a header, name its columns")
         if any(all(cells) and len(cells) >= width for _, cells in sample[: max(header.place, 0)]):
             self.warn(f"the rows above the header, which is {self.place(start)}, are left out")
         # Results are pasted beside the texts, so a lone column's empty cells must keep their rows.
@@ -90,7 +87,8 @@ class Table(Format):
 
     def _settle(self, header: Header, start: int, sample: list[list[str]]) -> None:
         names, options = Names(header.names, in_table=True), self.options
-        columns, one_each = header.columns or by_number(options, len(header.names)), False
+        columns, one_each = header.columns, False
+        values = partial(_at, sample)
         if columns is None:
             columns = names.choose(options)
             if not options.tag_columns and (numbered := names.numbered_tags()):
@@ -99,14 +97,15 @@ class Table(Format):
                 if header.names[numbered[0]].lower().startswith(stem):
                     one_each = not columns.tags and len(numbered) > 1
                     columns = columns._replace(tags=columns.tags + numbered)
-            if columns.tags and not options.for_tagging:
+            if columns.tags and start and not options.for_tagging:
                 columns.tags.extend(self._spilled(header.names, columns.tags[-1], sample))
-            used = columns.tags + columns.id
-            others = [i for i, name in enumerate(header.names) if name and i not in used]
+            if start:
+                columns = marks.with_marks(names, columns, values, options, self.warn)
+            others = names.unused(columns)
             if len(others) == 1 and not columns.text and not options.text_columns:
                 columns = columns._replace(text=others)
             if cause := names.missing(columns, options, "column"):
-                raise FileError(cause, start)
+                raise FileError(cause, start or None)
         if options.for_tagging:
             columns = columns._replace(tags=[])
         if one_each and options.tag_separators is None:
@@ -116,17 +115,18 @@ class Table(Format):
         self._padded = 2 * sum(len(row) > len(header.names) for row in sample) > len(sample)
         if start != 1:
             self._facts = [f"header in {self.place(start)}" if start else "no header"]
-        marks = {cell.strip().lower() for place in columns.tags for cell in _at(sample, place)}
-        self._one_hot = any(marks) and _MARKS.keys() >= marks
-        if len(columns.tags) == 1:  # its 0 and 1 may as well be two classes
-            is_label = header.place >= 0 and not names.is_usual_for_tags(columns.tags[0])
-            self._one_hot &= options.has_negatives and is_label
-        if self._one_hot:
+        self._answer = answer_column(names, columns, values, options, self.warn)
+        if self._answer is not None:
+            self._facts.append("only where the answer is 'accept'")
+        if (start or len(columns.tags) > 1) and marks.are_labels(
+            names, columns.tags, values, options
+        ):
+            self._labels = [(place, clean_label(header.names[place])) for place in columns.tags]
             self._facts.append("each a label that 1 marks")
             return
         for place in columns.tags:
-            values = partial(_at, sample, place)
-            reader = TagReader(header.names[place], options, self.warn, values, in_table=True)
+            own = partial(values, place)
+            reader = TagReader(header.names[place], options, self.warn, own, in_table=True)
             self._readers.append((place, reader))
 
     def _spilled(self, names: list[str], last: int, sample: list[list[str]]) -> list[int]:
@@ -144,16 +144,13 @@ class Table(Format):
         return []
 
     def _tags(self, row: list[str]) -> list[str]:
+        if self._answer is not None and row[self._answer].strip() in REFUSALS:
+            return []
+        if self._labels:
+            return marks.marked((label, row[place]) for place, label in self._labels)
         if len(self._readers) == 1:
             return self._readers[0][1].read(row[self._readers[0][0]])
         tags = [tag for place, reader in self._readers for tag in reader.read(row[place])]
-        for place in self._columns.tags if self._one_hot else ():
-            name, mark = self._names.names[place], row[place].strip().lower()
-            if mark not in _MARKS:
-                raise RowError(f"{name!r} is {row[place][:40]!r}, where other rows have 0 or 1")
-            tags += [clean_label(name)] * _MARKS[mark]
-        if self._one_hot and not tags and any(row[place].strip() for place in self._columns.tags):
-            return AllZero()
         return list(dict.fromkeys(tags))
 
     def parse(self, row: list[str] | RowError, number: int) -> Document:

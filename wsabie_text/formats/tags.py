@@ -3,18 +3,30 @@
 import html
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Callable, Iterable
+from functools import cached_property
 from itertools import chain
 from typing import Any
 
 from wsabie_text._runtime.spelling import spelt
+from wsabie_text.formats.annotators import chosen
 from wsabie_text.formats.columns import folded
 from wsabie_text.formats.document import MOST_TAGS, FileError, Options, RowError, Warn
+from wsabie_text.formats.marks import are_marks, is_empty, marked
 from wsabie_text.formats.notations import listed
 
 # A label may well hold a later one of these where an earlier one separates: "Cookery, French; Tea".
 _SEPARATORS = ("|", "\n", "\t", ";", ",")
-_IN_TABLES = ("|", "\n", "\t", ";", "；", ",", "，", "、")
+_IN_TABLES = ("|", "\n", "\t", ";", "；", "؛", ",", "，", "、", "،")
+_PUNCTUATION = re.compile(r"(?<=\w)(?: - | ?[^\w\s.'-]{1,3} ?)(?=\w)")
+_HASH = re.compile(r"(?<=\S)#(?=[^\s#])")  # doccano's separator, but not the end of "c#"
+_JOINED = re.compile(r"[\w#]#[^\W\d]")
+_VECTOR = re.compile(r"[\[(\s]*[01](\.0*)?([\s,;|]+[01](\.0*)?)+[\])\s]*")
+_WEIGHTED = re.compile(
+    r"(?<![^,;|\s])([^,;|\s]+)::(\d+\.?\d*(?:e-?\d+)?)(?![^,;|\s])"
+)  # as PECOS has it
+_SCORED = re.compile(r":-?\d*\.\d+\s*$")
 _ENTITY = re.compile(r"&(?:amp|lt|gt|quot|apos|nbsp|#\d{1,6}|#x[\da-fA-F]{1,5});")
 _TOKEN = re.compile(r"<[^<>\s]+>|[a-z][\w+.-]*://\S+|urn:\S+|#[^\W\d]\S*|__label__\S+")
 _URI = re.compile(r'<([^<>]*)>|([^\s<>"]+)')
@@ -65,6 +77,10 @@ def is_missing(value: Any) -> bool:
     return value is None or value != value
 
 
+class OneLabel(str):
+    """A cell that is never split, as a number that shows as 1,250 must not be."""
+
+
 class TagReader:
     """Reads one column of one file. `sample` gives its first values, should they be needed.
 
@@ -93,6 +109,37 @@ class TagReader:
         self._is_annif = folded(name) == "subject_uris" and not self._given
         self._values: list[str] | None = None
         self._warned: set[str] = set()
+        if _count_if_all(_is_vector, sample()) > 1:
+            raise FileError(
+                f"every value of {name!r} is a row of 0s and 1s, which could be a vector with a "
+                "place for each label, or the labels 0 and 1; list the labels that apply by name, "
+                "or give each label a column of its own"
+            )
+        self._weighted = _count_if_all(_matching(_WEIGHTED), sample()) > 0
+        if self._weighted:
+            self._warn_once("weight", "the numbers after '::' are weights, which are left out")
+        elif _count_if_all(_matching(_SCORED), sample()):
+            self._warn_once(
+                "weight", "the numbers after ':' are kept; remove them if they are weights"
+            )
+        if cells and not (self._given or self._is_annif):
+            self._try_punctuation({_cell(cell) for cell in cells if 0 < len(cell) < 1000})
+
+    def _try_punctuation(self, labels: set[str]) -> None:
+        """Look for another separator than the usual ones, which joins labels that occur alone."""
+        found = Counter(mark for label in labels for mark in _PUNCTUATION.findall(label))
+        for mark in ["#", *(mark for mark, _ in found.most_common(3))]:
+            if not (_are_known(labels, mark) or (mark != "#" and _recombine(labels, mark))):
+                continue
+            if mark in ("#", ";#"):  # doccano's and SharePoint's
+                self._separators, self._given = (mark,), True
+                return
+            if not any(map(self._any_mark.search, labels)):
+                self._ask_about(next(label for label in sorted(labels) if mark in label), mark)
+
+    def _ask_about(self, text: str, mark: str) -> None:
+        advice = f"if it is several, pass {_option(mark)}"
+        self._warn_once(mark, f"{text[:60]!r} is read as one label; {advice}")
 
     def understood(self) -> list[str]:
         if not self._separators:
@@ -102,16 +149,21 @@ class TagReader:
     def read(self, value: Any) -> list:
         if type(value) is str:
             value = self._split(_cell(value))
-            if self._in_table:
-                value = [item if type(item) is str else str(self._label(item)) for item in value]
+        elif type(value) is OneLabel:
+            return [str(value)]
+        elif type(value) is dict and _holds_marks(value):
+            return marked((clean_label(str(label)), mark) for label, mark in value.items())
+        elif type(value) is bool and not self._plural and self._is_flag:
+            return [str(value).lower()]
         elif type(value) is not list:
-            value = _choices(value) or [value]
+            value = [value]
         distinct: dict[Any, None] = {}
         for item in value:
             if type(item) is str:
                 distinct[item.strip() if item.isascii() else clean_label(item)] = None
             else:
-                distinct[self._label(item)] = None
+                for label in map(self._label, _spread(item)):
+                    distinct[str(label) if self._in_table else label] = None
         if len(value) > 2 and len(distinct) <= 2 and distinct.keys() <= {0, 1, "0", "1"}:
             raise RowError(
                 f"{self._name!r} looks like a vector of 0s and 1s; list the labels that apply"
@@ -119,8 +171,14 @@ class TagReader:
         distinct.pop("", None)
         return list(distinct)
 
+    @cached_property
+    def _is_flag(self) -> bool:
+        return are_marks(self._sample())
+
     def _label(self, item: Any) -> str | int:
         """Read one label; an empty string stands for none."""
+        if type(item) is str:
+            return clean_label(item)
         if type(item) is int:
             return item
         if type(item) is float and item.is_integer():  # pandas, in a column that has gaps
@@ -146,6 +204,8 @@ class TagReader:
             )
         if self._floated and _FLOATED.fullmatch(text):
             return [text.removesuffix(".0")]
+        if self._weighted:
+            text = _WEIGHTED.sub(lambda found: found[1] if float(found[2]) else "", text) or " "
         if self._given and not self._separators:
             return [text]
         if text in _PERHAPS_GAPS:
@@ -159,6 +219,8 @@ class TagReader:
             if len(words := text.split()) > 1 and all(map(is_token, words)):
                 return uris(text)
             self._settle(text)
+            if "#" in text and not (self._separators or is_token(text)) and _JOINED.search(text):
+                self._ask_about(text, "#")
         pieces = [text]
         for separator in self._separators or ():
             pieces = [part for piece in pieces for part in _pieces(piece, separator)]
@@ -177,10 +239,7 @@ class TagReader:
             self._separators = self._detect([*(self._values or ()), text])
         if not self._separators:
             if self._plural and " " in text:
-                self._warn_once(
-                    "space",
-                    f"{text[:60]!r} is read as one label; if it is several, pass {_option(' ')}",
-                )
+                self._ask_about(text, " ")
         elif found:
             for separator in self._marks:
                 if separator in self._separators:
@@ -197,22 +256,22 @@ class TagReader:
             # Labels of several words are common, so a space needs more evidence than a comma.
             if not (self._in_table and _recombine(set(values), " ", least=10)):
                 return ()
-            self._warn_once("space", f"tags are split at spaces; if wrongly, pass {_option('')}")
+            self._warn_once(" ", f"tags are split at spaces; if wrongly, pass {_option('')}")
             return (" ",)
         first, *others = marks
-        if first in ",，、" and not self._plural:
+        if first in ",，、،" and not self._plural:
             tight = any(re.search(r",\S", value) for value in values)
             if not (tight or _are_known(set(values), first) or _recombine(set(values), first)):
                 raise self._ambiguous(values, first, "could be one label or several", "")
-        chosen, labels = [first], {piece for value in values for piece in _pieces(value, first)}
+        used, labels = [first], {piece for value in values for piece in _pieces(value, first)}
         for mark in others:
             if _are_known(labels, mark) or _recombine(labels, mark):  # people have used both
-                chosen.append(mark)
+                used.append(mark)
                 labels = {piece for label in labels for piece in _pieces(label, mark)}
             elif counts[mark] > 10 * counts[first]:
                 why = f"has {first!r} where most rows have {mark!r}"
                 raise self._ambiguous(values, first, why, mark)
-        return tuple(chosen)
+        return tuple(used)
 
     def _ambiguous(self, values: list[str], mark: str, why: str, other: str) -> FileError:
         example = next(value for value in values if mark in value)
@@ -227,10 +286,36 @@ class TagReader:
             self._warn(f"in {self._name!r}, {message}")
 
 
-def _choices(value: Any) -> list | None:
-    """Label Studio's several labels."""
-    choices = value.get("choices") if type(value) is dict else None
-    return choices if type(choices) is list else None
+def _spread(item: Any) -> list:
+    return [item] if (labels := chosen(item)) is None else labels
+
+
+def _holds_marks(value: dict) -> bool:
+    """Whether this is like spaCy's ``{"billing": 1.0, "delivery": 0.0}``, and not one label."""
+    if type(value.get("uri") or value.get("label") or value.get("name") or value.get("tag")) is str:
+        return False
+    return all(map(is_empty, value.values())) or are_marks(value.values(), or_scores=True)
+
+
+def _count_if_all(test: Callable[[Any], Any], values: Iterable[Any]) -> int:
+    """How many values there are, if all pass the test."""
+    count = 0
+    for value in values:
+        if not is_empty(value):
+            if not test(value):
+                return 0
+            count += 1
+    return count
+
+
+def _matching(pattern: re.Pattern[str]) -> Callable[[Any], Any]:
+    return lambda value: type(value) is str and pattern.search(value[-200:])
+
+
+def _is_vector(value: Any) -> bool:
+    if type(value) is list:
+        return len(value) > 1 and all(item in (0, 1, "0", "1") for item in value)
+    return type(value) is str and len(value) < 100_000 and bool(_VECTOR.fullmatch(value))
 
 
 def _cell(text: str) -> str:
@@ -253,6 +338,8 @@ def _option(separator: str) -> str:
 
 def _pieces(text: str, separator: str) -> list[str]:
     """The parts between separators. Quotes or brackets around one keep it whole."""
+    if separator == "#":
+        return [piece for part in _HASH.split(text) if (piece := part.strip())]
     if separator == " " and '"' not in text:
         return text.split()
     if len(separator) > 1 or not ('"' in text or "(" in text):
@@ -266,6 +353,7 @@ def _pieces(text: str, separator: str) -> list[str]:
 def _are_known(labels: set[str], separator: str) -> bool:
     """Whether most labels with the separator fall apart into labels that occur by themselves."""
     joined = [_pieces(label, separator) for label in labels if separator in label]
+    joined = [pieces for pieces in joined if len(pieces) > 1] if separator == "#" else joined
     return 2 * sum(map(labels.issuperset, joined)) > len(joined)
 
 

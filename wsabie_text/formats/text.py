@@ -77,10 +77,10 @@ class Text:
             yield self._ahead.popleft()
         yield from self._chunks
 
-    def lines(self, *, any_end: bool = False) -> Iterator[str]:
+    def lines(self, *, any_end: bool = False, longest: int = LONGEST_ROW) -> Iterator[str]:
         """Each line, without its end, as soon as it has arrived. With `any_end`, CR is one."""
         return chain.from_iterable(
-            _blocks(_translated(self.chunks()) if any_end else self.chunks())
+            _blocks(_translated(self.chunks()) if any_end else self.chunks(), longest)
         )
 
     def blocks(self) -> Iterator[list[str]]:
@@ -112,12 +112,12 @@ class Text:
             raise FileError(f"{error}; copy the file again", (lf or cr) + 1) from error
 
 
-def _blocks(texts: Iterable[str]) -> Iterator[list[str]]:
+def _blocks(texts: Iterable[str], longest: int = LONGEST_ROW) -> Iterator[list[str]]:
     count = size = 0
     unfinished: list[str] = []
     for text in texts:
         end = text.find("\n")
-        if (size := size + (len(text) if end < 0 else end)) > LONGEST_ROW:
+        if (size := size + (len(text) if end < 0 else end)) > longest:
             raise FileError(
                 f"the line is longer than the limit of {LONGEST_ROW:,} characters; "
                 "put one document on each line",

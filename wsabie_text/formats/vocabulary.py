@@ -24,6 +24,7 @@ _TEXT_COLUMNS = ("label", "tag", "name", "label_name", "tag_name", "description"
 _TRANSLATED = re.compile(r"label_([a-z]{2,3})(?:_\w+)?")
 _BARE_ID = re.compile(r"<[^<>]*>|[^\s,;]*")
 _URI = re.compile(r"<|[A-Za-z][\w+.-]*://|urn:")
+_ESCAPED = r'["\\]"'  # a quote inside quotes, as spreadsheets and R write it
 _MOST_ABOVE = 10  # rows of titles above a header
 _LAYOUTS = "write an id, a tab and a name on each line, or start with a header such as uri,label_en"
 
@@ -100,9 +101,16 @@ def _delimited(text: Text, language: str | None) -> Iterator[Entry]:
         except RowError as error:
             raise FileError(str(error), number) from None
     tables = (_under_header(split_rows(lines, mark), language) for mark in "\t,;")
-    # Annif's TSV has no quoting.
-    plain = enumerate((line.split("\t") for line in lines), 1)
+    # Annif's TSV has no quoting, so only quotes around a whole cell are taken for that.
+    plain = enumerate((list(map(_unquoted, line.split("\t"))) for line in lines), 1)
     yield from next(filter(None, tables), None) or _headerless(plain)
+
+
+def _unquoted(cell: str) -> str:
+    bare = cell.strip()
+    if len(bare) > 1 and bare[0] == bare[-1] == '"' and '"' not in re.sub(_ESCAPED, "", bare[1:-1]):
+        return re.sub(_ESCAPED, '"', bare[1:-1])
+    return cell
 
 
 def _under_header(rows: Iterable[Row], language: str | None) -> Iterator[Entry] | None:

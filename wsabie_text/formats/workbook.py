@@ -10,7 +10,9 @@ from typing import IO, Any
 from wsabie_text._runtime.spelling import spelt
 from wsabie_text.formats.document import SAMPLE_ROWS, Document, FileError, RowError
 from wsabie_text.formats.header import Evidence, find_header
+from wsabie_text.formats.number_formats import shown
 from wsabie_text.formats.table import Row, Table, filled
+from wsabie_text.formats.tags import OneLabel
 
 _LAST_ROW = 1 << 20
 
@@ -60,7 +62,8 @@ class Workbook(Table):
                     f"the spreadsheet has turned the tags into the date {row[place]}; "
                     "format the column as text, and type them again"
                 )
-        return super().parse(row, number)
+        document = super().parse(row, number)
+        return Document(str(document.words), document.tags, document.id)
 
 
 def first_sheet(file: IO[bytes]) -> Iterator[tuple[int, list[str]]]:
@@ -78,7 +81,7 @@ def _opened(file: IO[bytes]) -> Any:
 
 def _cells(sheet: Any) -> Iterator[tuple[int, list[str]]]:
     sheet.reset_dimensions()  # some programs write wrong ones, which would cut the table
-    rows = enumerate(sheet.iter_rows(values_only=True), 1)
+    rows = enumerate((list(map(_text, row)) for row in sheet.iter_rows()), 1)
     while True:
         with _explained():
             block = list(islice(rows, 64))
@@ -86,16 +89,15 @@ def _cells(sheet: Any) -> Iterator[tuple[int, list[str]]]:
             return
         if block[-1][0] > _LAST_ROW:
             raise FileError(f"the sheet has more than the {_LAST_ROW:,} rows that xlsx allows")
-        for number, values in block:
-            cells = list(map(_text, values))
+        for number, cells in block:
             while cells and not cells[-1]:
                 cells.pop()
             yield number, cells
 
 
-def _text(value: Any) -> str:
+def _text(cell: Any) -> str:
     """A cell as the CSV export has it."""
-    if value is None:
+    if (value := cell.value) is None:
         return ""
     if isinstance(value, str):
         return value.replace("_x000D_", "")  # Excel's escape for the CR of a CRLF
@@ -105,7 +107,11 @@ def _text(value: Any) -> str:
         return _Date(value)
     if isinstance(value, bool):
         return str(value).upper()
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+    try:
+        form = cell.number_format
+    except IndexError:  # some programs refer to styles that they do not write
+        form = "General"
+    return shown(value, form) if form == "General" else OneLabel(shown(value, form))
 
 
 @contextmanager

@@ -26,6 +26,7 @@ from wsabie_text.labels.index import Labels
 from wsabie_text.labels.keys import Label
 from wsabie_text.labels.names import part_about
 from wsabie_text.scoring.settings import Settings
+from wsabie_text.training.copies import warn_of_split_tags
 from wsabie_text.training.data.cache import DocumentWriter, Folder, RowWriter, Spool
 from wsabie_text.training.data.corpus import Counts, EncodedCorpus
 
@@ -109,7 +110,7 @@ class Parsed:
         """If a new model's corpus `is_whole` here, words are counted as they are read."""
         self.spool, self._tags, self._folder = Spool(folder), Spool(folder), folder
         self.labels, source = Labels(), Tagged(batches, settings.untagged)
-        tagged = iter(source)
+        tagged = warn_of_split_tags(source)
         if encoder is None:
             encoder, tagged = _encoder_for(tagged, settings, id2word)
         self.encoder, self._size, self.documents = encoder, 0, 0
