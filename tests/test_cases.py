@@ -133,6 +133,13 @@ def test_scores_are_not_rounded_by_a_guess(read, content, columns):
         read(content, tags_column=columns)
 
 
+def test_a_slip_among_zeros_and_ones_costs_only_its_row(read, caplog):
+    content = "text,spam,rude\n" + "a,1,0\n" * 9 + "b,l,0\n"
+
+    assert read(content, tags_column=["spam", "rude"]) == [("a", ["spam"])] * 9
+    assert "line 11: 'spam' is 'l'" in caplog.text
+
+
 def test_flags_beside_another_candidate_draw_a_warning(read, caplog):
     assert tags_of(read("text,tags,read,kept\na,x,1,0\n")) == [["x"]]
     assert not caplog.records

@@ -55,7 +55,8 @@ def marked(row: Iterable[tuple[str, Any]]) -> list[str]:
 def are_labels(names: Names, places: Sequence[int], values: Values, options: Options) -> bool:
     """Whether the names of these tag columns are the labels."""
     if len(places) != 1:
-        return are_marks((value for place in places for value in values(place)), or_scores=True)
+        shares = [_share(one) for place in places for one in values(place) if not is_empty(one)]
+        return 10 * shares.count(None) < len(shares)  # a slip of the hand costs only its row
     # The 0 and 1 of a single column may as well be two classes.
     is_label = options.has_negatives and not names.is_usual_for_tags(places[0])
     return is_label and are_marks(values(places[0]))

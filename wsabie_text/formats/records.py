@@ -67,11 +67,9 @@ class Records(Format):
         if len(text_names) > 1 or type(text := record[text_names[0]]) is not str:
             text = "\n".join(filter(None, (_text(record[name], name) for name in text_names)))
         tags: list = []
-        if self._answer is not None and record.get(self._answer) in REFUSALS:
-            pass
-        elif self._labels:
+        if self._labels:
             tags = marks.marked((label, record.get(name)) for name, label in self._labels)
-        else:
+        elif self._answer is None or record.get(self._answer) not in REFUSALS:
             for name, reader in readers:
                 found = reader.read(record[name])
                 tags = list(dict.fromkeys(tags + found)) if tags else found

@@ -109,7 +109,7 @@ class TagReader:
         self._is_annif = folded(name) == "subject_uris" and not self._given
         self._values: list[str] | None = None
         self._warned: set[str] = set()
-        if _count_if_all(_is_vector, sample()) > 1:
+        if self._separators != () and _count_if_all(_is_vector, sample()) > 1:
             raise FileError(
                 f"every value of {name!r} is a row of 0s and 1s, which could be a vector with a "
                 "place for each label, or the labels 0 and 1; list the labels that apply by name, "
