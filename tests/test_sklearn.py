@@ -210,3 +210,31 @@ def test_y_may_hold_the_names_of_a_vocabulary_of_uris():
     vocabulary = {f"http://example.org/{n}": name for n, name in enumerate(sorted(set(NAMES)))}
 
     assert fitted(TEXTS, NAMES, label_texts=vocabulary).predict(TOPICS).tolist() == [*NAMES[:3]]
+
+
+def test_the_column_names_of_y_are_label_texts():
+    y = pd.DataFrame(MARKS, columns=["sourdough", "ristretto", "unused", "p5993"])
+    classifier = fitted(TEXTS, y)
+    assert list(map(classifier.model_.name_of, [0, 1, 3])) == ["sourdough", "ristretto", "3"]
+    assert classifier.predict_proba(["ristretto"])[0].argmax() == 1
+    assert classifier.score(TEXTS, y[y.columns[::-1]]) == 1
+    named = fitted(TEXTS, y, label_texts={"p5993": "oven", 0: "loaf"}).model_
+    assert list(map(named.name_of, [0, 1, 3])) == ["loaf", "ristretto", "oven"]
+    assert fitted(TEXTS, y, label_texts=False).model_.name_of(1) == "1"
+
+
+def test_a_column_that_partial_fit_learns_later_has_its_name():
+    X, old, classifier = np.array(TEXTS), KINDS != 1, WsabieClassifier(random_state=1)
+    y = pd.DataFrame(MARKS, columns=["sourdough", "ristretto", "unused", "oven"])
+    classifier.partial_fit(X[old], y[old]).partial_fit(X[~old], y[~old])
+    assert classifier.model_.name_of(1) == "ristretto"
+
+
+@pytest.mark.parametrize("X", [[None], pd.Series([np.nan]), pd.Series([None, "espresso"])])
+def test_a_missing_text_gets_no_labels(X):
+    assert fitted(TEXTS, LISTS).predict(X)[0] == []
+
+
+def test_indexes_that_disagree_are_warned_of(caplog):
+    fitted(pd.Series(TEXTS)[::-1], pd.Series(NAMES))
+    assert "paired by position" in caplog.text

@@ -18,9 +18,11 @@ from wsabie_text._runtime.parallel import in_order
 from wsabie_text._runtime.spelling import spell_checked
 from wsabie_text.evaluation import thresholds
 from wsabie_text.evaluation.evaluate import measure
-from wsabie_text.features import inputs
+from wsabie_text.features import inputs, shapes
 from wsabie_text.features.encoder import Word
 from wsabie_text.features.tokens import Tokens
+from wsabie_text.formats.corpus import Corpus, unread, with_options
+from wsabie_text.formats.frame_kinds import suggestions_like
 from wsabie_text.labels.keys import Label
 from wsabie_text.scoring import similarity
 from wsabie_text.scoring.calibration import Calibration
@@ -60,12 +62,23 @@ class TaggingModel(ABC, Generic[ModelT]):
         """The model as soon as it has labels and vectors, trained or not."""
         return self._trained
 
+    @property
+    @abstractmethod
+    def _reads_text(self) -> bool: ...
+
     @abstractmethod
     def info(self) -> dict[str, Any]: ...
 
     @abstractmethod
     def _calibrate(self, fit: Callable[[ModelT], tuple[Calibration, list[Tokens]]]) -> None:
         """Give the model the calibration that `fit` finds for it, on those texts."""
+
+    def _documents(self, docs: Any) -> Any:
+        """Many documents as this kind of model takes them."""
+        return docs
+
+    def _batches(self, docs: Any) -> Iterator[inputs.Batch]:
+        return inputs.plain_batches(self._documents(docs), are_texts=self._reads_text)
 
     def _cached(self, name: str, make: Callable[[], T]) -> T:
         cache = self._cache  # training replaces it, perhaps on another thread
@@ -123,7 +136,7 @@ class TaggingModel(ABC, Generic[ModelT]):
             Best first; empty if no word is known. Each score is that label's own probability,
             so they need not sum to 1.
         """
-        if inputs.is_several_texts(doc):
+        if shapes.is_several_texts(doc):
             warnings.warn(
                 "predict reads a list as the tokens of one document; "
                 "for several documents, call predict_many",
@@ -147,8 +160,9 @@ class TaggingModel(ABC, Generic[ModelT]):
         client: "Client | None" = None,
         most_specific: bool = False,
     ) -> Iterator[list[tuple[Label, float]]]:
-        """`predict` for each document of an iterable or row of a matrix: lazy, and much faster.
+        """`predict` for each document, or row of a matrix or data frame: lazy, and much faster.
 
+        A missing text (None, NaN or NA) gets no tags.
         With a Dask `client`, `docs` is a `read_corpus` of files, which the workers read and tag.
         A neural model takes none.
         """
@@ -157,10 +171,58 @@ class TaggingModel(ABC, Generic[ModelT]):
         if client is not None:
             from wsabie_text.distributed.tagging import tag_files
 
-            return (tags for _, tags in tag_files(client, self._trained, docs, wanted))
-        batches, ahead = inputs.plain_batches(docs), inputs.is_worth_reading_ahead(docs)
+            return (tags for _, tags in tag_files(client, self._trained, unread(docs), wanted))
+        batches, ahead = self._batches(docs), inputs.is_worth_reading_ahead(docs)
         found = pipeline.in_threads(pipeline.tag, batches, wanted, self.workers, ahead=ahead)
         return (tags for tags in found)
+
+    @spell_checked
+    def predict_frame(
+        self,
+        documents: Any,
+        topn: int | None = 5,
+        threshold: Threshold = None,
+        *,
+        only: Chosen = None,
+        exclude: Chosen = None,
+        client: "Client | None" = None,
+        most_specific: bool = False,
+    ) -> Any:
+        """`predict_many` as a data frame, with a row for each document.
+
+        Returns
+        -------
+        data frame
+            Its columns "suggested_tags" and "suggested_scores" hold lists, best first. Input from
+            Polars, Arrow or Hugging Face gives that library's frame. Any other gives one of
+            pandas, on the input's index, or on the ids of a `read_corpus` of files.
+        """
+        given, ids = unread(documents), list[Any]()
+        are_files = isinstance(given, Corpus)
+
+        def noting_ids(batches: Iterable[inputs.Batch]) -> Iterator[inputs.Batch]:
+            for batch in batches:
+                ids.extend(name for _, name in batch.places)
+                yield batch
+
+        if are_files:
+            documents = with_options(documents, for_tagging=True)  # a bad row keeps its place
+        if client is not None:
+            from wsabie_text.distributed.tagging import tag_files
+
+            wanted = self._pipeline.selection(topn, threshold, only, exclude, most_specific)
+            pairs = list(tag_files(client, self._trained, unread(documents), wanted))
+            ids, found = [name for name, _ in pairs], [tags for _, tags in pairs]
+        else:
+            if are_files:
+                ahead = inputs.is_worth_reading_ahead(documents)
+                documents = inputs.Batched(noting_ids(inputs.plain_batches(documents)), ahead)
+            options: Any = {"only": only, "exclude": exclude, "most_specific": most_specific}
+            found = list(self.predict_many(documents, topn, threshold, **options))
+        labels = [[label for label, _ in tags] for tags in found]
+        scores = [[score for _, score in tags] for tags in found]
+        kind = int if all(type(label) is int for label in self._trained.labels.keys) else str
+        return suggestions_like(given, labels, scores, ids if are_files else None, kind)
 
     @spell_checked
     def name_of(self, label: Label, language: str | None = None) -> str:
@@ -198,7 +260,7 @@ class TaggingModel(ABC, Generic[ModelT]):
             pairs = zip(batch.places, pipeline.suggest(batch, wanted), strict=True)
             return [(n - 1 if name is None else name, p[0]) for (n, name), (_, p) in pairs if p]
 
-        scored = chain.from_iterable(in_order(work, inputs.plain_batches(docs), self.workers))
+        scored = chain.from_iterable(in_order(work, self._batches(docs), self.workers))
         return heapq.nlargest(topn, scored, key=itemgetter(1))
 
     def __getitem__(self, bow: Any) -> Any:
@@ -210,8 +272,8 @@ class TaggingModel(ABC, Generic[ModelT]):
         if self._is_corpus(bow):
             from gensim.interfaces import TransformedCorpus
 
-            return TransformedCorpus(self, inputs.as_sequence(bow))
-        (batch,) = inputs.plain_batches([bow])
+            return TransformedCorpus(self, shapes.as_sequence(bow))
+        (batch,) = self._batches([bow])
         ((ids, probabilities),) = pipeline.suggest(
             batch, Selection(None, _LEAST_TRANSFORMED, at_least=1)
         )
@@ -220,7 +282,7 @@ class TaggingModel(ABC, Generic[ModelT]):
         return sorted(zip(ids, probabilities, strict=True))
 
     def _is_corpus(self, value: Any) -> bool:
-        return inputs.is_corpus(value)
+        return shapes.is_corpus(value)
 
     def infer_vector(self, doc: Any) -> np.ndarray:
         """The document's place in the space of `lv`; zeros if no feature has a vector."""
@@ -271,6 +333,7 @@ class TaggingModel(ABC, Generic[ModelT]):
             Add "by_label", a list with the precision, recall and F1 of each label.
         """
         model, options = self._trained, dict[str, Any](threshold=threshold, untagged=untagged)
+        docs = self._documents(docs)
         found = measure(model, docs, tags, self.workers, pipeline=self._pipeline, **options)
         found.warn()
         return found.results | ({"by_label": found.by_label(model)} if by_label else {})
@@ -284,7 +347,7 @@ class TaggingModel(ABC, Generic[ModelT]):
         """
         from wsabie_text.training.validation import calibrated_on
 
-        self._calibrate(lambda model: calibrated_on(model, docs, tags, untagged))
+        self._calibrate(lambda model: calibrated_on(model, self._documents(docs), tags, untagged))
 
     @property
     def validation(self) -> dict[str, Any] | None:

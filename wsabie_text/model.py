@@ -58,9 +58,10 @@ class Wsabie(TaggingModel[Model]):
         ``TaggedDocument`` objects or ``(x, tags)`` pairs, where x is raw text, a list of tokens,
         a Gensim vector, a one-dimensional array, or a tuple of text and an array. With `tags`,
         the x alone, a matrix, or the path of a ``.npy`` file.
+        Or a data frame or Hugging Face dataset, whose columns are found as in a table.
         It is read once, so a generator will do.
-    tags : iterable of lists, or a matrix of zeros and ones, optional
-        The labels of each document: strings or integers.
+    tags : iterable of lists, a column of classes, or a matrix or frame of 0 and 1, optional
+        The labels of each document: strings or integers. A frame's column names are its labels.
     corpus_file : path or URL, optional
         A file for `read_corpus`, in place of `documents`.
     id2word : Dictionary or mapping, optional
@@ -516,6 +517,10 @@ class Wsabie(TaggingModel[Model]):
         logger.log(log_level, "Wsabie lifecycle event %s", event)
         if self.lifecycle_events is not None:
             self.lifecycle_events.append(event)
+
+    @property
+    def _reads_text(self) -> bool:
+        return self._built.encoder.reads_text
 
     def info(self) -> dict[str, Any]:
         """The model's size and settings, as ``wsabie info`` shows them."""

@@ -1,7 +1,7 @@
 """`WsabieClassifier`, the model as scikit-learn users know one."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, pairwise
 from numbers import Integral
 from typing import Any, Literal, NamedTuple
@@ -13,9 +13,11 @@ from scipy.special import logit
 from wsabie_text._runtime.languages import DEFAULT_STEMMER, FORMER_STEMMER
 from wsabie_text._runtime.streams import Location
 from wsabie_text.base import trained_model
-from wsabie_text.features.inputs import is_text
+from wsabie_text.features.shapes import is_text
+from wsabie_text.features.targets import check_indexes
 from wsabie_text.formats.document import AllZero
-from wsabie_text.labels.keys import Label
+from wsabie_text.formats.frame_kinds import frame_of, is_frame, is_gap
+from wsabie_text.labels.keys import Label, own_words
 from wsabie_text.model import Wsabie
 from wsabie_text.scoring.settings import Settings
 
@@ -95,6 +97,12 @@ def _indicators(y: Any) -> _Targets:
     return _Targets("an indicator matrix", np.arange(y.shape[1]), tags, blank)
 
 
+def _column_names(y: Any) -> list[Any]:
+    """Those of a data frame that is an indicator matrix."""
+    names = frame_of(y).names if is_frame(y) else []
+    return names if len(names) > 1 else []
+
+
 def _read_targets(y: Any, expected: str | None = None) -> _Targets:
     if y is None:
         raise ValueError("WsabieClassifier requires y to be passed, but the target y is None")
@@ -121,7 +129,7 @@ def _read_targets(y: Any, expected: str | None = None) -> _Targets:
     return targets
 
 
-def _read_texts(X: Any) -> list[Any] | None:
+def _read_texts(X: Any, expected: bool) -> list[Any] | None:
     """The texts or token lists of X, or None if it should be a matrix of numbers."""
     if sparse.issparse(X):
         return None
@@ -129,6 +137,14 @@ def _read_texts(X: Any) -> list[Any] | None:
         raise TypeError(f"X must hold many samples, not be one {type(X).__name__}; pass a list")
     if not isinstance(X, (list, tuple)):
         X = np.asarray(X)
+        if (
+            expected
+            and X.shape[1:] in ((), (1,))
+            and X.ndim
+            and X.size
+            and all(map(is_gap, X.flat))
+        ):
+            return list(X.flat)  # pandas keeps a column of nothing but gaps as floats
         if X.dtype.kind not in "OUT" or X.ndim not in (1, 2):
             return None
         if X.ndim == 2 and X.shape[1] != 1:
@@ -139,7 +155,8 @@ def _read_texts(X: Any) -> list[Any] | None:
                 )
             return None
         X = X.ravel()
-    no_tokens = len(X) > 0 and all(isinstance(row, list) and not row for row in X)
+    empty = ((isinstance(row, list) and not row) or (expected and is_gap(row)) for row in X)
+    no_tokens = len(X) > 0 and all(empty)
     return list(X) if no_tokens or any(map(is_text, X)) else None
 
 
@@ -154,7 +171,8 @@ class WsabieClassifier(ClassifierMixin, BaseEstimator):
     algorithm, vector_size, epochs, alpha, max_norm, language, stemmer, min_count, weighting
         As for `Wsabie`.
     label_texts
-        As for `Wsabie`. For an indicator matrix, its keys are column numbers.
+        As for `Wsabie`. For an indicator matrix, its keys are column numbers or, for a data
+        frame, column names. By default a frame's column names are the texts.
     n_jobs : int, optional
         Threads: one by default, and -1 for one on each core.
     random_state : int or RandomState, optional
@@ -168,6 +186,8 @@ class WsabieClassifier(ClassifierMixin, BaseEstimator):
     n_features_in_, feature_names_in_
         As in scikit-learn; not set for text.
     """
+
+    _columns: Sequence[Any] = ()  # the names in the frame that y was
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__({"stemmer": FORMER_STEMMER} | state)  # an older pickle has none
@@ -216,7 +236,8 @@ class WsabieClassifier(ClassifierMixin, BaseEstimator):
         for name in ("model_", "classes_", "n_features_in_", "feature_names_in_"):
             self.__dict__.pop(name, None)
         documents, targets = self._documents(X, reset=True), _read_targets(y)
-        seed = self.random_state
+        check_indexes(X, y, may_refuse=False)
+        self._columns, seed = _column_names(y), self.random_state
         if not isinstance(seed, Integral):
             seed = check_random_state(seed).randint(2**31 - 1)
         self.model_ = Wsabie(
@@ -231,7 +252,7 @@ class WsabieClassifier(ClassifierMixin, BaseEstimator):
             stemmer=self.stemmer,
             min_count=self.min_count,
             weighting=self.weighting,
-            label_texts=self.label_texts,
+            label_texts=self._label_texts(targets, Counter()),
             all_labels=False,  # the classes are those of y
             workers=effective_n_jobs(self.n_jobs),
             seed=int(seed),
@@ -253,7 +274,9 @@ class WsabieClassifier(ClassifierMixin, BaseEstimator):
         if fitted:
             documents = self._documents(X)
             tags = self._training_tags(documents, targets)
-            self.model_.update(documents, tags=tags, label_texts=self.label_texts or None)
+            check_indexes(X, y, may_refuse=False)
+            texts = self._label_texts(targets, self._counts)
+            self.model_.update(documents, tags=tags, label_texts=texts or None)
             self._counts.update(chain.from_iterable(targets.tags))
         else:
             self.fit(X, y)
@@ -304,6 +327,7 @@ class WsabieClassifier(ClassifierMixin, BaseEstimator):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy: the share of samples whose predicted labels are exactly the true ones."""
         chosen, truth = self._chosen(X), self._later_targets(y).tags
+        check_indexes(X, y, may_refuse=False)
         check_consistent_length(chosen, truth, sample_weight)
         names = list(map(_name, self.classes_))
         hits = [{names[i] for i in ids} == set(t) for ids, t in zip(chosen, truth, strict=True)]
@@ -312,7 +336,7 @@ class WsabieClassifier(ClassifierMixin, BaseEstimator):
     def _documents(self, X: Any, reset: bool = False) -> Any:
         if not reset:
             check_is_fitted(self)
-        texts = _read_texts(X)
+        texts = _read_texts(X, not reset and not hasattr(self, "n_features_in_"))
         if not reset and (texts is None) != hasattr(self, "n_features_in_"):
             fitted = "texts or tokens" if texts is None else "a matrix of numbers"
             raise ValueError(f"the classifier was fitted on {fitted}; pass X in that form")
@@ -320,7 +344,23 @@ class WsabieClassifier(ClassifierMixin, BaseEstimator):
             return texts
         return validate_data(self, X, reset=reset, accept_sparse="csr")
 
+    def _label_texts(self, targets: _Targets, learned: Counter[Label]) -> Any:
+        """`label_texts`, and the column names of the labels that are about to be learned."""
+        given = {} if self.label_texts is None else self.label_texts
+        if not self._columns or not isinstance(given, Mapping):
+            return self.label_texts
+        new = set(chain.from_iterable(targets.tags)) - learned.keys()
+        words = {i: own_words(name) for i, name in enumerate(self._columns) if i in new}
+        numbers: dict[Any, int] = {
+            name: i for i, name in enumerate(self._columns) if isinstance(name, str)
+        }
+        texts: dict[Any, Any] = {i: text for i, text in words.items() if text}
+        return texts | {numbers.get(key, key): text for key, text in given.items()}
+
     def _later_targets(self, y: Any) -> _Targets:
+        names, known = _column_names(y), list(self._columns)
+        if names != known and len(names) == len(known) == len(set(names) & set(known)):
+            y = np.asarray(y)[:, list(map(names.index, known))]
         targets = _read_targets(y, self._form)
         if self._blank is not None and len(targets.classes) != len(self.classes_):
             raise ValueError(

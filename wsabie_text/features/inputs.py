@@ -1,22 +1,39 @@
-"""The shapes in which documents and tags arrive, brought to one form and cut into batches."""
+"""Documents and their tags, brought to one form and cut into batches."""
 
 import logging
-import os
-import sys
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import accumulate, zip_longest
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from wsabie_text._runtime.checks import DocumentTypeError, DocumentValueError
-from wsabie_text._runtime.streams import is_one_shot, shown
+from wsabie_text._runtime.streams import is_one_shot
+from wsabie_text.features.shapes import (
+    MatrixRow,
+    as_array,
+    as_corpus,
+    each,
+    for_tagging,
+    is_blank,
+    is_corpus,
+    is_mixed,
+    is_sparse,
+    is_tensor,
+    is_text,
+    or_empty,
+    without_tags,
+)
+from wsabie_text.features.targets import check_indexes, tag_lists
 from wsabie_text.formats import Corpus, read_corpus
 from wsabie_text.formats.corpus import with_options
 from wsabie_text.formats.document import AllZero, Run
+from wsabie_text.formats.frame_kinds import index_of, is_frame
 from wsabie_text.labels.keys import Aliases, Label, checked_tags
+
+__all__ = ["MatrixRow", "as_array", "is_blank", "is_corpus", "is_sparse", "is_text"]  # passed on
 
 logger = logging.getLogger(__name__)
 
@@ -26,14 +43,6 @@ _BATCH_DOCUMENTS = 1024
 _BATCH_SIZE = 1 << 19  # characters, tokens or entries
 _UNKNOWN_SIZE = _BATCH_SIZE // 256
 _END = object()
-
-
-class MatrixRow(NamedTuple):
-    """One row of a sparse matrix."""
-
-    ids: np.ndarray
-    values: np.ndarray
-    width: int
 
 
 @dataclass
@@ -82,168 +91,22 @@ def _named(error: Exception, name: str) -> Exception:
     return (TypeError if isinstance(error, TypeError) else ValueError)(f"{name}: {error}")
 
 
-def is_sparse(value: Any) -> bool:
-    # Nobody holds a sparse matrix without having imported SciPy, so tagging need not import it.
-    module = sys.modules.get("scipy.sparse")
-    return module is not None and module.issparse(value)
-
-
-def _is_tensor(value: Any) -> bool:
-    module = sys.modules.get("torch")
-    return isinstance(value, getattr(module, "Tensor", ()))
-
-
-def as_array(item: Any) -> Any:
-    """A tensor, a pandas Series or a list of numbers as an array, and anything else as it is."""
-    if _is_tensor(item):
-        return item.detach().cpu().double().numpy()
-    if type(item) is list:
-        are_numbers = item and all(isinstance(value, (int, float, np.number)) for value in item)
-        return np.array(item) if are_numbers else item
-    return item.to_numpy() if hasattr(item, "to_numpy") else item
-
-
-def is_text(item: Any) -> bool:
-    """Whether a document is raw text or tokens, as opposed to a vector."""
-    if isinstance(item, str):
-        return True
-    if isinstance(item, (list, tuple, np.ndarray)) and getattr(item, "ndim", 1) == 1:
-        return len(item) > 0 and isinstance(item[0], str)
-    return False
-
-
-def is_several_texts(item: Any) -> bool:
-    """Whether what should be tokens are all phrases of three words or more."""
-    if not isinstance(item, list) or len(item) < 2:
-        return False
-    return all(isinstance(token, str) and len(token.split(None, 2)) > 2 for token in item)
-
-
-def is_mixed(item: Any) -> bool:
-    """Whether a document is a pair of text or tokens, and a dense vector."""
-    if type(item) is not tuple or len(item) != 2 or not isinstance(item[1], np.ndarray):
-        return False
-    return (is_text(item[0]) or is_blank(item[0])) and item[1].dtype.kind in "iuf"
-
-
-def is_blank(item: Any) -> bool:
-    return isinstance(item, (str, list, tuple)) and len(item) == 0
-
-
-def is_corpus(value: Any) -> bool:
-    """Whether ``model[value]`` is given many documents and not one."""
-    if is_sparse(value) or _is_tensor(value) or isinstance(value, np.ndarray):
-        return value.ndim == 2
-    if (
-        isinstance(value, (str, MatrixRow))
-        or _is_pair(value)
-        or is_mixed(value)
-        or not isinstance(value, Iterable)
-    ):
-        return False
-    if not isinstance(value, (list, tuple)):
-        return True
-    if not value or not isinstance(value[0], (list, tuple, np.ndarray)):
-        return False
-    return not (len(value[0]) == 2 and isinstance(value[0][0], (int, float, np.number)))
-
-
 def is_worth_reading_ahead(documents: Any) -> bool:
     """Whether there may be several batches, and none can be waiting for an earlier one's tags."""
     if isinstance(documents, Batched):
         return documents.may_read_ahead
     if isinstance(documents, Corpus):
         return not any(map(is_one_shot, documents._locations))
-    if is_sparse(documents):
+    if is_frame(documents):
+        return True
+    if is_sparse(documents) or index_of(documents) is not None:
         return documents.shape[0] > _BATCH_DOCUMENTS
     return isinstance(documents, (list, tuple, np.ndarray)) and len(documents) > _BATCH_DOCUMENTS
-
-
-def _is_pair(document: Any) -> bool:
-    if not isinstance(document, tuple) or len(document) != 2:
-        return False
-    if hasattr(document, "tags") or isinstance(document[1], (list, set, frozenset)):
-        return True
-    return isinstance(document[1], tuple) and is_text(document[0])
-
-
-def without_tags(document: Any) -> Any:
-    """The object itself, if `document` is a ``TaggedDocument`` or another pair with tags."""
-    return document[0] if type(document) is not str and _is_pair(document) else document
-
-
-def _each(documents: Any) -> Iterable[Any]:
-    if is_sparse(documents):
-        if documents.ndim != 2:
-            raise TypeError("a sparse matrix of documents needs two dimensions")
-        matrix = documents.tocsr()
-        return (
-            MatrixRow(matrix.indices[start:end], matrix.data[start:end], matrix.shape[1])
-            for start, end in zip(matrix.indptr[:-1], matrix.indptr[1:], strict=True)
-        )
-    if isinstance(documents, (str, bytes, os.PathLike)):
-        documents = documents if os.path.exists(documents) else shown(documents)
-    if isinstance(documents, (str, os.PathLike)) and os.fspath(documents).lower().endswith(".npy"):
-        return _mapped(os.fspath(documents))
-    if isinstance(documents, (str, os.PathLike)) and os.fspath(documents).lower().endswith(".npz"):
-        raise TypeError(f"{documents} may hold several arrays; load it, and pass the matrix")
-    if isinstance(documents, (str, bytes, os.PathLike)):
-        raise TypeError(
-            f"expected many documents, not the single {type(documents).__name__} "
-            f"{str(documents)[:60]!r}; pass a list, or read_corpus(path) for a file"
-        )
-    if hasattr(documents, "batch_sampler"):
-        raise TypeError("a DataLoader yields batches, not documents; pass its dataset")
-    if isinstance(documents, Mapping) or hasattr(documents, "columns"):
-        raise TypeError(
-            f"a {type(documents).__name__} would be read as its keys; "
-            "pass the texts (or for numbers, to_numpy()), and their labels as tags="
-        )
-    if not isinstance(documents, Iterable) and not hasattr(documents, "__getitem__"):
-        raise TypeError(f"expected an iterable of documents, not {type(documents).__name__}")
-    return np.asarray(documents) if isinstance(documents, np.matrix | np.memmap) else documents
-
-
-def _mapped(path: str) -> np.ndarray:
-    try:
-        return np.asarray(np.load(os.path.expanduser(path), mmap_mode="r"))
-    except (ValueError, EOFError) as error:
-        raise ValueError(f"{path}: not a whole .npy file of numbers ({error})") from None
-
-
-def as_sequence(documents: Any) -> Any:
-    """The documents as something whose `len` and items are theirs, as a matrix's are not."""
-    return list(_each(documents)) if is_sparse(documents) else documents
-
-
-def _marked(columns: np.ndarray) -> Any:
-    return columns if len(columns) else AllZero()
 
 
 def _is_row(tags: Any) -> bool:
     """Whether tags that name no label are a row of zeros, and not merely empty."""
     return type(tags) is AllZero or (hasattr(tags, "numel") and tags.numel() > 0)
-
-
-def _each_tag_list(tags: Any, untagged: str | None) -> Iterable[Any]:
-    """Tag lists; a matrix of zeros and ones gives the numbers of the marked columns."""
-    if hasattr(tags, "dim") and hasattr(tags, "cpu"):  # a tensor
-        tags = tags.cpu().numpy()
-    if isinstance(tags, np.ndarray) and tags.ndim == 1 and tags.dtype.kind in "iuU":
-        return tags[:, None]  # a class for each document
-    if is_sparse(tags):
-        return (_marked(row.ids[row.values != 0]) for row in _each(tags))
-    if isinstance(tags, np.ndarray) and tags.ndim == 2 and tags.dtype.kind in "biuf":
-        # The 0 and 1 of a lone column may as well be two classes.
-        may_mark = tags.shape[1] > 1 or untagged == "negative" or tags.dtype == bool
-        if may_mark and tags.size and ((tags == 0) | (tags == 1)).all():
-            return (_marked(np.flatnonzero(row)) for row in tags)
-        return tags
-    if isinstance(tags, (str, bytes, Mapping)) or not isinstance(tags, Iterable):
-        raise TypeError(
-            f"tags must hold a list of labels for each document, not {shown(tags)!r:.60}"
-        )
-    return tags
 
 
 def _split(number: int, document: Any) -> tuple[Any, Any]:
@@ -259,7 +122,8 @@ def _split(number: int, document: Any) -> tuple[Any, Any]:
 
 
 def _beside(documents: Any, tags: Any, untagged: str | None) -> Iterator[tuple[Any, Any]]:
-    pairs = zip_longest(_each(documents), _each_tag_list(tags, untagged), fillvalue=_END)
+    check_indexes(documents, tags)
+    pairs = zip_longest(each(documents), tag_lists(tags, untagged), fillvalue=_END)
     for done, (document, labels) in enumerate(pairs):
         if document is _END or labels is _END:
             ended, other = ("documents", "tags") if document is _END else ("tags", "documents")
@@ -276,7 +140,7 @@ def _copy_and_size(item: Any) -> tuple[Any, int]:
         item = item.copy()
     elif is_mixed(item):
         return (item[0][:], item[1].copy()), len(item[0]) + item[1].size
-    elif _is_tensor(item):
+    elif is_tensor(item):
         return item.detach().clone(), item.numel()
     size = len(item) if isinstance(item, (str, list)) else getattr(item, "size", 0)
     return item, size if isinstance(size, int) else _UNKNOWN_SIZE  # an image's is a pair
@@ -328,15 +192,16 @@ def _corpus_batches(corpus: Corpus) -> Iterator[Batch]:
         yield batch
 
 
-def plain_batches(documents: Any) -> Iterator[Batch]:
-    """Batches of documents to be tagged. Tags that they carry are ignored."""
+def plain_batches(documents: Any, *, are_texts: bool = False) -> Iterator[Batch]:
+    """Batches of documents to be tagged. Their tags are ignored, and a text may be missing."""
     if isinstance(documents, Batched):
         return documents.batches
-    if isinstance(documents, Corpus):
+    if isinstance(documents := for_tagging(documents), Corpus):
         return _corpus_batches(documents)
+    item = (lambda document: or_empty(without_tags(document))) if are_texts else without_tags
     return _batches(
-        (without_tags(document), None, (number, getattr(document, "id", None)))
-        for number, document in enumerate(_each(documents), 1)
+        (item(document), None, (number, getattr(document, "id", None)))
+        for number, document in enumerate(each(documents), 1)
     )
 
 
@@ -344,13 +209,14 @@ def tagged_batches(
     documents: Any, tags: Any = None, aliases: Aliases | None = None, untagged: str | None = None
 ) -> Iterator[Batch]:
     """Batches of documents with checked tags, taken from the documents or from `tags`."""
+    documents = as_corpus(documents)
     if aliases:
         return _resolved(tagged_batches(documents, tags, None, untagged), aliases)
     if tags is None and isinstance(documents, Corpus):  # its parsers have checked everything
         return _corpus_batches(documents)
 
     def records() -> Iterator[tuple[Any, Any, Any]]:
-        source = _each(documents) if tags is None else _beside(documents, tags, untagged)
+        source = each(documents) if tags is None else _beside(documents, tags, untagged)
         for number, document in enumerate(source, 1):
             if tags is None:
                 item, labels = _split(number, document)
@@ -396,7 +262,8 @@ def is_example(tags: list[Label], untagged: str | None) -> bool:
 
 
 def read_for(documents: Any, untagged: str | None) -> Any:
-    """The documents. If they are files, their reader is told of the option `untagged`."""
+    """The documents. If they are files or a frame, the reader is told of `untagged`."""
+    documents = as_corpus(documents)
     if untagged == "negative" and isinstance(documents, Corpus):
         return with_options(documents, has_negatives=True)
     return documents

@@ -1,8 +1,8 @@
 """Corpus files: `corpus` drives, `detection` picks a parser, and one module a format parses.
 
 A parser is a `document.Format`. Tables share `header`, `columns` and `table`; JSON shares
-`records`; both read their tags through `tags`. Nothing here imports NumPy, because the command
-line needs `FORMATS` to print its help.
+`records`; both read their tags through `tags`. Data frames and Parquet are tables, by way of
+`frames`. Nothing here imports NumPy, because the command line needs `FORMATS` to print its help.
 """
 
 from wsabie_text.formats.corpus import Corpus, read_corpus

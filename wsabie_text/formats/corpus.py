@@ -1,9 +1,10 @@
-"""`read_corpus`: files as one lazy, restartable stream of documents."""
+"""`read_corpus`: files, or a data frame, as one lazy, restartable stream of documents."""
 
 import codecs
 import errno
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from copy import copy
 from typing import Any
 
@@ -20,14 +21,17 @@ from wsabie_text.formats.document import (
     Options,
     RowError,
     Run,
+    Warn,
     reading,
 )
+from wsabie_text.formats.frame_kinds import frame_of, is_frame
+from wsabie_text.formats.frames import FrameRows
 from wsabie_text.formats.report import Report
 from wsabie_text.formats.text import Text
 
 
 def read_corpus(
-    source: streams.Location | Iterable[streams.Location],
+    source: streams.Location | Iterable[streams.Location] | Any,
     *,
     format: str | None = None,
     label_prefix: str = "__label__",
@@ -39,15 +43,17 @@ def read_corpus(
     encoding: str | None = None,
     strict: bool = False,
 ) -> "Corpus":
-    """Read documents and their tags from files, lazily. What is left at None is detected.
+    """Read documents and tags from files or a data frame, lazily. What is left at None is detected.
 
     Parameters
     ----------
-    source : str, path, or a list of them
+    source : str, path, a list of them, or a data frame
         Local paths, smart_open URLs, or ``"-"`` for standard input; compressed or not.
-        A folder is read as Annif's full texts.
-    format : {"jsonl", "json", "csv", "tsv", "xlsx", "fasttext", "xc", "annif", "lines"}, optional
-        The files' format.
+        A folder, or a Markdown, HTML, PDF or Word file, is read one document a file.
+        A frame is one of pandas, Polars or Arrow, or a Hugging Face dataset.
+    format : str, optional
+        The files' format: "jsonl", "json", "csv", "tsv", "xlsx", "parquet", "fasttext", "xc",
+        "annif", "lines" or "document".
     label_prefix : str
         What starts a label in fastText lines.
     text_column, tags_column : str or list of str, optional
@@ -84,14 +90,6 @@ def read_corpus(
     for option, name in (("id_column", id_column), ("sheet", sheet), ("encoding", encoding)):
         if not isinstance(name, str | None):
             raise TypeError(f"{option} must be one name, not {name!r:.60}")
-    if isinstance(source, str | bytes | os.PathLike):
-        source = [source]
-    # An open file is iterable too, and its lines would be taken for file names.
-    if hasattr(source, "read") or not isinstance(source, Iterable):
-        given = streams.shown(source)
-        raise TypeError(f"source must be a path, a URL, '-' or a list of them, not {given!r:.80}")
-    if not (locations := list(source)):
-        raise ValueError("the list of files is empty; give at least one")
     separators = tuple(filter(None, _strings("tag_separator", tag_separator)))
     options = Options(
         format=format,
@@ -104,6 +102,16 @@ def read_corpus(
         sheet=sheet,
         strict=bool(strict),
     )
+    if is_frame(source):
+        return FrameCorpus(source, options)
+    if isinstance(source, str | bytes | os.PathLike):
+        source = [source]
+    # An open file is iterable too, and its lines would be taken for file names.
+    if hasattr(source, "read") or not isinstance(source, Iterable):
+        given = streams.shown(source)
+        raise TypeError(f"source must be a path, a URL, '-' or a list of them, not {given!r:.80}")
+    if not (locations := list(source)):
+        raise ValueError("the list of files is empty; give at least one")
     return Corpus(locations, options)
 
 
@@ -153,7 +161,7 @@ class Corpus:
             with reading(name):
                 yield from self._read(location, Report(name), keeps_runs)
 
-    def _read(self, location: str, report: Report, keeps_runs: bool) -> Iterator[Any]:
+    def _opened(self, location: str, warn: Warn) -> AbstractContextManager[Format]:
         if location in self._used_up:
             raise FileError(
                 "this stream can be read only once, and it has been; "
@@ -161,8 +169,11 @@ class Corpus:
             )
         if streams.is_one_shot(location):
             self._used_up.add(location)
+        return open_parser(location, self._options._replace(location=location), warn)
+
+    def _read(self, location: str, report: Report, keeps_runs: bool) -> Iterator[Any]:
         good, labelled = 0, False
-        with open_parser(location, self._options, report.warn) as parser:
+        with self._opened(location, report.warn) as parser:
             parse, text = parser.parse, parser.source if isinstance(parser.source, Text) else None
             try:
                 for number, row in parser.rows_or_runs():
@@ -203,6 +214,27 @@ class Corpus:
             self._unlabelled[name] = f"{name} has {lack}"
             if self._options.needs_labels and not (documents and self._options.has_negatives):
                 raise CorpusError(self._unlabelled[name])
+
+
+class FrameCorpus(Corpus):
+    """The documents in the rows of a data frame."""
+
+    def __init__(self, table: Any, options: Options) -> None:
+        super().__init__([], options)
+        frame_of(table)  # which refuses a dictionary of splits at once
+        self._table, self._names = table, [f"the {type(table).__name__}"]
+
+    def _each(self, *, keeps_runs: bool) -> Iterator[Any]:
+        with reading(name := self._names[0]):
+            yield from self._read(name, Report(name), keeps_runs)
+
+    def _opened(self, location: str, warn: Warn) -> AbstractContextManager[Format]:
+        return nullcontext(FrameRows(frame_of(self._table), self._options, warn))
+
+
+def unread(documents: Any) -> Any:
+    """The frame behind a `read_corpus` of one, and anything else as it is."""
+    return documents._table if isinstance(documents, FrameCorpus) else documents
 
 
 def _resolve(source: streams.Location) -> str:

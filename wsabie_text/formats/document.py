@@ -100,6 +100,7 @@ class Options(NamedTuple):
     needs_labels: bool = False  # a file without any is an error
     has_negatives: bool = False  # the user says that rows may rightly have no tag
     for_tagging: bool = False  # tags need not be read, and a bad row must keep its place
+    location: str = "-"  # of the file that is being read
     is_shared: bool = False  # another reader will reach the end, and report the bad rows
 
 

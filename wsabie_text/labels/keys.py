@@ -38,10 +38,9 @@ def checked_tags(tags: Any) -> list[Label]:
             return [label for label, mark in enumerate(tags) if mark]
     if type(tags) is not list:
         if isinstance(tags, (str, bytes)):
-            several = isinstance(tags, str) and re.search("[,;|]", tags)
             raise DocumentTypeError(
                 f"tags is the string {tags!r:.60}, which would be read as one label per character; "
-                f"{'split it into a list of labels, or ' if several else ''}pass [{tags!r:.60}]"
+                + _remedy(tags)
             )
         if isinstance(tags, Mapping) or not isinstance(tags, Iterable):
             raise DocumentTypeError(
@@ -57,6 +56,17 @@ def checked_tags(tags: Any) -> list[Label]:
             "or pass the whole matrix as an array through tags="
         )
     return labels
+
+
+def _remedy(tags: str | bytes) -> str:
+    if isinstance(tags, str):
+        parts = re.split("[,;|]", tags) if re.search("[,;|]", tags) else tags.split()
+        if len(parts := [part.strip() for part in parts if part.strip()]) > 1:
+            return (
+                f"split it into a list of labels, as in {parts[:5]!r:.80}, "
+                "or put it in a list if it is one label"
+            )
+    return f"pass [{tags!r:.60}]"
 
 
 def savable(label: Label) -> Label:

@@ -6,6 +6,7 @@ from typing import Any
 
 from wsabie_text.features import inputs
 from wsabie_text.formats.concept import Vocabulary
+from wsabie_text.formats.corpus import unread
 from wsabie_text.labels.keys import Aliases
 from wsabie_text.labels.names import aliases_of
 from wsabie_text.scoring.model import Model
@@ -36,7 +37,8 @@ class Source:
     def _files(self, untagged: str | None) -> Any:
         if self.tags is not None:
             raise TypeError("on a cluster the tags must be in the files; leave tags= out")
-        return inputs.read_for(inputs.training_source(self.documents, self.corpus_file), untagged)
+        documents = inputs.training_source(self.documents, self.corpus_file)
+        return unread(inputs.read_for(documents, untagged))
 
     def scan(
         self,
