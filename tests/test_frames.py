@@ -309,3 +309,14 @@ def test_parquet_names_its_extra(file, monkeypatch):
     monkeypatch.setitem(sys.modules, "pyarrow.parquet", None)
     with pytest.raises(ImportError, match=r"wsabie_text\[parquet\]"):
         tags_of(file)
+
+
+def test_the_classifier_takes_the_columns_of_a_dataset():
+    from wsabie_text.sklearn import WsabieClassifier
+
+    columns = {"text": TEXTS, "tags": [["a", "b"], [], ["b"]], "hot": [1, 0, 0], "cold": [1, 0, 1]}
+    dataset, classifier = datasets().Dataset.from_dict(columns), WsabieClassifier(epochs=1)
+    assert classifier.fit(dataset["text"], dataset["tags"]).classes_.tolist() == ["a", "b"]
+    assert (
+        classifier.fit(TEXTS, dataset.select_columns(["hot", "cold"])).model_.name_of(1) == "cold"
+    )

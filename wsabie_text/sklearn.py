@@ -16,7 +16,7 @@ from wsabie_text.base import trained_model
 from wsabie_text.features.shapes import is_text
 from wsabie_text.features.targets import check_indexes
 from wsabie_text.formats.document import AllZero
-from wsabie_text.formats.frame_kinds import frame_of, is_frame, is_gap
+from wsabie_text.formats.frame_kinds import column_values, frame_of, is_dataset, is_frame, is_gap
 from wsabie_text.labels.keys import Label, own_words
 from wsabie_text.model import Wsabie
 from wsabie_text.scoring.settings import Settings
@@ -103,11 +103,19 @@ def _column_names(y: Any) -> list[Any]:
     return names if len(names) > 1 else []
 
 
+def _arrayed(y: Any) -> Any:
+    if is_dataset(y):
+        frame = frame_of(y)
+        return np.hstack(list(frame.blocks(list(range(len(frame.names)))))).T
+    if not hasattr(y, "__array__") and (cells := column_values(y)) is not None:
+        return list(cells)  # NumPy refuses Hugging Face's lists of different lengths
+    return y if sparse.issparse(y) or isinstance(y, (list, tuple)) else np.asarray(y)
+
+
 def _read_targets(y: Any, expected: str | None = None) -> _Targets:
     if y is None:
         raise ValueError("WsabieClassifier requires y to be passed, but the target y is None")
-    if not sparse.issparse(y) and not isinstance(y, (list, tuple)):
-        y = np.asarray(y)
+    y = _arrayed(y)
     dimensions = getattr(y, "ndim", 1)
     if sparse.issparse(y) or (dimensions == 2 and y.shape[1] > 1):
         targets = _indicators(y)
@@ -360,7 +368,7 @@ class WsabieClassifier(ClassifierMixin, BaseEstimator):
     def _later_targets(self, y: Any) -> _Targets:
         names, known = _column_names(y), list(self._columns)
         if names != known and len(names) == len(known) == len(set(names) & set(known)):
-            y = np.asarray(y)[:, list(map(names.index, known))]
+            y = _arrayed(y)[:, list(map(names.index, known))]
         targets = _read_targets(y, self._form)
         if self._blank is not None and len(targets.classes) != len(self.classes_):
             raise ValueError(

@@ -110,7 +110,7 @@ def read_corpus(
     if hasattr(source, "read") or not isinstance(source, Iterable):
         given = streams.shown(source)
         raise TypeError(f"source must be a path, a URL, '-' or a list of them, not {given!r:.80}")
-    if not (locations := list(source)):
+    if not (locations := list[Any](source)):
         raise ValueError("the list of files is empty; give at least one")
     return Corpus(locations, options)
 
