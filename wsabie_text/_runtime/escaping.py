@@ -5,6 +5,13 @@ import re
 # What a terminal would obey and not show: C0 and C1 controls, line separators, direction
 # overrides. Also lone surrogates, which UTF-8 cannot encode. Joiners stay: Persian needs them.
 UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+# What a spreadsheet would compute. A negative number is only a number.
+FORMULA = re.compile(r"(?!-\d+([.,]\d+)?([eE][-+]?\d+)?\Z)(\s*[=+\-@＝＋－＠]|[\t\r])")
+
+
+def json_safe(text: str) -> str:
+    """The same JSON, with what is unsafe spelt as escapes."""
+    return text if text.isprintable() else UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
 def printable(value: object) -> str:

@@ -172,6 +172,12 @@ def extension(location: Location) -> str:
     return os.path.splitext(file_name(location))[1].lower()
 
 
+def content_extension(location: Location) -> str:
+    """The extension, or the one before it if that names a compression."""
+    stem, suffix = os.path.splitext(file_name(location).lower())
+    return os.path.splitext(stem)[1] if suffix in COMPRESSED_EXTENSIONS else suffix
+
+
 @contextmanager
 def open_source(source: Location | IO[bytes]) -> Iterator[Reader]:
     """Open a path, URL, "-" or binary handle for reading, and decompress it.
@@ -227,23 +233,41 @@ def open_target(target: Location | IO[bytes]) -> Iterator[IO[bytes]]:
 def as_local_file(location: Location, mode: str) -> Iterator[str]:
     """A path to hand to a library that would log a URL. `mode` is "rb", "wb" or "ab".
 
-    For a URL it is a temporary copy, downloaded before the block or uploaded after it.
+    For a URL it is a temporary copy, downloaded before the block or uploaded after it. So it is
+    for a local file in "wb", which is replaced only once the block has ended without an exception.
     """
-    if (path := local_path(location)) or location == "-":
-        yield path or "-"
+    local = local_path(location)
+    if location == "-" or (local and (mode != "wb" or _is_special(local))):
+        yield local or "-"
         return
     suffix = extension(location) if extension(location) in COMPRESSED_EXTENSIONS else ""
-    with tempfile.TemporaryDirectory(prefix="wsabie-") as folder:
+    if mode != "rb":
+        _target_path(location)
+    with ExitStack() as stack:
+        target = stack.enter_context(_replacing(local)) if local else None
+        beside = local and os.path.dirname(os.path.realpath(local))
+        folder = stack.enter_context(tempfile.TemporaryDirectory(prefix=".wsabie-", dir=beside))
         path = os.path.join(folder, f"copy{suffix}")
         if mode == "rb":
             with closing(_Download(location)) as download, open(path, "wb") as copy:
                 shutil.copyfileobj(download, copy)
-            yield path
-        else:
-            _target_path(location)
-            yield path
-            with open(path, "rb") as copy, _uploading(location, mode) as upload:
-                shutil.copyfileobj(copy, upload)
+        yield path
+        if mode != "rb":
+            with open(path, "rb") as copy:
+                shutil.copyfileobj(copy, target or stack.enter_context(_uploading(location, mode)))
+
+
+@contextmanager
+def rereadable(location: str) -> Iterator[str]:
+    """The location itself if it is a file or a folder, and otherwise a copy of its content."""
+    if local_path(location) and not is_one_shot(location):
+        yield location
+        return
+    with tempfile.TemporaryDirectory(prefix="wsabie-") as folder:
+        path = os.path.join(folder, "copy" + content_extension(location)[:20])
+        with open_source(location) as source, open(path, "wb") as copy:
+            shutil.copyfileobj(source, copy)
+        yield path
 
 
 def check_writable(target: Location) -> None:

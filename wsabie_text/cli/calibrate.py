@@ -25,6 +25,7 @@ def calibrate(
     """Fit a model's probabilities to your documents.
 
     Each FILE holds tagged documents that the model was not trained on. It does not learn from them.
+    A FILE may also be a folder of documents, or a Markdown, HTML, PDF or Word file.
     """
     from wsabie_text.loading import load_trained
 

@@ -6,6 +6,7 @@ import click
 
 from wsabie_text._runtime.escaping import printable
 from wsabie_text._runtime.streams import source_name
+from wsabie_text.cli.output import amount
 from wsabie_text.cli.progress import reporting
 from wsabie_text.cli.targets import check_target, same_file
 
@@ -74,5 +75,5 @@ def edit(
         counts["merged"] = len(merge)
     changes = ", ".join(f"{count:,} {change}" for change, count in counts.items())
     changes += "; it keeps no documents, only its vocabulary" * forget_documents
-    total = model.info()["labels"]
-    click.echo(f"Saved {printable(source_name(output))}: {total:,} labels ({changes}).", err=True)
+    total = amount(model.info()["labels"], "label")
+    click.echo(f"Saved {printable(source_name(output))}: {total} ({changes}).", err=True)

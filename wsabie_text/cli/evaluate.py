@@ -52,7 +52,8 @@ def evaluate(
 ) -> None:
     """Measure a model on tagged documents.
 
-    Each FILE is a path, a URL, or - for standard input. Use documents the model was not trained on.
+    Each FILE is a path, a URL, or - for standard input, and may be a folder of documents or a
+    Markdown, HTML, PDF or Word file. Use documents the model was not trained on.
     """
     from wsabie_text.base import trained_model
     from wsabie_text.evaluation.evaluate import measure

@@ -6,6 +6,7 @@ import click
 
 from wsabie_text._runtime.escaping import printable
 from wsabie_text._runtime.streams import source_name
+from wsabie_text.cli.output import amount
 from wsabie_text.cli.progress import reporting
 from wsabie_text.cli.targets import check_target, same_file
 
@@ -41,5 +42,5 @@ def export(model_path: str, labels: str | None, words: str | None, binary: bool)
         for name, path in targets.items():
             vectors = getattr(model, name)
             vectors.save_word2vec_format(path, binary=binary)
-            count = len(vectors.key_to_index)  # retired labels have rows, but no keys
-            click.echo(f"Saved {printable(source_name(path))}: {count:,} vectors.", err=True)
+            count = amount(len(vectors.key_to_index), "vector")  # retired labels have no keys
+            click.echo(f"Saved {printable(source_name(path))}: {count}.", err=True)

@@ -10,9 +10,13 @@ from typing import Any, NoReturn
 
 import click
 
-from wsabie_text._runtime.escaping import UNSAFE, printable
+from wsabie_text._runtime.escaping import json_safe, printable
 
 _to_json = json.JSONEncoder(ensure_ascii=False).encode
+
+
+def amount(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def pad(text: str, columns: int) -> str:
@@ -43,7 +47,7 @@ def prepare_streams() -> None:
             setattr(sys, name, open(os.devnull, mode, encoding="utf-8"))  # noqa: SIM115
     # A pipe on Windows, or in a Latin-1 locale, would otherwise refuse most of the world's labels.
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8")
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
 
 
 def write(line: str = "") -> None:
@@ -51,6 +55,14 @@ def write(line: str = "") -> None:
         sys.stdout.write(line + "\n")
     except OSError as error:
         _give_up(error)
+
+
+def write_lines(lines: Iterable[str]) -> None:
+    """Lines of data, which are changed only for a terminal."""
+    if sys.stdout.isatty():
+        lines = ("\t".join(map(printable, line.split("\t"))) for line in lines)
+    for line in lines:
+        write(line)
 
 
 def flush() -> None:
@@ -61,8 +73,7 @@ def flush() -> None:
 
 
 def as_json(value: Any) -> str:
-    text = str(value) if type(value) is int else _to_json(value)
-    return text if text.isprintable() else UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+    return str(value) if type(value) is int else json_safe(_to_json(value))
 
 
 def write_json(value: Any) -> None:
@@ -70,10 +81,14 @@ def write_json(value: Any) -> None:
 
 
 def write_table(rows: Iterable[Sequence[object]], indent: str = "") -> None:
+    for line in table_lines(rows):
+        write(indent + line)
+
+
+def table_lines(rows: Iterable[Sequence[object]]) -> list[str]:
     cells = [[_cell(value) for value in row] for row in rows]
     widths = [max(map(width, column)) for column in zip(*cells, strict=True)]
-    for row in cells:
-        write(indent + "  ".join(map(pad, row, widths)).rstrip())
+    return ["  ".join(map(pad, row, widths)).rstrip() for row in cells]
 
 
 def _cell(value: object) -> str:

@@ -1,28 +1,28 @@
 """The output formats of `wsabie tag`. Each gives every document its place, in order."""
 
-import csv
-import io
 import json
+import pickle
 import re
 import shutil
-import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache
-from itertools import chain
-from typing import TYPE_CHECKING, Any
+from functools import cache, partial
+from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import quote
 
 import orjson
 
-from wsabie_text._runtime.escaping import UNSAFE, printable
+from wsabie_text._runtime.escaping import printable
 from wsabie_text.cli import output
+from wsabie_text.cli.checks import as_shown
+from wsabie_text.cli.destination import Destination
+from wsabie_text.cli.suggestions import Label, Tagged
+from wsabie_text.formats.writing import Table
 
 if TYPE_CHECKING:
+    from wsabie_text.labels.index import Labels
     from wsabie_text.scoring.explanation import Explanation
 
-Label = str | int
-Tagged = tuple[Any, Any, list[tuple[Label, float]]]  # a document's id, its words and its tags
 Explain = Callable[[Any, Label], "Explanation"]
 Name = Callable[[Label], str]
 
@@ -32,29 +32,59 @@ _MOST_RAISING, _MOST_LOWERING = 3, 2  # words in a cell
 _MOST_MEASURED = 10_000  # labels, for the width of their column
 _LEAST_WITHOUT_EXPONENT = 1e-4  # in Python's spelling of a number
 
-# What a spreadsheet would compute. A negative number is only a number.
-_FORMULA = re.compile(r"(?!-\d+(\.\d+)?\Z)(\s*[=+\-@＝＋－＠]|[\t\r])")
-_CONTROLS = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff]")
+
+class Layout(NamedTuple):
+    """What the options ask to be shown."""
+
+    labels: "Labels"
+    topn: int | None
+    names: bool
+    explain: Explain | None
+    prefix: str  # of fastText's labels
+    files: bool  # whether each result names its own
 
 
-def write_jsonl(results: Iterable[Tagged], name: Name | None, explain: Explain | None) -> None:
-    for identifier, words, tags in results:
-        if not (name or explain) and (plain := _plain_tags(tags)):
-            output.write(f'{{"id": {output.as_json(identifier)}, "tags": {plain}}}')
-            continue
-        scored: list[dict[str, Any]] = [{"label": label, "score": score} for label, score in tags]
-        for tag in scored:
-            if name:
-                tag["name"] = name(tag["label"]) or None
-            if explain:
-                why = explain(words, tag["label"])
-                tag["bias"] = why.bias
-                if why.rescoring:
-                    tag["rescoring"] = why.rescoring
-                if why.network:
-                    tag["network"] = why.network
-                tag["words"] = [{"word": word, "contribution": share} for word, share in why]
-        output.write_json({"id": identifier, "tags": scored})
+def write(results: Iterable[Tagged], layout: Layout, to: Destination) -> None:
+    labels, explain = layout.labels, layout.explain
+    name = (lambda label: labels.concept(label).name) if layout.names else None
+    match to.kind:
+        case "table":
+            to.write_lines(_table_lines(results, labels.keys, partial(as_shown, labels), explain))
+        case "fasttext":
+            to.write_lines(_fasttext_lines(results, layout.prefix))
+        case "jsonl":
+            to.write_lines(json_lines(results, name, explain))
+        case "json":
+            to.write_table(Table([], (_record(result, name, explain) for result in results)))
+        case _:
+            _write_columns(results, layout, name, to)
+
+
+def json_lines(
+    results: Iterable[Tagged], name: Name | None, explain: Explain | None
+) -> Iterator[str]:
+    for result in results:
+        if not (name or explain) and (plain := _plain_tags(result.tags)):
+            file = "" if result.file is None else f', "file": {output.as_json(result.file)}'
+            yield f'{{"id": {output.as_json(result.id)}, "tags": {plain}{file}}}'
+        else:
+            yield output.as_json(_record(result, name, explain))
+
+
+def _record(result: Tagged, name: Name | None, explain: Explain | None) -> dict[str, Any]:
+    tags: list[dict[str, Any]] = [{"label": label, "score": score} for label, score in result.tags]
+    for tag in tags:
+        if name:
+            tag["name"] = name(tag["label"]) or None
+        if explain:
+            why = explain(result.words, tag["label"])
+            tag["bias"] = why.bias
+            if why.rescoring:
+                tag["rescoring"] = why.rescoring
+            if why.network:
+                tag["network"] = why.network
+            tag["words"] = [{"word": word, "contribution": share} for word, share in why]
+    return {"id": result.id, "tags": tags} | ({} if result.file is None else {"file": result.file})
 
 
 def _plain_tags(tags: list[tuple[Label, float]]) -> str | None:
@@ -76,64 +106,52 @@ def _strongest(why: "Explanation") -> str:
     return ", ".join(f"{word} {share:+.2f}" for word, share in [*raising, *lowering, *network])
 
 
-def write_delimited(
-    results: Iterable[Tagged],
-    delimiter: str,
-    most: int | None,
-    name: Name | None,
-    explain: Explain | None,
+def _write_columns(
+    results: Iterable[Tagged], layout: Layout, name: Name | None, to: Destination
 ) -> None:
     """One row a document, and one cell a label, so that no label needs to be taken apart."""
+    explain, is_text = layout.explain, to.kind in ("csv", "tsv")
     columns = ["tag", "score"] + ["name"] * bool(name) + ["words"] * bool(explain)
-    label_cell = cache(_cell)
 
-    def cells(identifier: Any, words: Any, tags: list[tuple[Label, float]]) -> Iterator[str]:
-        yield _cell(identifier)
-        for label, score in tags:
-            yield from (label_cell(label), f"{score:.6g}")
+    def cells(result: Tagged) -> list[Any]:
+        row = [result.file, _text(result.id) if is_text else result.id]
+        for label, score in result.tags:
+            row += label, f"{score:.6g}" if is_text else score
             if name:
-                yield _cell(name(label))
+                row.append(name(label))
             if explain:
-                yield _cell(_strongest(explain(words, label)))
+                row.append(_strongest(explain(result.words, label)))
+        return row
 
-    rows: Iterable[list[str]] = (list(cells(*result)) for result in results)
-    with tempfile.SpooledTemporaryFile(1 << 22, "w+", encoding="ascii") as waiting:
-        if most is None:  # the header must wait for the longest row
-            most = 0
+    rows: Iterable[list[Any]] = map(cells, results)
+    with tempfile.SpooledTemporaryFile(1 << 22) as waiting:
+        most = min(layout.topn or 0, len(layout.labels))
+        if layout.topn is None:  # the header must wait for the longest row
+            count = 0
             for row in rows:
-                most = max(most, len(row) // len(columns))
-                waiting.write(json.dumps(row) + "\n")
+                most, count = max(most, (len(row) - 2) // len(columns)), count + 1
+                pickle.dump(row, waiting)
             waiting.seek(0)
-            rows = map(json.loads, waiting)
+            rows = (pickle.load(waiting) for _ in range(count))
         header = ["id", *(f"{column}_{n}" for n in range(1, most + 1) for column in columns)]
-        line = io.StringIO()
-        writer = csv.writer(line, delimiter=delimiter)
-        for row in chain([header], rows):
-            writer.writerow(row + [""] * (len(header) - len(row)))
-            output.write(line.getvalue().removesuffix("\r\n"))
-            line.seek(0)
-            line.truncate()
-
-
-def _cell(value: object) -> str:
-    text = _text(value)
-    if not text.isprintable():
-        unsafe = UNSAFE if sys.stdout.isatty() else _CONTROLS
-        text = unsafe.sub(lambda found: printable(found[0]), text)
-    return "'" + text if _FORMULA.match(text) else text
+        padded = (
+            row + [None] * (len(header) - len(row)) + [file] * layout.files for file, *row in rows
+        )
+        to.write_table(Table(header + ["file"] * layout.files, padded))
 
 
 def _text(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def write_fasttext(results: Iterable[Tagged], prefix: str) -> None:
+def _fasttext_lines(results: Iterable[Tagged], prefix: str) -> Iterator[str]:
     """As ``fasttext predict-prob``. From the first id that is not its line's number, ids follow."""
     numbered, token = True, cache(_token)
-    for number, (identifier, _, tags) in enumerate(results, 1):
-        numbered &= identifier == number
+    for number, (identifier, _, tags, file) in enumerate(results, 1):
+        numbered &= identifier == number and file is None
         line = " ".join(f"{prefix}{token(label)} {score:.6g}" for label, score in tags)
-        output.write(line if numbered else f"{line}\t{printable(_text(identifier))}")
+        ends = [] if numbered else [_text(identifier), *filter(None, [file])]
+        yield "\t".join([line, *map(printable, ends)])
 
 
 def _token(label: Label) -> str:
@@ -143,28 +161,31 @@ def _token(label: Label) -> str:
     return printable(text)
 
 
-def write_table(
+def _table_lines(
     results: Iterable[Tagged], labels: Sequence[Label], shown: Name, explain: Explain | None
-) -> None:
+) -> Iterator[str]:
     # Rows stream, so the columns cannot be measured first. A longer cell shifts its own row only.
     widest = max(len("(no tags)"), *(len(shown(label)) for label in labels[:_MOST_MEASURED]))
     id_width, label_width = 6, min(widest, 40)
     screen = shutil.get_terminal_size().columns
 
-    def write_row(name: str, score: str, label: str, text: str) -> None:
+    def line(name: str, score: str, label: str, text: str) -> str:
         row = f"{output.pad(name, id_width)}  {score:5}  {output.pad(label, label_width)}  "
-        output.write((row + output.clip(text, max(screen - output.width(row), 20))).rstrip())
+        return (row + output.clip(text, max(screen - output.width(row), 20))).rstrip()
 
-    for position, (identifier, words, tags) in enumerate(results):
+    last_file = None
+    for position, (identifier, words, tags, file) in enumerate(results):
         name = printable(identifier)
         text = printable(" ".join(words[:1000].split())) if isinstance(words, str) else ""
         id_width = max(id_width, min(output.width(name), 40))
         if position == 0:
-            write_row("id", "score", "label", "text" if isinstance(words, str) else "")
+            yield line("id", "score", "label", "text" if isinstance(words, str) else "")
+        if file != last_file:
+            yield f"{printable(last_file := file)}:"
         if not tags:
-            write_row(name, "", "(no tags)", text)
+            yield line(name, "", "(no tags)", text)
         for label, score in tags:
-            write_row(name, f"{score:.3f}", printable(shown(label)), text)
+            yield line(name, f"{score:.3f}", printable(shown(label)), text)
             name = text = ""
             if explain and (reasons := _strongest(explain(words, label))):
-                output.write(" " * (id_width + 11) + printable(reasons))  # under the label
+                yield " " * (id_width + 11) + printable(reasons)  # under the label

@@ -3,23 +3,27 @@
 from __future__ import annotations
 
 import sys
-from collections import deque
+from collections import Counter
 from collections.abc import Iterable, Iterator
-from functools import partial
+from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from wsabie_text.cli import output, results
-from wsabie_text.cli.checks import as_shown, warn_if_vector, warn_of_vectors
+from wsabie_text._runtime.streams import source_name
+from wsabie_text.cli import output, own_table, results, suggestions
 from wsabie_text.cli.cluster import connected, scheduler_option
+from wsabie_text.cli.destination import Destination, destination
 from wsabie_text.cli.measuring import checked_threshold
-from wsabie_text.cli.options import given, reading_options
+from wsabie_text.cli.options import READING_NAMES, given, reading_options
 from wsabie_text.cli.progress import counted, reporting
-from wsabie_text.cli.results import Tagged
-from wsabie_text.formats import Corpus, Document, read_corpus
+from wsabie_text.cli.suggestions import Limits, Tagged
+from wsabie_text.cli.targets import same_file
+from wsabie_text.formats import Corpus, Document, keeping, read_corpus
 from wsabie_text.formats.corpus import with_options
 from wsabie_text.formats.document import Options
+from wsabie_text.formats.keeping.kept import Kept
+from wsabie_text.formats.writing import kind_of
 
 if TYPE_CHECKING:
     from wsabie_text.base import TaggingModel
@@ -30,6 +34,9 @@ DEFAULT_TOPN = 5
 @click.command()
 @click.argument("model_path", metavar="MODEL")
 @click.argument("files", metavar="[FILE|-]...", nargs=-1)
+@click.option("-o", "--output", "out", metavar="OUT", help="Write a file, by its extension.")
+@click.option("--keep-columns", is_flag=True, help="Give your table back, with suggested_tags.")
+@click.option("--only-untagged", is_flag=True, help="Suggest only where there are no tags yet.")
 @click.option(
     "--topn",
     type=click.IntRange(min=1),
@@ -58,35 +65,82 @@ DEFAULT_TOPN = 5
 @click.option(
     "--output-format",
     type=click.Choice(results.OUTPUT_FORMATS),
-    help="Default: a table on a terminal, otherwise JSON Lines.",
+    help="Default: as OUT is named; or a table on a terminal, otherwise JSON Lines.",
 )
 @click.option("--workers", type=int, metavar="N", help="Threads (default as in training).")
 @scheduler_option
 def tag(
     model_path: str,
     files: tuple[str, ...],
-    topn: int | None,
-    threshold: str | float | None,
-    precision: float | None,
-    only: tuple[str, ...],
-    exclude: tuple[str, ...],
-    most_specific: bool,
+    out: str | None,
+    keep_columns: bool,
+    only_untagged: bool,
     explain: bool,
     names: bool,
-    exact: bool,
     output_format: str | None,
-    workers: int | None,
     scheduler: str | None,
-    **reading: Any,
+    **options: Any,
 ) -> None:
     """Suggest tags for documents.
 
-    Each FILE is a path or a URL. Without one, or with -, documents come from standard input.
+    Each FILE is a path or a URL: a table or another corpus file, a Markdown, HTML, PDF or Word
+    file, or a folder of documents. Without one, or with -, documents come from standard input.
+    OUT may end in .csv, .tsv, .xlsx, .jsonl, .json or .parquet.
     """
     from wsabie_text.base import trained_model
-    from wsabie_text.evaluation.thresholds import threshold_for
-    from wsabie_text.loading import load_trained
 
+    files, reading = files or ("-",), {name: options.pop(name) for name in READING_NAMES}
+    _check_usage(output_format, keep_columns, explain, names, scheduler, options)
+    is_reread, is_shown = keep_columns or only_untagged, out in (None, "-") and sys.stdout.isatty()
+    is_typed = files == ("-",) and sys.stdin.isatty() and scheduler is None and not is_reread
+    sources = [source_name(file) if len(files) > 1 else None for file in files]
+    corpora = [_corpus([file], reading) for file in files]
+
+    # A bar would be drawn across results or typing on the same terminal.
+    with reporting(bars=not (is_typed or is_shown)), ExitStack() as stack:
+        client = stack.enter_context(connected(scheduler))
+        model = _loaded(model_path, options.pop("workers"), options.pop("exact"))
+        labels, limits = trained_model(model).labels, _limits(model, **options)
+        if names and not labels.vocabulary:
+            raise ValueError("the model has no names for its labels; train it with --labels")
+        if is_reread:
+            corpora = [stack.enter_context(keeping.rereadable(corpus)) for corpus in corpora]
+        tables = list(map(keeping.kept_table, corpora)) if keep_columns else []
+        to = _destination(out, output_format, model_path, files, tables)
+
+        if is_typed:
+            tagged = suggestions.one_by_one(model, _typed(corpora[0], reading), limits)
+        elif client is None:
+            tagged = suggestions.in_batches(model, corpora, sources, limits)
+        else:
+            tagged = suggestions.on_cluster(client, model, _corpus(files, reading), sources, limits)
+        tally: Counter[bool] = Counter()
+        wanted = suggestions.of_untagged(tagged, corpora) if only_untagged else tagged
+        found = _tallied(counted("tagging", wanted), tally)
+
+        if keep_columns:
+            # Names from an earlier run must not stay beside other tags.
+            names |= any(own_table.NAMES in table.columns for table in tables)
+            cells = own_table.NewCells(labels, to.kind, names)
+            own_table.give_back(tables, corpora, sources, found, cells, to)
+        else:
+            prefix = reading["label_prefix"] or Options().label_prefix
+            explainer = model.explain if explain else None
+            layout = results.Layout(
+                labels, limits["topn"], names, explainer, prefix, len(files) > 1
+            )
+            results.write(filter(None, found), layout, to)
+    to.say_saved(f"suggestions for {tally[True]:,} of {output.amount(tally.total(), 'document')}")
+
+
+def _check_usage(
+    output_format: str | None,
+    keep_columns: bool,
+    explain: bool,
+    names: bool,
+    scheduler: str | None,
+    options: dict[str, Any],
+) -> None:
     if (explain or names) and output_format == "fasttext":
         option = "--explain" if explain else "--names"
         raise click.UsageError(
@@ -97,89 +151,78 @@ def tag(
             "--explain needs the documents here, and with --scheduler only the workers read "
             "them; leave out one of the two"
         )
-    if precision is not None and threshold is not None:
+    if options["precision"] is not None and options["threshold"] is not None:
         raise click.UsageError("--precision chooses the threshold; leave --threshold out")
-    if topn is None and threshold is None and precision is None:
+    if keep_columns and output_format in ("table", "fasttext"):
+        raise click.UsageError("--keep-columns needs csv, tsv or jsonl as its --output-format")
+    if keep_columns and explain:
+        raise click.UsageError("--keep-columns has no column for --explain; leave one of them out")
+
+
+def _corpus(files: Iterable[str], reading: dict[str, Any]) -> Corpus:
+    return with_options(read_corpus(files, **given(reading)), for_tagging=True)
+
+
+def _loaded(path: str, workers: int | None, exact: bool) -> TaggingModel:
+    from wsabie_text.loading import load_trained
+
+    model = load_trained(path)
+    if workers is not None:
+        model.workers = workers
+    if exact and hasattr(model, "exact"):  # a neural model always is
+        model.exact = True
+    return model
+
+
+def _limits(
+    model: TaggingModel,
+    topn: int | None,
+    threshold: str | float | None,
+    precision: float | None,
+    only: tuple[str, ...],
+    exclude: tuple[str, ...],
+    most_specific: bool,
+) -> Limits:
+    from wsabie_text.base import trained_model
+    from wsabie_text.evaluation.thresholds import threshold_for
+
+    if precision is not None:
+        threshold, text = threshold_for(trained_model(model), precision)
+        if threshold is None:
+            raise ValueError(text)
+        click.echo(f"{text.capitalize()}.", err=True)
+    if topn is None and threshold is None:
         topn = DEFAULT_TOPN
-    limits: dict[str, Any] = {"topn": topn, "threshold": threshold}
-    limits |= {"only": only or None, "exclude": exclude or None, "most_specific": most_specific}
-    files = files or ("-",)
-    typed = files == ("-",) and sys.stdin.isatty() and scheduler is None
-    shown = sys.stdout.isatty()
+    chosen = {"only": only or None, "exclude": exclude or None, "most_specific": most_specific}
+    return {"topn": topn, "threshold": threshold, **chosen}
 
-    # A bar would be drawn across results or typing on the same terminal.
-    with reporting(bars=not (typed or shown)), connected(scheduler) as client:
-        model = load_trained(model_path)
-        if workers is not None:
-            model.workers = workers
-        if exact and hasattr(model, "exact"):  # a neural model always is
-            model.exact = True
-        trained = trained_model(model)
-        labels = trained.labels
-        if precision is not None:
-            limits["threshold"], text = threshold_for(trained, precision)
-            if limits["threshold"] is None:
-                raise ValueError(text)
-            click.echo(f"{text.capitalize()}.", err=True)
-        if names and not labels.vocabulary:
-            raise ValueError("the model has no names for its labels; train it with --labels")
-        documents: Iterable[Document]
-        if typed and reading["format"] in (None, "lines"):
-            # Not read_corpus: a terminal has its own encoding, and reports its end only once.
-            lines = enumerate(sys.stdin, 1)
-            documents = (Document(line.rstrip("\n"), [], n) for n, line in lines)
-        else:
-            documents = corpus = with_options(
-                read_corpus(files, **given(reading)), for_tagging=True
+
+def _destination(
+    out: str | None, kind: str | None, model_path: str, files: tuple[str, ...], tables: list[Kept]
+) -> Destination:
+    """Only a table that comes back whole may take the place of its file."""
+    if out is not None and out != "-" and any(same_file(file, out) for file in files):
+        to = Destination(out, kind or kind_of(out)) if len(tables) == 1 else None
+        if to is None or to.kind != tables[0].kind or to.kind == "json":
+            raise ValueError(
+                f"{source_name(out)} is a file of documents; give --output another path"
             )
-        tagged: Iterable[Tagged]
-        if typed:
-            click.echo("Type one document a line. Ctrl-D ends.", err=True)
-            tagged = _one_by_one(model, documents, limits)
-        elif client is not None:
-            from wsabie_text.distributed.tagging import tag_files
-
-            found = tag_files(client, trained, corpus, trained.pipeline().selection(**limits))
-            tagged = counted("tagging", ((id, None, tags) for id, tags in found))
-        else:
-            tagged = counted("tagging", _in_batches(model, corpus, limits))
-        explainer = model.explain if explain else None
-        namer = (lambda label: labels.concept(label).name) if names else None
-        match output_format or ("table" if shown else "jsonl"):
-            case "table":
-                results.write_table(tagged, labels.keys, partial(as_shown, labels), explainer)
-            case "jsonl":
-                results.write_jsonl(tagged, namer, explainer)
-            case "fasttext":
-                results.write_fasttext(tagged, reading["label_prefix"] or Options().label_prefix)
-            case name:
-                most = None if topn is None else min(topn, len(labels))
-                delimiter = "," if name == "csv" else "\t"
-                results.write_delimited(tagged, delimiter, most, namer, explainer)
+        return to
+    if not tables:
+        return destination(out, kind, "table" if sys.stdout.isatty() else "jsonl", model_path)
+    usual = {"xlsx": "csv", "parquet": "jsonl"}.get(tables[0].kind, tables[0].kind)
+    return destination(out, kind, usual, model_path)
 
 
-def _one_by_one(
-    model: TaggingModel, documents: Iterable[Document], limits: dict[str, Any]
-) -> Iterator[Tagged]:
-    for document in warn_of_vectors(documents, model.info()["input"]):
-        yield document.id, document.words, model.predict(document, **limits)
-        output.flush()
+def _typed(corpus: Corpus, reading: dict[str, Any]) -> Iterable[Document]:
+    click.echo("Type one document a line. Ctrl-D ends.", err=True)
+    if reading["format"] not in (None, "lines"):
+        return corpus
+    # Not the corpus: a terminal has its own encoding, and reports its end only once.
+    return (Document(line.rstrip("\n"), [], n) for n, line in enumerate(sys.stdin, 1))
 
 
-def _in_batches(model: TaggingModel, corpus: Corpus, limits: dict[str, Any]) -> Iterator[Tagged]:
-    from wsabie_text.features import inputs
-
-    waiting: deque[tuple[tuple[int, Any], Any]] = deque()
-
-    def remembered() -> Iterator[inputs.Batch]:
-        for number, batch in enumerate(inputs.plain_batches(corpus)):
-            if number == 0:
-                warn_if_vector(batch.items[0], model.info()["input"])
-            waiting.extend(zip(batch.places, batch.items, strict=True))
-            yield batch
-            output.flush()  # the results so far, before a wait for more input
-
-    documents = inputs.Batched(remembered(), inputs.is_worth_reading_ahead(corpus))
-    for tags in model.predict_many(documents, **limits):
-        (_, name), words = waiting.popleft()
-        yield name, words, tags
+def _tallied(found: Iterable[Tagged | None], tally: Counter[bool]) -> Iterator[Tagged | None]:
+    for result in found:
+        tally[bool(result and result.tags)] += 1
+        yield result

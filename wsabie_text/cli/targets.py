@@ -6,8 +6,10 @@ from contextlib import suppress
 from itertools import islice
 
 from wsabie_text._runtime.streams import check_writable, local_path, source_name
+from wsabie_text.formats.corpus import read_corpus, with_options
 from wsabie_text.formats.detection import open_parser
 from wsabie_text.formats.document import SAMPLE_ROWS, FileError, Options, RowError
+from wsabie_text.formats.keeping import kept_table
 
 _DATA_NAME = re.compile(r"\.(txt|[ct]sv|jsonl?|ndjson|xlsx)(\.\w+)?$", re.IGNORECASE)
 
@@ -37,6 +39,22 @@ def check_target(target: str, option: str, *, for_model: bool) -> None:
         raise ValueError(
             f"{source_name(target)} holds {held}; give {option} another path, or delete it first"
         )
+
+
+def check_result(target: str) -> None:
+    """`check_target` for a table, which may replace an earlier one although that has tags."""
+    path = local_path(target)
+    if path is not None and os.path.isfile(path) and _is_result(path):
+        check_writable(target)
+    else:
+        check_target(target, "--output", for_model=False)
+
+
+def _is_result(path: str) -> bool:
+    with suppress(OSError, ValueError):
+        columns = kept_table(with_options(read_corpus(path), for_tagging=True)).columns
+        return "suggested_scores" in columns or columns[:3] == ["id", "tag_1", "score_1"]
+    return False
 
 
 def _has_tags(path: str) -> bool:

@@ -13,6 +13,7 @@ from wsabie_text._runtime.streams import check_writable, local_path, source_name
 from wsabie_text.cli.checks import read_labelled
 from wsabie_text.cli.cluster import connected, scheduler_option
 from wsabie_text.cli.options import READING_NAMES, given, reading_options
+from wsabie_text.cli.output import amount
 from wsabie_text.cli.progress import reporting, say_validation
 from wsabie_text.cli.targets import check_target, same_file
 from wsabie_text.formats import report
@@ -107,7 +108,8 @@ def train(
 ) -> None:
     """Train a model on tagged documents.
 
-    Each FILE is a path, a URL, or - for standard input, and may be compressed.
+    Each FILE is a path, a URL, or - for standard input, and may be compressed. It is a table or
+    another corpus file, a Markdown, HTML, PDF or Word file, or a folder of documents.
     If a long run is killed, the same command resumes it.
     """
     from wsabie_text import Wsabie
@@ -207,7 +209,8 @@ def train_and_save(
     with reporting():
         model.save(output)
     if not quiet:
-        sizes = "{documents:,} documents, {labels:,} labels, {features:,} features"
-        click.echo(f"Saved {printable(target)}: {sizes.format_map(model.info())}.", err=True)
+        info = model.info()
+        sizes = [amount(info[f"{noun}s"], noun) for noun in ("document", "label", "feature")]
+        click.echo(f"Saved {printable(target)}: {', '.join(sizes)}.", err=True)
         say_validation(model)
     return model

@@ -92,6 +92,13 @@ def tag_files(
     client: Client, model: Trained, documents: Any, wanted: Selection
 ) -> Iterator[tuple[Any, list[tuple[Label, float]]]]:
     """Each document's id and tags, in the order of the files."""
+    return ((name, tags) for _, name, tags in tag_by_file(client, model, documents, wanted))
+
+
+def tag_by_file(
+    client: Client, model: Trained, documents: Any, wanted: Selection
+) -> Iterator[tuple[int, Any, list[tuple[Label, float]]]]:
+    """`tag_files`, with the position of its file before each document."""
     if not isinstance(model, Model):
         raise ValueError("a model with a neural encoder cannot tag on a cluster; tag it here")
     files, dumped = checked_files(documents), dump_model(model)
@@ -111,10 +118,10 @@ def tag_files(
                     break
                 yield file, start, stop
 
-    def results() -> Iterator[tuple[Any, list[tuple[Label, float]]]]:
+    def results() -> Iterator[tuple[int, Any, list[tuple[Label, float]]]]:
         with team.calling() as call:
 
-            def tag(task: tuple[int, int, int]) -> _Tagged:
+            def tag(task: tuple[int, int, int]) -> tuple[int, _Tagged]:
                 member = idle.get()
                 try:
                     tagged = call(member, "tag", *task)
@@ -122,9 +129,10 @@ def tag_files(
                     idle.put(member)
                 if not tagged.names:
                     ended.add(task[0])
-                return tagged
+                return task[0], tagged
 
-            for tagged in in_order(tag, tasks(), len(team), join=False):
-                yield from tagged.documents(model.labels.keys)
+            for file, tagged in in_order(tag, tasks(), len(team), join=False):
+                for name, tags in tagged.documents(model.labels.keys):
+                    yield file, name, tags
 
     return results()

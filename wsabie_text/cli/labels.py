@@ -1,0 +1,44 @@
+"""`wsabie labels`."""
+
+import click
+
+from wsabie_text.cli import output
+from wsabie_text.cli.destination import destination
+from wsabie_text.cli.progress import reporting
+from wsabie_text.formats.writing import Table
+
+_COLUMNS = ["label", "name", "documents"]
+
+
+@click.command()
+@click.argument("model_path", metavar="MODEL")
+@click.option("-o", "--output", "out", metavar="OUT", help="Write a file, by its extension.")
+@click.option(
+    "--output-format",
+    type=click.Choice(["table", "csv", "tsv", "jsonl"]),
+    help="Default: a table, or with -o as its extension says.",
+)
+def labels(model_path: str, out: str | None, output_format: str | None) -> None:
+    """List a model's labels, with their names and numbers of training documents.
+
+    The commonest come first. OUT may end in .csv, .tsv, .xlsx, .jsonl, .json or .parquet.
+    """
+    from wsabie_text.base import trained_model
+    from wsabie_text.loading import load_trained
+
+    to = destination(out, output_format, "table", model_path)
+    with reporting():
+        trained = trained_model(load_trained(model_path))
+    known, counts = trained.labels, trained.label_counts.tolist()
+    counts += [0] * (len(known) - len(counts))  # of labels that have only names
+    rows = [
+        (label, known.concept(label).name or None, int(count))
+        for label, count in zip(known.keys, counts, strict=True)
+        if label in known
+    ]
+    rows.sort(key=lambda row: (-row[2], str(row[0])))
+    if to.kind == "table":
+        to.write_lines(output.table_lines([_COLUMNS, *rows]))
+    else:
+        to.write_table(Table(_COLUMNS, rows))
+    to.say_saved(output.amount(len(rows), "label"))

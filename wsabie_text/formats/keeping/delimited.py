@@ -1,0 +1,72 @@
+"""CSV and TSV, cell for cell."""
+
+import csv
+import io
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import chain, islice, pairwise
+
+from wsabie_text.formats.cells import split_rows
+from wsabie_text.formats.delimited import find_layout
+from wsabie_text.formats.document import RowError
+from wsabie_text.formats.header import Evidence
+from wsabie_text.formats.keeping.kept import Added, Filled, KeptSheet, Opener, names_and_first
+from wsabie_text.formats.writing.table import Table, Verbatim
+
+
+class KeptDelimited(KeptSheet):
+    def __init__(self, opened: Opener) -> None:
+        super().__init__(opened)
+        with opened() as parser:
+            layout = find_layout(parser.source.sample(), parser.options)
+            names, first = names_and_first(parser)
+        self._width = len(layout.header.names)
+        # As for the reader, what looks like a delimiter in a lone column is text.
+        alone = self._width == 1 and layout.header.evidence == Evidence.ONE_COLUMN
+        self._delimiter = "\x1f" if alone else layout.delimiter
+        self.kind = "tsv" if self._delimiter == "\t" else "csv"
+        self.find_header(names, first)
+        if self.header and len(self.columns) < len(names):  # R gives its row numbers no name
+            self.columns.insert(0, "")
+            self.top[-1].insert(0, "")
+
+    def rows(self) -> Iterator[tuple[int, list[str]]]:
+        with self.opened() as parser, self.opened() as twin:
+            rows = split_rows(parser.source.lines(any_end=True), self._delimiter, self._width)
+            lines = _with_ends(twin.source.chunks())
+            for (number, cells), (following, _) in pairwise(chain(rows, [(0, [])])):
+                own = list(islice(lines, following - number if following else None))
+                yield number, list(map(Verbatim, self._exact(own, cells)))
+
+    def _exact(self, lines: list[str], cells: list[str] | RowError) -> list[str]:
+        """The reader's cells, with the spaces at their starts and the line ends in them."""
+        if isinstance(cells, RowError):
+            return "".join(lines).rstrip("\r\n").split(self._delimiter)
+        if len(lines) > 1 or (lines and '"' in lines[0]):
+            with suppress(csv.Error):
+                exact = next(csv.reader(lines, delimiter=self._delimiter, strict=True))
+                if list(map(_bare, exact)) == list(map(_bare, cells)):
+                    return exact
+        return cells
+
+    def table(self, added: Added, filled: Filled) -> Table:
+        table = super().table(added, filled)
+        if self._delimiter in ";|":
+            table.delimiter = self._delimiter
+        with self.opened() as parser:
+            if next(_with_ends(parser.source.chunks()), "").endswith("\r\n"):
+                table.line_end = "\r\n"
+        return table
+
+
+def _bare(cell: str) -> str:
+    return cell.lstrip(" ").replace("\r", "").replace("\n", "")
+
+
+def _with_ends(chunks: Iterable[str]) -> Iterator[str]:
+    """The lines, each with its own LF, CRLF or CR."""
+    rest = ""
+    for chunk in chunks:
+        *lines, rest = io.StringIO(rest + chunk, newline="").readlines() or [""]
+        yield from (line.lstrip("\ufeff") for line in lines)
+    yield rest.lstrip("\ufeff")

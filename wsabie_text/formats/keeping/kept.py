@@ -1,0 +1,114 @@
+"""What all kept tables share."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from typing import IO, Any
+
+from wsabie_text.formats.columns import folded
+from wsabie_text.formats.document import Format
+from wsabie_text.formats.writing.table import Row, Table, as_text
+
+Opener = Callable[[], AbstractContextManager[Format]]
+Added = dict[str, Any]  # the new columns, each with an example of its values
+Filled = Iterable[tuple[int, Sequence[Any]]]  # rows' numbers, rising, and their new cells
+
+
+class Kept:
+    """A table, which is read anew for each use."""
+
+    kind: str  # as `writing.kind_of` names it
+    columns: list[str]
+
+    def __init__(self, opened: Opener) -> None:
+        self.opened, self.columns = opened, []
+
+    def rows(self) -> Iterator[tuple[int, Any]]:
+        """Every row, numbered as the corpus reader numbers it."""
+        raise NotImplementedError
+
+    def rewrite(self, stream: IO[bytes], added: Added, filled: Filled) -> None:
+        """Copy an xlsx or Parquet file, which holds more than a `Table`, with the new columns."""
+        raise NotImplementedError
+
+    def table(self, added: Added, filled: Filled) -> Table:
+        """With the new columns, which take the place of old ones of the same names."""
+
+        def rows() -> Iterator[Row]:
+            for _, row, cells in beside(self.rows(), filled):
+                is_filled = cells is not None and isinstance(row, dict)
+                yield row | dict(zip(added, cells, strict=True)) if is_filled else row
+
+        return Table(list(dict.fromkeys([*self.columns, *added])), rows())
+
+
+class KeptSheet(Kept):
+    """Rows of cells, with perhaps titles above a header."""
+
+    header = 0  # its row's number, or 0 if there is none
+    top: list[list[Any]]  # the rows down to the header
+
+    def find_header(self, names: Sequence[str], first: int | None) -> None:
+        """The header is the row above the `first` document that has the reader's `names`."""
+        self.top, self.columns = [], [""] * len(names)
+        rows, wanted = [], [name for name in map(str.strip, names) if name]
+        for number, cells in self.rows():
+            if number == first or not wanted:
+                break
+            rows.append(cells)
+            texts = [as_text(cell).strip().lower() for cell in cells]
+            if list(filter(None, texts)) == [name.lower() for name in wanted]:
+                self.header, self.top = number, rows
+                self.columns = list(map(as_text, cells))
+                break
+
+    def places(self, added: Added) -> list[int]:
+        """Where each new column goes, counted from 0."""
+        names = list(map(folded, self.columns))
+        names += [name for name in added if name not in names]
+        return list(map(names.index, added))
+
+    def table(self, added: Added, filled: Filled) -> Table:
+        places, width = self.places(added), len(self.columns)
+        more = [name for name, place in zip(added, places, strict=True) if place >= width]
+
+        def rows() -> Iterator[Row]:
+            for number, row, cells in beside(self.rows(), filled):
+                if number <= self.header:
+                    continue
+                if len(row) >= width or any(cells or ()):  # a short bad row stays short
+                    # A row that is too long keeps its last cells beyond the new columns.
+                    gap = [None] * (max(width - len(row), 0) + len(more))
+                    row = [*row[:width], *gap, *row[width:]]
+                    for place, cell in zip(places, cells or (), strict=False):
+                        row[place] = cell
+                yield row
+
+        top: list[Sequence[Any]] = list(self.top)
+        if top:
+            top[-1] = [*top[-1], *[None] * (width - len(top[-1])), *more]
+        return Table([*self.columns, *more], rows(), top)
+
+
+def beside(rows: Iterable[tuple[int, Any]], filled: Filled) -> Iterator[tuple[int, Any, Any]]:
+    """Each row with its number and its new cells, which are None if it has none."""
+    filled = iter(filled)
+    waiting = next(filled, None)
+    for number, row in rows:
+        if waiting is not None and waiting[0] == number:
+            yield number, row, waiting[1]
+            waiting = next(filled, None)
+        else:
+            yield number, row, None
+    if waiting is not None:
+        raise changed()
+
+
+def changed() -> ValueError:
+    return ValueError("the rows do not match the documents; if the file has changed, try again")
+
+
+def names_and_first(parser: Any) -> tuple[Sequence[str], int | None]:
+    """The columns that the reader of a sheet has found, and the number of its first document."""
+    rows = parser.rows()
+    first = next((number for number, _ in rows), None)
+    return parser._names.names, first

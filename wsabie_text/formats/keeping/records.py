@@ -1,0 +1,38 @@
+"""JSON Lines and JSON, field for field."""
+
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from decimal import Decimal
+from typing import Any
+
+from wsabie_text.formats.keeping.kept import Kept, Opener
+from wsabie_text.formats.writing.table import as_json
+
+_decode = json.JSONDecoder(strict=False, parse_float=Decimal).decode
+
+
+class KeptJson(Kept):
+    kind = "json"
+
+    def __init__(self, opened: Opener) -> None:
+        super().__init__(opened)
+        records = (row for _, row in self.rows() if isinstance(row, dict))
+        self.columns = list({name: None for record in records for name in record})
+
+    def rows(self) -> Iterator[tuple[int, Any]]:
+        with self.opened() as parser:
+            for number, row in parser.rows():
+                yield number, row if isinstance(row, dict) else as_json(row)
+
+
+class KeptJsonLines(KeptJson):
+    kind = "jsonl"
+
+    def rows(self) -> Iterator[tuple[int, Any]]:
+        with self.opened() as parser:
+            for number, line in enumerate(parser.source.lines(), 1):
+                record = None
+                with suppress(ValueError, ArithmeticError, RecursionError):
+                    record = _decode(line.strip().removesuffix(","))
+                yield number, record if isinstance(record, dict) else line
