@@ -122,6 +122,7 @@ def test_a_failure_or_an_interrupt_leaves_the_old_file(model, wsabie, monkeypatc
     assert (text(out), sorted(os.listdir())) == ("old", [source, out])
 
 
+@pytest.mark.slow
 def test_a_failed_export_leaves_the_old_file(model, succeed, fail, monkeypatch):
     from gensim.models import KeyedVectors
 
@@ -222,10 +223,16 @@ def test_lone_columns_headerless_tables_and_pipes(model, succeed):
         ["7", "tea", "thé"],
         ["8", "oil", "olive oil"],
     ]
-    assert kept('"text","n"\n"1","tea",5\n"2","oil",6\n')[:2] == [
+    assert kept('"text","n"\n"1","tea",5\n"2","oil",6\n', "--format", "csv")[:2] == [
         ["", "text", "n", NEW[0]],
         ["1", "tea", "5", "thé"],
     ]
+
+
+def test_a_badly_quoted_row_becomes_no_formula(model, succeed):
+    source = save("in.csv", 'id,text\n1,tea\n2,oil\n"3,=A1\n')
+
+    assert succeed("tag", model, source, *KEEP).splitlines()[3] == '"""3",\'=A1,,'
 
 
 def test_only_tables_have_columns_to_keep(model, fail):
@@ -435,6 +442,7 @@ def test_a_cluster_gives_the_same_table(model, succeed):
         os.path.abspath(save(f"{w}.csv", f"text,tags\n{w},\n,\nrye,x\n")) for w in ("tea", "oil")
     ]
     options = {"n_workers": 2, "processes": False, "dashboard_address": None}
+    options |= {"protocol": "tcp://", "host": "127.0.0.1"}
 
     with distributed.LocalCluster(**options) as cluster:
         for flags in ([], [*KEEP, "--only-untagged"]):

@@ -36,12 +36,13 @@ class KeptDelimited(KeptSheet):
             lines = _with_ends(twin.source.chunks())
             for (number, cells), (following, _) in pairwise(chain(rows, [(0, [])])):
                 own = list(islice(lines, following - number if following else None))
-                yield number, list(map(Verbatim, self._exact(own, cells)))
+                if isinstance(cells, RowError):  # where its cells start is only our guess
+                    yield number, "".join(own).rstrip("\r\n").split(self._delimiter)
+                else:
+                    yield number, list(map(Verbatim, self._exact(own, cells)))
 
-    def _exact(self, lines: list[str], cells: list[str] | RowError) -> list[str]:
+    def _exact(self, lines: list[str], cells: list[str]) -> list[str]:
         """The reader's cells, with the spaces at their starts and the line ends in them."""
-        if isinstance(cells, RowError):
-            return "".join(lines).rstrip("\r\n").split(self._delimiter)
         if len(lines) > 1 or (lines and '"' in lines[0]):
             with suppress(csv.Error):
                 exact = next(csv.reader(lines, delimiter=self._delimiter, strict=True))

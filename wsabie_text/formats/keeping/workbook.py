@@ -2,15 +2,15 @@
 
 import re
 import shutil
-import warnings
 import zipfile
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from itertools import chain
+from contextlib import closing
+from itertools import chain, islice
 from typing import IO, Any
 
 from wsabie_text.formats.keeping.kept import Added, Filled, KeptSheet, Opener, names_and_first
 from wsabie_text.formats.keeping.sheet_xml import SheetEditor
+from wsabie_text.formats.workbook import _explained
 from wsabie_text.formats.writing.workbook import check_size
 
 _ESCAPE = re.compile(r"_x(00[01][\dA-F])_")  # Excel's, of a control character
@@ -26,35 +26,39 @@ class KeptWorkbook(KeptSheet):
             self._title = parser.title  # which ends with the name of the sheet that it chose
         self.find_header(names, first)
         # New cells go to the right of all others, even of formulas that have no value yet.
-        with self._sheet(data_only=False) as sheet:
-            rows = sheet.iter_rows(values_only=True)
-            width = max(
-                (n for row in rows for n, v in enumerate(row, 1) if v is not None), default=0
-            )
-            self._part = sheet._worksheet_path
+        rows = self._cells(data_only=False)
+        width = max(
+            (n for row in rows for n, cell in enumerate(row, 1) if cell.value is not None),
+            default=0,
+        )
         self.columns = (self.columns + [""] * width)[:width]
         self.top = [row[:width] for row in self.top]
 
-    @contextmanager
-    def _sheet(self, *, data_only: bool) -> Iterator[Any]:
+    def _cells(self, *, data_only: bool) -> Iterator[Any]:
         from openpyxl import load_workbook
 
-        warnings.filterwarnings("ignore", module="openpyxl")  # of styles and extensions
-        with (
-            self.opened() as parser,
-            closing(load_workbook(parser.source, read_only=True, data_only=data_only)) as book,
-        ):
-            sheet = next(s for s in book.worksheets if self._title.endswith(f"sheet {s.title!r}"))
-            sheet.reset_dimensions()
-            yield sheet
+        with self.opened() as parser:
+            with _explained():
+                book = load_workbook(parser.source, read_only=True, data_only=data_only)
+            with closing(book):
+                sheet = next(
+                    s for s in book.worksheets if self._title.endswith(f"sheet {s.title!r}")
+                )
+                sheet.reset_dimensions()
+                self._part, rows = sheet._worksheet_path, sheet.iter_rows()
+                while True:
+                    with _explained():
+                        block = list(islice(rows, 64))
+                    if not block:
+                        return
+                    yield from block
 
     def rows(self) -> Iterator[tuple[int, list[Any]]]:
-        with self._sheet(data_only=True) as sheet:
-            for number, cells in enumerate(sheet.iter_rows(), 1):
-                values = list(map(_value, cells))
-                while values and values[-1] is None:
-                    values.pop()
-                yield number, values + [None] * (len(self.columns) - len(values))
+        for number, cells in enumerate(self._cells(data_only=True), 1):
+            values = list(map(_value, cells))
+            while values and values[-1] is None:
+                values.pop()
+            yield number, values + [None] * (len(self.columns) - len(values))
 
     def rewrite(self, stream: IO[bytes], added: Added, filled: Filled) -> None:
         """Saving through openpyxl would lose charts, and the values of all formulas."""
