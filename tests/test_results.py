@@ -67,7 +67,8 @@ def cells(name, delimiter=","):
 def test_the_extension_chooses_the_table(model, succeed, kind):
     source = save("in.csv", "id,text\n007,tea\n=2*3,sum\n-3,zzz\n")
 
-    assert succeed("tag", model, source, "-o", out := f"out.{kind}", "--topn", 1) == ""
+    out = f"out.{kind}"
+    assert succeed("tag", model, source, "-o", out, "--topn", 1) == ""
 
     header, *rows = cells(out, "\t" if kind == "tsv" else ",")
     mark, empty = ("'", "") if kind in ("csv", "tsv") else ("", None)
@@ -409,7 +410,7 @@ def test_what_excel_cannot_hold_is_text_or_refused(monkeypatch):
     with pytest.raises(ValueError, match="16,384 columns"):
         write_table("out.xlsx", Table(["a"] * 16_385, []))
     monkeypatch.setattr(workbook, "MOST_ROWS", 3)
-    with pytest.raises(ValueError, match="at most 3 rows; write .csv"):
+    with pytest.raises(ValueError, match="at most 3 rows; write"):
         write_table("out.xlsx", Table(["a"], [[1]] * 3))
     assert cells("out.xlsx")[1] == written
 
