@@ -1,4 +1,4 @@
-"""Libraries that only an extra installs."""
+"""Libraries that may be missing: those of the extras, and Gensim."""
 
 import importlib
 from typing import Any
@@ -12,4 +12,17 @@ def needed(module: str, extra: str, purpose: str) -> Any:
         raise ImportError(
             f'{purpose} needs {module.partition(".")[0]}, which the extra "{extra}" installs; '
             f'run pip install "wsabie_text[{extra}]"'
+        ) from error
+
+
+def from_gensim(module: str, purpose: str) -> Any:
+    """Import a module of Gensim, which is a dependency only where it has a wheel."""
+    try:
+        return importlib.import_module(f"gensim.{module}")
+    except ModuleNotFoundError as error:
+        if (error.name or "").partition(".")[0] != "gensim":
+            raise
+        raise ImportError(
+            f"{purpose} needs Gensim, which is not installed; run pip install gensim, or use "
+            "Python 3.13 if Gensim has no release for this Python (a saved model opens in both)"
         ) from error

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from wsabie_text._runtime.extras import from_gensim
 from wsabie_text._runtime.forking import without_fork
 from wsabie_text.labels.index import Labels
 from wsabie_text.labels.keys import Label
@@ -71,8 +72,6 @@ def most_similar(
 
 
 def dictionary(id2word: Mapping[int, str]) -> "Dictionary":
-    from gensim.corpora import Dictionary
-
-    result = Dictionary()
+    result = from_gensim("corpora", "id2word").Dictionary()
     result.token2id = {word: i for i, word in id2word.items()}
     return result
