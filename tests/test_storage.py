@@ -11,7 +11,9 @@ import zlib
 
 import numpy as np
 import pytest
+import smart_open
 
+from wsabie_text import read_corpus
 from wsabie_text._runtime.streams import check_writable, open_target
 from wsabie_text.persistence import container
 from wsabie_text.persistence.container import ModelFileError, read_model, source_name, write_model
@@ -88,6 +90,18 @@ def test_compression_is_written_by_extension_and_read_by_content(tmp_path, suffi
     first.write_bytes(first.read_bytes()[:-3])
     with pytest.raises(ModelFileError, match="truncated"):
         read_model(first)
+
+
+@pytest.mark.parametrize("suffix", [".gz", ".bz2", ".xz", ".zst", ".lz4"])
+@pytest.mark.parametrize("end", [12, 2000, -1])
+def test_a_truncated_compressed_corpus_is_refused(tmp_path, suffix, end):
+    with smart_open.open(path := tmp_path / f"corpus.txt{suffix}", "w") as file:
+        file.writelines(f"__label__{i % 3} word {i**3}\n" for i in range(3000))
+    assert len(list(read_corpus(path))) == 3000
+    path.write_bytes(path.read_bytes()[:end])
+
+    with pytest.raises(ValueError, match=rf"corpus\.txt\{suffix}.*truncated"):
+        list(read_corpus(path))
 
 
 def test_a_handle_need_not_seek_and_is_left_after_the_model(path):
