@@ -398,6 +398,90 @@ def test_the_pooling_and_length_of_a_configuration_are_honoured(tmp_path, poolin
         assert torch.allclose(vector, expected / expected.norm(), atol=1e-5)
 
 
+def write_prompts(folder, default):
+    config = {"prompts": {"topic": "one two ", "other": "six "}, "default_prompt_name": default}
+    (folder / "config_sentence_transformers.json").write_text(json.dumps(config))
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("default", "included", "prompt", "first"),
+    [("topic", True, "one two ", 0), ("topic", False, "one two ", 3), (None, False, "", 0)],
+)
+def test_the_default_prompt_is_put_before_each_text(tmp_path, default, included, prompt, first):
+    sentences = ["three four five one two six", "four"]
+    modes = ["mean", "weightedmean", "max", "cls", "lasttoken"]
+    pooling = {"pooling_mode": modes, "include_prompt": included}
+    folder = write_prompts(write_transformer(tmp_path, sentences, pooling, length=8), default)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+    bert = transformers.AutoModel.from_pretrained(folder)
+
+    for text, vector in zip(sentences, SentenceEncoder(folder)(sentences), strict=True):
+        tokens = tokenizer(prompt + text, truncation=True, max_length=8, return_tensors="pt")
+        s = bert(**tokens)[0][0, first:]
+        weights = torch.arange(len(s)) + first + 1.0
+        expected = torch.cat([s.mean(0), weights @ s / weights.sum(), s.amax(0), s[0], s[-1]])
+        assert torch.allclose(vector, expected / expected.norm(), atol=1e-5)
+
+
+def test_a_prompt_is_saved_and_a_file_without_one_has_none(tmp_path, recipes):
+    pooling = {"pooling_mode": "mean", "include_prompt": False}
+    folder = write_transformer(tmp_path, [TEXT, "one two"], pooling)
+    without = SentenceEncoder(folder)([TEXT])
+    encoder = SentenceEncoder(write_prompts(folder, "topic"), frozen=True)
+    model = NeuralTagger(encoder, recipes[:20], words=False, epochs=1)
+    meta, arrays = container.read_model(saved(model))
+    del meta["neural"]["sentences"]["prompt"], meta["neural"]["sentences"]["unpooled"]
+    container.write_model(older := io.BytesIO(), meta, arrays)
+
+    assert NeuralTagger.load(saved(model)).predict(TEXT) == model.predict(TEXT)
+    assert not torch.allclose(encoder([TEXT]), without, atol=1e-3)
+    loaded = NeuralTagger.load(io.BytesIO(older.getvalue()))
+    assert torch.allclose(loaded._trained.network.module([TEXT]), without)
+
+
+def test_a_prompt_that_is_missing_or_leaves_no_room_is_refused(tmp_path):
+    folder = write_transformer(tmp_path, [TEXT])
+
+    with pytest.raises(ValueError, match="max_length must be over 4"):
+        SentenceEncoder(write_prompts(folder, "topic"), max_length=4)
+    with pytest.raises(ValueError, match="default prompt 'absent'"):
+        SentenceEncoder(write_prompts(folder, "absent"))
+
+
+@pytest.mark.parametrize(
+    ("file", "named", "refused"),
+    [
+        ("pytorch_model.bin", False, True),
+        ("adapter_model.bin", True, True),
+        ("model.safetensors", False, False),
+        ("model.safetensors.index.json", False, False),
+        ("own.safetensors", True, False),
+    ],
+)
+def test_a_hub_model_without_safetensors_is_refused_before_a_conversion_is_requested(
+    tmp_path, monkeypatch, file, named, refused
+):
+    import huggingface_hub
+
+    def download(name, wanted):
+        if wanted != file:
+            raise huggingface_hub.errors.EntryNotFoundError(wanted)
+        (tmp_path / file).touch()
+        return tmp_path / file
+
+    def load(*arguments, **options):
+        raise OSError("transformers was asked for the weights")
+
+    config = transformers.BertConfig(**({"transformers_weights": file} if named else {}))
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
+    monkeypatch.setattr(transformers.AutoConfig, "from_pretrained", lambda *a, **k: config)
+    monkeypatch.setattr(transformers.AutoModelForTextEncoding, "from_pretrained", load)
+
+    with pytest.raises(ValueError, match="no safetensors weights" if refused else "was asked"):
+        SentenceEncoder("owner/model")
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", ["roberta", "mpnet", "distilbert", "t5", "gpt2"])
 def test_other_architectures_train_and_load(tmp_path, recipes, kind):
@@ -458,13 +542,14 @@ def refusal(meta, arrays):
 def test_every_field_is_checked(text_file):
     meta, arrays = container.read_model(text_file)
     neural = meta["neural"]
+    newer = "takes_odds", "untagged", "validation", "adjustment", "prompt", "unpooled"
 
     for part in (neural, neural["sentences"], neural["calibration"]):
         for name, value in list(part.items()):
             part[name] = [[-1]]
             assert name in refusal(meta, arrays)
             del part[name]
-            if name not in ("takes_odds", "untagged", "validation", "adjustment"):  # newer ones
+            if name not in newer:
                 assert f"{name} is missing" in refusal(meta, arrays)
             part[name] = value
 
@@ -615,7 +700,7 @@ def test_without_the_extra_only_neural_models_fail_and_say_what_to_install(root,
         run("train", corpus, "-o", tmp_path / "m", "--encoder", MINILM),
     ):
         assert done.returncode == 1 and done.stderr.count("\n") == 1
-        assert 'pip install ".[neural]"' in done.stderr
+        assert 'pip install "wsabie_text[neural]"' in done.stderr
 
 
 @pytest.mark.slow

@@ -4,13 +4,10 @@
 gives a `model`, whose file `saving` writes and checks. `sentences` is a ready network for text.
 """
 
-from importlib.util import find_spec
+# ruff: noqa: E402
+from wsabie_text._runtime.extras import needed
 
-if not find_spec("torch"):
-    raise ImportError(
-        'a neural encoder needs PyTorch, which the extra "neural" installs; '
-        'run pip install ".[neural]" in the checkout'
-    )
+needed("torch", "neural", "a neural encoder")
 
 from wsabie_text.neural.loss import WarpLoss
 from wsabie_text.neural.sentences import SentenceEncoder

@@ -5,11 +5,12 @@ import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import torch
+
+from wsabie_text._runtime.extras import needed
 
 if TYPE_CHECKING:
     from tokenizers import Tokenizer
@@ -35,17 +36,12 @@ class Parts(NamedTuple):
     pooling: list[str]
     max_length: int
     lower_case: bool
+    prompt: str  # put before every text
+    unpooled: int  # tokens at the start, of the prompt, that the pooling leaves out
 
 
 def _transformers() -> Any:
-    if not find_spec("transformers"):
-        raise ImportError(
-            'a sentence encoder needs transformers, which the extra "neural" installs; '
-            'run pip install ".[neural]" in the checkout'
-        )
-    import transformers
-
-    return transformers
+    return needed("transformers", "neural", "a sentence encoder")
 
 
 @contextmanager
@@ -76,12 +72,14 @@ def fetch(name: str, max_length: int | None) -> Parts:
         with _without_bars(), torch.random.fork_rng([]):
             torch.default_generator.manual_seed(0)  # for layers that the checkpoint leaves out
             config = library.AutoConfig.from_pretrained(name, trust_remote_code=False)
+            _require_safetensors(name, config)
             safely = {"trust_remote_code": False, "use_safetensors": True, "dtype": torch.float32}
             transformer, report = _builder(config).from_pretrained(
                 name, output_loading_info=True, **safely
             )
             tokenizer = library.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
-            pooling, options = _pooling(name), _json(name, "sentence_bert_config.json") or {}
+            (pooling, pools_prompt), prompt = _pooling(name), _prompt(name)
+            options = _json(name, "sentence_bert_config.json") or {}
     except (ImportError, MemoryError):
         raise
     except Exception as error:  # the libraries behind transformers have error classes of their own
@@ -100,14 +98,29 @@ def fetch(name: str, max_length: int | None) -> Parts:
     if max_length is not None and max_length > most:
         raise ValueError(f"max_length must be at most {most} for {name}, not {max_length}")
     length = max_length or min(options.get("max_seq_length") or _USUAL_LENGTH, most)
-    return Parts(transformer, backend, pooling, length, bool(options.get("do_lower_case")))
+    lower_case, taken = bool(options.get("do_lower_case")), 0
+    if prompt:
+        ids = tokenizer(prompt.lower() if lower_case else prompt)["input_ids"]
+        if len(ids) >= length:
+            raise ValueError(f"max_length must be over {len(ids)} for {name}, to hold its prompt")
+        if ids and not pools_prompt:
+            taken = len(ids) - (ids[-1] in tokenizer.all_special_ids)
+    return Parts(transformer, backend, pooling, length, lower_case, prompt, taken)
+
+
+def _require_safetensors(name: str, config: Any) -> None:
+    """Otherwise transformers would ask an outside service to convert a Hub model's weights."""
+    own = getattr(config, "transformers_weights", None)
+    files = [own] if own else ["model.safetensors", "model.safetensors.index.json"]
+    if not any(f.endswith((".safetensors", ".index.json")) and _path(name, f) for f in files):
+        raise ValueError("found no safetensors weights")
 
 
 def _first_line(error: Exception) -> str:
     return str(error).strip().partition("\n")[0] or type(error).__name__
 
 
-def _json(name: str, file: str) -> Any:
+def _path(name: str, file: str) -> Path | None:
     """One of the model's files, or None if it has no such file."""
     from huggingface_hub import errors, hf_hub_download
 
@@ -118,11 +131,27 @@ def _json(name: str, file: str) -> Any:
         return None
     except errors.EntryNotFoundError:
         return None
-    return json.loads(path.read_text("utf-8")) if path.is_file() else None
+    return path if path.is_file() else None
 
 
-def _pooling(name: str) -> list[str]:
-    modes = ["mean"]
+def _json(name: str, file: str) -> Any:
+    return json.loads(path.read_text("utf-8")) if (path := _path(name, file)) else None
+
+
+def _prompt(name: str) -> str:
+    config = _json(name, "config_sentence_transformers.json") or {}
+    if (chosen := config.get("default_prompt_name")) is None:
+        return ""
+    # sentence-transformers always has these two, empty unless the model sets them.
+    prompts = {"query": "", "document": ""} | (config.get("prompts") or {})
+    if chosen not in prompts or not isinstance(prompts[chosen], str | None):
+        raise ValueError(f"its default prompt {chosen!r:.60} is not a text among its prompts")
+    return prompts[chosen] or ""
+
+
+def _pooling(name: str) -> tuple[list[str], bool]:
+    """The modes, and whether they take in the tokens of a prompt."""
+    modes, pools_prompt = ["mean"], True
     for module in _json(name, "modules.json") or ():
         kind = module["type"].rpartition(".")[2]
         if kind == "Pooling":
@@ -130,11 +159,12 @@ def _pooling(name: str) -> list[str]:
                 raise ValueError(f"{module['path']}/config.json is missing")
             found = config.get("pooling_mode") or [m for m, k in POOLINGS.items() if config.get(k)]
             modes = [found] if isinstance(found, str) else found
+            pools_prompt = bool(config.get("include_prompt", True))
         elif kind not in ("Transformer", "Normalize"):
             logger.warning("%s: left out its %s layer, and used the pooled vectors", name, kind)
     if not modes or not set(modes) <= POOLINGS.keys():
         raise ValueError(f"its pooling is {modes}, not among {', '.join(POOLINGS)}")
-    return modes
+    return modes, pools_prompt
 
 
 def portable(config: Any) -> Any:

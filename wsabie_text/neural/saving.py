@@ -71,10 +71,11 @@ _NEURAL = {
 _POOLING = Rule(f"one of {', '.join(POOLINGS)}", lambda value: value in tuple(POOLINGS))
 _SENTENCES = {
     **dict.fromkeys(("frozen", "lower_case"), FLAG),
-    "name": TEXT,
+    **dict.fromkeys(("name", "prompt"), TEXT),
     "config": OBJECT,
     "pooling": list_of(_POOLING),
     "max_length": whole(3, INT32),
+    "unpooled": whole(0, INT32),
 }
 
 
@@ -138,7 +139,7 @@ def check(header: dict[str, Any], arrays: Arrays) -> None:
     found = forms_of(own)
     expected = expected_forms({"labels": labels, "width": width}, (), found, _ARRAYS)
     if meta["sentences"] is not None:
-        check_fields("sentences.", meta["sentences"], _SENTENCES)
+        check_fields("sentences.", meta["sentences"], _SENTENCES, {"prompt", "unpooled"})
         expected["tokenizer"] = "uint8", (length_of(found, "tokenizer", 1),)
     check_forms(found, expected)
     check_ranges(own, _ARRAYS)

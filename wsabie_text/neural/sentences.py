@@ -26,8 +26,9 @@ def as_text(item: Any) -> str:
 class SentenceEncoder(torch.nn.Module):
     """A Hugging Face model as an encoder: a list of texts in, vectors of length 1 out.
 
-    It pools as the model's sentence-transformers configuration says, or else by the mean. The
-    weights must be safetensors, and no code that comes with a model is run.
+    It follows the pooling and default prompt of the model's sentence-transformers configuration,
+    or else takes the mean. The weights must be safetensors, and no code that comes with a model
+    is run.
 
     Parameters
     ----------
@@ -38,6 +39,8 @@ class SentenceEncoder(torch.nn.Module):
     max_length : int, optional
         Read only so many tokens of a text. By default the model's own limit.
     """
+
+    _prompt, _unpooled = "", 0  # of an encoder that an earlier release pickled
 
     @spell_checked
     def __init__(
@@ -64,7 +67,8 @@ class SentenceEncoder(torch.nn.Module):
     def _assemble(self, name: str, frozen: bool, parts: pretrained.Parts) -> None:
         super().__init__()
         self._name, self._frozen = name, frozen
-        self._transformer, self._tokenizer, self._pooling, self._length, self._lower_case = parts
+        self._transformer, self._tokenizer, self._pooling, self._length = parts[:4]
+        self._lower_case, self._prompt, self._unpooled = parts[4:]
         self._tokenizer.no_padding()
         self._tokenizer.enable_truncation(self._length)
         table = self._transformer.get_input_embeddings()
@@ -79,7 +83,7 @@ class SentenceEncoder(torch.nn.Module):
         if isinstance(texts, str):
             raise TypeError("expected a list of texts; put a single one in a list too")
         # The tokenizer refuses half of a surrogate pair.
-        plain = [as_text(text).encode(errors="replace").decode() for text in texts]
+        plain = [(self._prompt + as_text(text)).encode(errors="replace").decode() for text in texts]
         found = map(self._tokenizer.encode, map(str.lower, plain) if self._lower_case else plain)
         return [encoding.ids or [0] for encoding in found]
 
@@ -92,8 +96,11 @@ class SentenceEncoder(torch.nn.Module):
         ids = torch.tensor(
             [row + [padding] * (longest - len(row)) for row in tokens], device=device
         )
-        mask = torch.arange(longest, device=device) < lengths[:, None]
+        places = torch.arange(longest, device=device)
+        mask = places < lengths[:, None]
         states = self._transformer(input_ids=ids, attention_mask=mask.long())[0]
+        # A text that adds no token to the prompt still has one to pool.
+        mask = mask & (places >= (lengths[:, None] - 1).clamp(max=self._unpooled))
         return functional.normalize(torch.cat([_pool(m, states, mask) for m in self._pooling], 1))
 
     def _dump(self) -> tuple[dict[str, Any], str]:
@@ -106,6 +113,8 @@ class SentenceEncoder(torch.nn.Module):
             "pooling": self._pooling,
             "max_length": self._length,
             "lower_case": self._lower_case,
+            "prompt": self._prompt,
+            "unpooled": self._unpooled,
         }
         return meta, self._tokenizer.to_str()
 
@@ -115,20 +124,21 @@ class SentenceEncoder(torch.nn.Module):
         positions = getattr(built[0].config, "max_position_embeddings", None) or 0
         if 0 < positions < meta["max_length"]:
             raise ValueError(f"max_length is over the encoder's {positions} positions")
-        parts = pretrained.Parts(*built, meta["pooling"], meta["max_length"], meta["lower_case"])
+        reading = meta["pooling"], meta["max_length"], meta["lower_case"]
+        parts = pretrained.Parts(*built, *reading, meta.get("prompt", ""), meta.get("unpooled", 0))
         encoder = cls.__new__(cls)
         encoder._assemble(meta["name"], meta["frozen"], parts)
         return encoder
 
 
 def _pool(mode: str, states: Tensor, mask: Tensor) -> Tensor:
-    if mode == "cls":
-        return states[:, 0]
-    if mode == "lasttoken":
-        return states[torch.arange(len(states), device=mask.device), mask.sum(1) - 1]
+    places = mask * torch.arange(1, mask.shape[1] + 1, device=mask.device)
+    if mode in ("cls", "lasttoken"):
+        chosen = (mask.long() if mode == "cls" else places).argmax(1)
+        return states[torch.arange(len(states), device=mask.device), chosen]
     if mode == "max":
         return states.masked_fill(~mask[..., None], -torch.inf).amax(1)
-    weights = (mask.cumsum(1) * mask if mode == "weightedmean" else mask).to(states.dtype)
+    weights = (places if mode == "weightedmean" else mask).to(states.dtype)
     total = weights.sum(1, keepdim=True)
     divisor = total.sqrt() if mode == "mean_sqrt_len_tokens" else total
     return (states * weights[..., None]).sum(1) / divisor
