@@ -1,6 +1,8 @@
 import gc
 import io
 import json
+import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -12,6 +14,18 @@ from wsabie_text.cli import main
 
 ROOT = Path(__file__).resolve().parent.parent
 SHARED_DATA = ROOT.parent / "shared" / "data"
+
+
+class SkipWithoutGensim:
+    """Skips a test, or a module of tests, at the point where it would import Gensim."""
+
+    def find_spec(self, name, *_):
+        if name == "gensim":
+            pytest.skip("needs Gensim, which is not installed", allow_module_level=True)
+
+
+if not find_spec("gensim"):
+    sys.meta_path.append(SkipWithoutGensim())
 
 
 def pytest_collection_finish():

@@ -14,10 +14,10 @@ def lifecycle_event(name: str) -> dict[str, str]:
 
 @cache
 def _versions() -> dict[str, str]:
-    from importlib.metadata import version
+    from importlib.metadata import distributions
 
     return {
-        "gensim": version("gensim"),
+        "gensim": next((found.version for found in distributions(name="gensim")), "none"),
         "wsabie_text": __version__,
         "python": sys.version,
         "platform": platform.platform(),
