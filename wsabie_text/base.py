@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 import numpy as np
 
 from wsabie_text._runtime.checks import checked_integer, checked_number
+from wsabie_text._runtime.extras import from_gensim
 from wsabie_text._runtime.parallel import in_order
 from wsabie_text._runtime.spelling import spell_checked
 from wsabie_text.evaluation import thresholds
@@ -208,9 +209,8 @@ class TaggingModel(ABC, Generic[ModelT]):
         """
         pipeline = self._pipeline
         if self._is_corpus(bow):
-            from gensim.interfaces import TransformedCorpus
-
-            return TransformedCorpus(self, inputs.as_sequence(bow))
+            interfaces = from_gensim("interfaces", "model[corpus], unlike predict_many,")
+            return interfaces.TransformedCorpus(self, inputs.as_sequence(bow))
         (batch,) = inputs.plain_batches([bow])
         ((ids, probabilities),) = pipeline.suggest(
             batch, Selection(None, _LEAST_TRANSFORMED, at_least=1)

@@ -13,10 +13,13 @@ from itertools import chain
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
-import orjson
-
 from wsabie_text._runtime.escaping import UNSAFE, printable
 from wsabie_text.cli import output
+
+try:
+    import orjson
+except ImportError:  # it has no wheel for the newest Python, and only saves time
+    orjson = None  # type: ignore[assignment]
 
 if TYPE_CHECKING:
     from wsabie_text.scoring.explanation import Explanation
@@ -59,7 +62,7 @@ def write_jsonl(results: Iterable[Tagged], name: Name | None, explain: Explain |
 
 def _plain_tags(tags: list[tuple[Label, float]]) -> str | None:
     """The list as `output.as_json` spells it, only sooner. None where orjson would differ."""
-    if not tags or tags[-1][1] < _LEAST_WITHOUT_EXPONENT:
+    if not orjson or not tags or tags[-1][1] < _LEAST_WITHOUT_EXPONENT:
         return None
     try:  # No string holds a raw line break, so indenting marks where the names of fields belong.
         pairs = orjson.dumps(tags, option=orjson.OPT_INDENT_2).decode()[10:-6]

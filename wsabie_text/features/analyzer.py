@@ -8,7 +8,6 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
-from Stemmer import Stemmer
 
 from wsabie_text._kernels.stems import Stems
 from wsabie_text._kernels.tokens import tokenize
@@ -16,6 +15,7 @@ from wsabie_text._kernels.vocabulary import Pairs
 from wsabie_text._runtime.checks import DocumentTypeError
 from wsabie_text._runtime.forking import without_fork
 from wsabie_text._runtime.languages import DEFAULT_STEMMER, checked_language
+from wsabie_text.features.snowball import stem_words
 from wsabie_text.features.tokens import Tokens, split
 
 _MOST_CACHED_STEMS = 1_000_000
@@ -51,8 +51,7 @@ def _nltk_stemmer(language: str) -> Callable[[str], str]:
 def _stemmed(words: list[bytes], language: str, stemmer: str) -> list[bytes]:
     if stemmer == "nltk":
         return [_nltk_stemmer(language)(word.decode()).encode() for word in words]
-    # Threads cannot share a Stemmer, and a new one costs less than a word. Its cache is off.
-    return Stemmer(language, 0).stemWords(words)
+    return stem_words(words, language)
 
 
 class StemTable:

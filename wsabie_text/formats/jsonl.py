@@ -6,10 +6,13 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
-import orjson
-
 from wsabie_text.formats.document import Document, RowError, Run
 from wsabie_text.formats.records import Records
+
+try:
+    import orjson
+except ImportError:  # it has no wheel for the newest Python, and only saves time
+    orjson = None  # type: ignore[assignment]
 
 # Single quotes too: printed Python dicts deserve an error, and must not pass for plain text.
 _OBJECT = re.compile(r"""\{\s*(?:"[^"]*"\s*:|'[^']*'\s*:|\}?$)""")
@@ -67,7 +70,7 @@ def _plain_values(lines: list[str]) -> list[Any] | None:
     integer of more than 64 bits as a float, but no `Run` has a float.
     """
     long = [line for line in lines if len(line) > 2 * _SAFE_DEPTH]
-    if any(line.count("[") + line.count("{") > _SAFE_DEPTH for line in long):
+    if not orjson or any(line.count("[") + line.count("{") > _SAFE_DEPTH for line in long):
         return None
     try:
         return list(map(orjson.loads, lines))

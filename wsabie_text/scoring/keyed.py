@@ -139,7 +139,7 @@ class Vectors(KeyedVectors):
     def add_vectors(self, *args: Any, **options: Any) -> None:
         super().add_vectors(*args, **options)
         self.norms = None
-        vars(self).pop("_numbered", None)
+        self.__dict__.pop("_numbered", None)
 
     def sort_by_descending_frequency(self) -> None:
         in_use = self.key_to_index
@@ -194,9 +194,9 @@ class Vectors(KeyedVectors):
         return KeyedVectors, (self.vector_size,), vars(self._plain())
 
     def __copy__(self) -> Any:
-        vars(twin := type(self)(self.vector_size)).update(vars(self))
+        (twin := type(self)(self.vector_size)).__dict__.update(vars(self))
         return twin
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Any:
-        vars(twin := type(self)(self.vector_size)).update(deepcopy(vars(self), memo))
+        (twin := type(self)(self.vector_size)).__dict__.update(deepcopy(vars(self), memo))
         return twin
