@@ -3,12 +3,16 @@
 import pickle
 
 import pytest
-import Stemmer
 
 from wsabie_text import Wsabie
 from wsabie_text._runtime.languages import LANGUAGES
 from wsabie_text.features.analyzer import Analyzer
 from wsabie_text.persistence import container
+
+try:
+    from Stemmer import algorithms
+except ImportError:  # from Python 3.15
+    from snowballstemmer import algorithms
 
 WORD = "universities"  # no sample corpus has it
 STEMS = {"pystemmer": "universiti", "nltk": "univers"}
@@ -21,7 +25,7 @@ def stem_of(model):
 
 
 def test_every_language_is_one_that_pystemmer_has():
-    assert {*LANGUAGES.values()} <= {*Stemmer.algorithms()}
+    assert {*LANGUAGES.values()} <= {*algorithms()}
 
 
 @pytest.mark.parametrize(
