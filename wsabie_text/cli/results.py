@@ -10,14 +10,17 @@ from functools import cache, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import quote
 
-import orjson
-
 from wsabie_text._runtime.escaping import printable
 from wsabie_text.cli import output
 from wsabie_text.cli.checks import as_shown
 from wsabie_text.cli.destination import Destination
 from wsabie_text.cli.suggestions import Label, Tagged
 from wsabie_text.formats.writing import Table
+
+try:
+    import orjson
+except ImportError:  # it has no wheel for the newest Python, and only saves time
+    orjson = None  # type: ignore[assignment]
 
 if TYPE_CHECKING:
     from wsabie_text.labels.index import Labels
@@ -89,7 +92,7 @@ def _record(result: Tagged, name: Name | None, explain: Explain | None) -> dict[
 
 def _plain_tags(tags: list[tuple[Label, float]]) -> str | None:
     """The list as `output.as_json` spells it, only sooner. None where orjson would differ."""
-    if not tags or tags[-1][1] < _LEAST_WITHOUT_EXPONENT:
+    if not orjson or not tags or tags[-1][1] < _LEAST_WITHOUT_EXPONENT:
         return None
     try:  # No string holds a raw line break, so indenting marks where the names of fields belong.
         pairs = orjson.dumps(tags, option=orjson.OPT_INDENT_2).decode()[10:-6]
