@@ -700,7 +700,7 @@ def test_without_the_extra_only_neural_models_fail_and_say_what_to_install(root,
         run("train", corpus, "-o", tmp_path / "m", "--encoder", MINILM),
     ):
         assert done.returncode == 1 and done.stderr.count("\n") == 1
-        assert 'pip install "wsabie_text[neural]"' in done.stderr
+        assert 'pip install ".[neural]"' in done.stderr
 
 
 @pytest.mark.slow

@@ -104,7 +104,7 @@ def test_json_files_hold_what_standard_output_does(model, succeed, fail):
 def test_a_missing_pyarrow_names_the_extra(model, fail, monkeypatch):
     monkeypatch.setitem(sys.modules, "pyarrow", None)
 
-    assert "wsabie_text[parquet]" in fail("tag", model, "-o", "out.parquet", stdin="tea\n")
+    assert ".[parquet]" in fail("tag", model, "-o", "out.parquet", stdin="tea\n")
 
 
 @pytest.mark.parametrize("out", ["out.csv", "out.xlsx", "out.jsonl"])

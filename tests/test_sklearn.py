@@ -30,7 +30,14 @@ def fitted(X, y, **options):
 
 
 @pytest.mark.slow
-@parametrize_with_checks([WsabieClassifier()])
+# As for scikit-learn's own SGDClassifier: the order of the steps is random.
+BY_CHANCE = {
+    f"check_sample_weight_equivalence_on_{kind}_data": "weights equal copies only on average"
+    for kind in ("dense", "sparse")
+}
+
+
+@parametrize_with_checks([WsabieClassifier()], expected_failed_checks=lambda _: BY_CHANCE)
 def test_estimator_checks(estimator, check):
     check(estimator)
 

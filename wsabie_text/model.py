@@ -62,6 +62,8 @@ class Wsabie(TaggingModel[Model]):
         It is read once, so a generator will do.
     tags : iterable of lists, a column of classes, or a matrix or frame of 0 and 1, optional
         The labels of each document: strings or integers. A frame's column names are its labels.
+    sample_weight : sequence of float, optional
+        How much each document counts beside the others: 2 is like two copies, and 0 like none.
     corpus_file : path or URL, optional
         A file for `read_corpus`, in place of `documents`.
     id2word : Dictionary or mapping, optional
@@ -146,6 +148,7 @@ class Wsabie(TaggingModel[Model]):
         documents: Any = None,
         *,
         tags: Any = None,
+        sample_weight: Any = None,
         corpus_file: Location | None = None,
         id2word: Mapping[int, str] | None = None,
         label_texts: Mapping[Label, str] | Location | Literal[False] | None = None,
@@ -207,6 +210,7 @@ class Wsabie(TaggingModel[Model]):
         if documents is not None or corpus_file is not None or tags is not None:
             # Options that are not used are not passed: a subclass's methods may not take them.
             reads: dict[str, Any] = {"cache_dir": cache_dir, "client": client}
+            reads["sample_weight"] = sample_weight
             saves: dict[str, Any] = {}
             if checkpoint is not None:
                 training.opened(checkpoint, checkpoint_every)  # refuse a bad one before reading
@@ -214,6 +218,8 @@ class Wsabie(TaggingModel[Model]):
             reads = {name: value for name, value in reads.items() if value is not None}
             self.build_vocab(documents, tags=tags, corpus_file=corpus_file, **reads)
             self.train(callbacks=callbacks, **saves)
+        elif sample_weight is not None:
+            raise TypeError("sample_weight needs the documents that it weighs")
         elif list(callbacks) or (cache_dir, checkpoint, client) != (None, None, None):
             raise TypeError(
                 "the model does not keep callbacks, cache_dir, checkpoint or client; "
@@ -227,6 +233,7 @@ class Wsabie(TaggingModel[Model]):
         corpus_file: Location | None = None,
         *,
         tags: Any = None,
+        sample_weight: Any = None,
         cache_dir: Location | None = None,
         client: "Client | None" = None,
         update: bool = False,
@@ -239,7 +246,9 @@ class Wsabie(TaggingModel[Model]):
         """
         from wsabie_text import training
 
-        source = training.Source(corpus_iterable, corpus_file, tags, cache_dir, client)
+        source = training.Source(
+            corpus_iterable, corpus_file, tags, cache_dir, client, weights=sample_weight
+        )
         given = self._given_words, self._given_vocabulary
         if update:
             whole, (grown, engine) = self._model, self._grown(source, *given)
@@ -262,6 +271,7 @@ class Wsabie(TaggingModel[Model]):
         end_alpha: float | None = None,
         *,
         tags: Any = None,
+        sample_weight: Any = None,
         callbacks: Iterable[Any] = (),
         untagged: str | None = None,
         cache_dir: Location | None = None,
@@ -285,7 +295,9 @@ class Wsabie(TaggingModel[Model]):
             raise ValueError("a mapped model is read-only; load it without mmap to train it")
         plan, callbacks = training.Plan(epochs, start_alpha, end_alpha), list(callbacks)
         plan.checkpoint = saver = training.opened(checkpoint, checkpoint_every)
-        source = training.Source(corpus_iterable, corpus_file, tags, cache_dir, client, untagged)
+        source = training.Source(
+            corpus_iterable, corpus_file, tags, cache_dir, client, untagged, sample_weight
+        )
         engine = source.engine_for(model, self._settings, self._waiting)
         # On a copy, because half an update is worse than none.
         if is_update and not (self._waiting and self._waiting[0].is_update):
@@ -327,6 +339,7 @@ class Wsabie(TaggingModel[Model]):
         docs: Any = None,
         *,
         tags: Any = None,
+        sample_weight: Any = None,
         rejected: Iterable[Iterable[Label]] | None = None,
         corpus_file: Location | None = None,
         id2word: Mapping[int, str] | None = None,
@@ -350,7 +363,7 @@ class Wsabie(TaggingModel[Model]):
         words = self._given_words if id2word is None else id2word
         given = given_vocabulary(label_texts, self._settings.language) or {}
         vocabulary = (self._given_vocabulary or {}) | given
-        source = training.Source(docs, corpus_file, tags, cache_dir, None, untagged)
+        source = training.Source(docs, corpus_file, tags, cache_dir, None, untagged, sample_weight)
         tagged, rejections = source.rejecting(rejected, self._settings, model, vocabulary)
         grown = tagged and self._grown(tagged, words, vocabulary)
         try:

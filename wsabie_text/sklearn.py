@@ -238,8 +238,8 @@ class WsabieClassifier(ClassifierMixin, BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")
 
-    def fit(self, X: Any, y: Any) -> "WsabieClassifier":
-        """Train a new model."""
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "WsabieClassifier":
+        """Train a new model. A sample of weight 2 is like two copies, and one of 0 like none."""
         # If this fails, the old model must not be left to answer for the new columns.
         for name in ("model_", "classes_", "n_features_in_", "feature_names_in_"):
             self.__dict__.pop(name, None)
@@ -251,6 +251,7 @@ class WsabieClassifier(ClassifierMixin, BaseEstimator):
         self.model_ = Wsabie(
             documents,
             tags=self._training_tags(documents, targets),
+            sample_weight=sample_weight,
             algorithm=self.algorithm,
             vector_size=self.vector_size,
             epochs=self.epochs,
@@ -269,7 +270,9 @@ class WsabieClassifier(ClassifierMixin, BaseEstimator):
         self._counts = Counter(chain.from_iterable(targets.tags))
         return self
 
-    def partial_fit(self, X: Any, y: Any, classes: Any = None) -> "WsabieClassifier":
+    def partial_fit(
+        self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None
+    ) -> "WsabieClassifier":
         """`fit` the first time, and then `Wsabie.update`, which takes in new words and labels.
 
         `classes` is never needed: it puts labels in `classes_` before they have examples.
@@ -284,10 +287,12 @@ class WsabieClassifier(ClassifierMixin, BaseEstimator):
             tags = self._training_tags(documents, targets)
             check_indexes(X, y, may_refuse=False)
             texts = self._label_texts(targets, self._counts)
-            self.model_.update(documents, tags=tags, label_texts=texts or None)
+            self.model_.update(
+                documents, tags=tags, sample_weight=sample_weight, label_texts=texts or None
+            )
             self._counts.update(chain.from_iterable(targets.tags))
         else:
-            self.fit(X, y)
+            self.fit(X, y, sample_weight)
         self.classes_ = known
         return self
 

@@ -11,7 +11,7 @@ def needed(module: str, extra: str, purpose: str) -> Any:
     except ImportError as error:
         raise ImportError(
             f'{purpose} needs {module.partition(".")[0]}, which the extra "{extra}" installs; '
-            f'run pip install "wsabie_text[{extra}]"'
+            f'run pip install ".[{extra}]" in the checkout'
         ) from error
 
 

@@ -252,8 +252,10 @@ def _explaining_labels(corpus: Corpus, batches: Iterable[Batch]) -> Iterator[Bat
     if lacking := list(corpus._unlabelled.values()):
         if len(lacking) == len(set(corpus._names)) and not corpus._options.has_negatives:
             raise ValueError(lacking[0])
-        for message in lacking:
+        for message in lacking[:10]:
             logger.warning("%s", message)
+        if len(lacking) > 10:
+            logger.warning("%d more files have no labels", len(lacking) - 10)
 
 
 def is_example(tags: list[Label], untagged: str | None) -> bool:

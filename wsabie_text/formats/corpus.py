@@ -21,9 +21,9 @@ from wsabie_text.formats.document import (
     Options,
     RowError,
     Run,
-    Warn,
     reading,
 )
+from wsabie_text.formats.documents.parsers import OneDocument
 from wsabie_text.formats.frame_kinds import frame_of, is_frame
 from wsabie_text.formats.frames import FrameRows
 from wsabie_text.formats.report import Report
@@ -53,7 +53,7 @@ def read_corpus(
         A frame is one of pandas, Polars or Arrow, or a Hugging Face dataset.
     format : str, optional
         The files' format: "jsonl", "json", "csv", "tsv", "xlsx", "parquet", "fasttext", "xc",
-        "annif", "lines" or "document".
+        "annif", "lines" or "document". "classes" reads a folder that has a folder for each class.
     label_prefix : str
         What starts a label in fastText lines.
     text_column, tags_column : str or list of str, optional
@@ -161,7 +161,7 @@ class Corpus:
             with reading(name):
                 yield from self._read(location, Report(name), keeps_runs)
 
-    def _opened(self, location: str, warn: Warn) -> AbstractContextManager[Format]:
+    def _opened(self, location: str, report: Report) -> AbstractContextManager[Format]:
         if location in self._used_up:
             raise FileError(
                 "this stream can be read only once, and it has been; "
@@ -169,11 +169,12 @@ class Corpus:
             )
         if streams.is_one_shot(location):
             self._used_up.add(location)
-        return open_parser(location, self._options._replace(location=location), warn)
+        options = self._options._replace(location=location)
+        return open_parser(location, options, report.warn, report.name)
 
     def _read(self, location: str, report: Report, keeps_runs: bool) -> Iterator[Any]:
         good, labelled = 0, False
-        with self._opened(location, report.warn) as parser:
+        with self._opened(location, report) as parser:
             parse, text = parser.parse, parser.source if isinstance(parser.source, Text) else None
             try:
                 for number, row in parser.rows_or_runs():
@@ -212,6 +213,8 @@ class Corpus:
         if not labelled:
             lack = f"no labels: {parser.expected()}" if documents else "no documents"
             self._unlabelled[name] = f"{name} has {lack}"
+            if isinstance(parser, OneDocument):  # like a row without tags, among many files
+                return
             if self._options.needs_labels and not (documents and self._options.has_negatives):
                 raise CorpusError(self._unlabelled[name])
 
@@ -228,8 +231,8 @@ class FrameCorpus(Corpus):
         with reading(name := self._names[0]):
             yield from self._read(name, Report(name), keeps_runs)
 
-    def _opened(self, location: str, warn: Warn) -> AbstractContextManager[Format]:
-        return nullcontext(FrameRows(frame_of(self._table), self._options, warn))
+    def _opened(self, location: str, report: Report) -> AbstractContextManager[Format]:
+        return nullcontext(FrameRows(frame_of(self._table), self._options, report.warn))
 
 
 def unread(documents: Any) -> Any:
