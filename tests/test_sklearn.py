@@ -29,7 +29,6 @@ def fitted(X, y, **options):
     return WsabieClassifier(random_state=1, **options).fit(X, y)
 
 
-@pytest.mark.slow
 # As for scikit-learn's own SGDClassifier: the order of the steps is random.
 BY_CHANCE = {
     f"check_sample_weight_equivalence_on_{kind}_data": "weights equal copies only on average"
@@ -37,6 +36,7 @@ BY_CHANCE = {
 }
 
 
+@pytest.mark.slow
 @parametrize_with_checks([WsabieClassifier()], expected_failed_checks=lambda _: BY_CHANCE)
 def test_estimator_checks(estimator, check):
     check(estimator)

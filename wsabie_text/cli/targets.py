@@ -11,7 +11,9 @@ from wsabie_text.formats.detection import open_parser
 from wsabie_text.formats.document import SAMPLE_ROWS, FileError, Options, RowError
 from wsabie_text.formats.keeping import kept_table
 
-_DATA_NAME = re.compile(r"\.(txt|[ct]sv|jsonl?|ndjson|xlsx|parquet|md|html?|pdf|docx)(\.\w+)?$", re.IGNORECASE)
+_DATA_NAME = re.compile(
+    r"\.(txt|[ct]sv|jsonl?|ndjson|xlsx|parquet|md|html?|pdf|docx)(\.\w+)?$", re.IGNORECASE
+)
 
 
 def same_file(source: str, target: str) -> bool:
