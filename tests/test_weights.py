@@ -5,7 +5,8 @@ import pytest
 
 from wsabie_text import Wsabie
 
-TORN = [(f"strong brew n{n}", ["tea" if n % 2 else "coffee"]) for n in range(400)]
+NOISE = np.random.default_rng(0).integers(40, size=(400, 2))
+TORN = [(f"strong brew n{a} n{b}", [("coffee", "tea")[n % 2]]) for n, (a, b) in enumerate(NOISE)]
 OTHERS = [(f"knead dough n{n}", ["bread"]) for n in range(200)]
 
 

@@ -1,8 +1,9 @@
 """`Wsabie`, the model as Gensim users know one."""
 
 import logging
+import os
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import asdict, replace
 from functools import partial
@@ -16,8 +17,10 @@ from wsabie_text._runtime.renamed import current_fields
 from wsabie_text._runtime.spelling import spell_checked, spelt
 from wsabie_text._runtime.streams import Location, source_name
 from wsabie_text.base import TaggingModel
+from wsabie_text.evaluation.thresholds import GUESSES
+from wsabie_text.features.sentences import Sentences
 from wsabie_text.features.tokens import Tokens
-from wsabie_text.formats.concept import Thesaurus, Vocabulary
+from wsabie_text.formats.concept import TagList, Thesaurus, Vocabulary
 from wsabie_text.labels.keys import Label, own_words, spellings
 from wsabie_text.labels.names import given_vocabulary
 from wsabie_text.persistence import container
@@ -33,6 +36,7 @@ if TYPE_CHECKING:
     from gensim.corpora import Dictionary
     from gensim.models import KeyedVectors
 
+    from wsabie_text.neural import SentenceEncoder
     from wsabie_text.training import Engine, Plan, Run, Source
 
 logger = logging.getLogger(__name__)
@@ -59,7 +63,8 @@ class Wsabie(TaggingModel[Model]):
         a Gensim vector, a one-dimensional array, or a tuple of text and an array. With `tags`,
         the x alone, a matrix, or the path of a ``.npy`` file.
         Or a data frame or Hugging Face dataset, whose columns are found as in a table.
-        It is read once, so a generator will do.
+        It is read once, so a generator will do. If it is ``[]``, or no document has a tag, the
+        model starts from the names in `label_texts`.
     tags : iterable of lists, a column of classes, or a matrix or frame of 0 and 1, optional
         The labels of each document: strings or integers. A frame's column names are its labels.
     sample_weight : sequence of float, optional
@@ -68,15 +73,18 @@ class Wsabie(TaggingModel[Model]):
         A file for `read_corpus`, in place of `documents`.
     id2word : Dictionary or mapping, optional
         The words behind the feature ids. Text is then limited to these words.
-    label_texts : mapping, path or False, optional
-        A name or description for labels, or a vocabulary file of them (SKOS, TSV or CSV), as
-        evidence beside the labels' own words. False uses neither. "classic" ignores them.
+    label_texts : mapping, list, path or False, optional
+        A name or description for labels, a list of tags, or a file of either (SKOS, TSV, CSV or
+        text), as evidence beside the labels' own words. False uses neither. "classic" ignores them.
     all_labels : bool, optional
         Whether the labels of `label_texts` that no document has can be suggested, by their names.
-        By default they can if it is SKOS.
+        By default they can if it is SKOS or a plain list.
     untagged : {"skip", "negative"}, optional
         What a document without tags is: not tagged yet, or an example that has none of the labels.
         By default a row of zeros in a table or matrix is such an example, and others are skipped.
+    encoder : str, path or SentenceEncoder, optional
+        A Hugging Face sentence encoder, by name or folder. A text's similarity to each label's
+        names and documents is then more evidence. It is not trained, and is saved with the model.
     word_vectors : gensim.models.KeyedVectors, optional
         Pretrained vectors, of any size, from which the words' vectors start.
     algorithm : {"pooled", "classic"}
@@ -141,6 +149,7 @@ class Wsabie(TaggingModel[Model]):
     _given_words: Mapping[int, str] | None
     _given_vocabulary: Vocabulary | None
     _word_vectors: Any
+    _sentences: Sentences | None = None
 
     @spell_checked
     def __init__(
@@ -151,9 +160,10 @@ class Wsabie(TaggingModel[Model]):
         sample_weight: Any = None,
         corpus_file: Location | None = None,
         id2word: Mapping[int, str] | None = None,
-        label_texts: Mapping[Label, str] | Location | Literal[False] | None = None,
+        label_texts: Mapping[Label, str] | Sequence[str] | Location | Literal[False] | None = None,
         all_labels: bool | None = None,
         untagged: str | None = None,
+        encoder: "str | os.PathLike[str] | SentenceEncoder | None" = None,
         word_vectors: "KeyedVectors | None" = None,
         algorithm: str = Settings.algorithm,
         vector_size: int = Settings.vector_size,
@@ -196,7 +206,7 @@ class Wsabie(TaggingModel[Model]):
             untagged=untagged,
         )
         vocabulary = given_vocabulary(label_texts, settings.language)
-        if all_labels is None and isinstance(vocabulary, Thesaurus):
+        if all_labels is None and isinstance(vocabulary, Thesaurus | TagList):
             settings.all_labels = True
         if all_labels and not vocabulary:
             option = "label_texts" if spelt("all_labels") == "all_labels" else "--labels"
@@ -204,6 +214,12 @@ class Wsabie(TaggingModel[Model]):
         self._become(Saved(settings, None, id2word, vocabulary, []))
         from wsabie_text import training
 
+        if encoder is not None:
+            if settings.algorithm != "pooled" or id2word is not None or vocabulary is None:
+                raise ValueError(
+                    'an encoder does not go with algorithm="classic", id2word or label_texts=False'
+                )
+            self._sentences = Sentences.fetch(encoder)
         if word_vectors is not None:
             self._word_vectors = training.checked_vectors(word_vectors)
         self.add_lifecycle_event("created", params=str(self))
@@ -254,9 +270,14 @@ class Wsabie(TaggingModel[Model]):
             whole, (grown, engine) = self._model, self._grown(source, *given)
             self._replace(grown, (source, engine), whole)
             return
-        scanned = source.scan(self._settings, *given)
-        model = training.untrained_model(scanned, self._settings, given[1], self._word_vectors)
-        self._replace(model, (source, scanned[-1]))
+        text = self._model and self._model.encoder.textual
+        sentences = text.sentences if text else self._sentences
+        model, found = source.start(self._settings, *given, self._word_vectors, sentences)
+        self._replace(model, None if found is None else (source, found))
+        self._sentences = None
+        if found is None:
+            self._settings = replace(self._settings, all_labels=True)
+            logger.warning("%s", GUESSES)
         self.add_lifecycle_event("build_vocab", msg=f"{model.corpus_count} documents give {self}")
 
     @spell_checked
@@ -290,6 +311,10 @@ class Wsabie(TaggingModel[Model]):
         model = self._built
         if model.stage is Stage.COMPRESSED:
             raise ValueError("a compressed model can only tag; train the model it was made from")
+        if model.has_only_names and model.stage is Stage.TRAINED:
+            if corpus_iterable is not None or corpus_file is not None:
+                raise ValueError("the model knows only its labels' names; teach it with update")
+            return
         is_update, model = model.stage is Stage.GROWN, training.trainable(model)
         if not model.weights.label_vectors.flags.writeable and not is_update:
             raise ValueError("a mapped model is read-only; load it without mmap to train it")
@@ -499,6 +524,8 @@ class Wsabie(TaggingModel[Model]):
         """
         if self._word_vectors is not None and self._model is None:
             logger.warning("word_vectors are not saved until build_vocab has chosen the words")
+        if self._sentences is not None:
+            logger.warning("the encoder is not saved until build_vocab has read a corpus")
         container.write_model(fname_or_handle, *self._saved.dump())
         logger.info("saved %s", source_name(fname_or_handle))
 
@@ -538,11 +565,13 @@ class Wsabie(TaggingModel[Model]):
     def info(self) -> dict[str, Any]:
         """The model's size and settings, as ``wsabie info`` shows them."""
         model = self._built
+        sentences = (text := model.encoder.textual) and text.sentences
         return {
-            "documents": model.counted,
+            "documents": 0 if model.has_only_names else model.counted,
             "labels": len(model.labels) - len(model.labels.retired),
             "features": model.n_features,
             "input": model.encoder.input,
+            **({"encoder": sentences.header["name"]} if sentences else {}),
             **asdict(self._settings),
             "epochs": model.optimizer.epochs_done,
             "alpha": self.alpha,

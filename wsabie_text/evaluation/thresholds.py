@@ -5,6 +5,10 @@ import numpy as np
 from wsabie_text.evaluation import metrics
 from wsabie_text.scoring.model import Trained
 
+GUESSES = (
+    "the model has not been measured, so its probabilities are guesses; "
+    "update it with some dozens of tagged documents, or calibrate it on them"
+)
 THRESHOLDS = np.concatenate([np.arange(1, 100) / 100, [0.995, 0.998, 0.999]])
 # Standard errors by which the held-out precision must exceed the wanted one: 95%, on one side.
 _MARGIN = 1.645

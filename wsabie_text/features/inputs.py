@@ -45,6 +45,10 @@ _UNKNOWN_SIZE = _BATCH_SIZE // 256
 _END = object()
 
 
+class NoLabelsError(ValueError):
+    """Files have been read to their end, and none had a label."""
+
+
 @dataclass
 class Batch:
     """Documents that follow each other, with the names that errors call them by."""
@@ -251,7 +255,7 @@ def _explaining_labels(corpus: Corpus, batches: Iterable[Batch]) -> Iterator[Bat
     yield from batches
     if lacking := list(corpus._unlabelled.values()):
         if len(lacking) == len(set(corpus._names)) and not corpus._options.has_negatives:
-            raise ValueError(lacking[0])
+            raise NoLabelsError(lacking[0])
         for message in lacking[:10]:
             logger.warning("%s", message)
         if len(lacking) > 10:

@@ -3,6 +3,7 @@
 import codecs
 import logging
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from math import log
@@ -20,8 +21,10 @@ from wsabie_text._runtime.parallel import runs
 from wsabie_text._runtime.progress import report_progress
 from wsabie_text.features.analyzer import Analyzer
 from wsabie_text.features.encoder import Claims, Encoded, Word
+from wsabie_text.features.folding import visible
 from wsabie_text.features.inputs import Batch, is_blank, is_text
 from wsabie_text.features.rare import MOST_RARE, counted_on, keys_of
+from wsabie_text.features.sentences import Sentences
 from wsabie_text.features.tokens import STOP, Stream, Tokens
 from wsabie_text.features.vectors import as_row, checked_entries
 from wsabie_text.features.weighting import Survey, frequencies, inverse_frequencies
@@ -64,6 +67,7 @@ class TextEncoder:
     reads_text, dense = True, None
     lead_weight, reach = 0.0, 0
     reads_once = False  # whether a text that is repeated counts as the text; not in older models
+    sentences: Sentences | None = None
     _warned = False
     _ahead: "Tally | None" = None
 
@@ -107,7 +111,16 @@ class TextEncoder:
         return self.analyzer.table.dump() if self.analyzer.table else None
 
     def parse(self, batch: Batch) -> Tokens:
-        return self.analyzer.stream(batch.map(self.analyzer.prepare))
+        tokens = self.analyzer.stream(batch.map(self.analyzer.prepare))
+        if self.sentences is None:
+            return tokens
+        if self.analyzer.folds:  # markup is no evidence here either
+            batch = replace(batch, items=[visible(t) if type(t) is str else t for t in batch.items])
+        return replace(tokens, vectors=self.sentences(batch))
+
+    def tokens_of(self, names: list[str]) -> Tokens:
+        """`parse` without the cost of a sentence encoder."""
+        return self.analyzer.stream(list(map(self.analyzer.prepare, names)))
 
     def count_ahead(self) -> Callable[[Tokens], None]:
         """A function to call with all documents in turn, which spares `fit` its first survey."""
@@ -184,7 +197,7 @@ class TextEncoder:
     def include(self, texts: list[str]) -> None:
         """Add the words and pairs of `texts` that the vocabulary lacks, as the rarest features."""
         counter = Counter(self.text, self.offsets, self.kinds, np.ones(self.size, np.int32))
-        counter.add(*self.parse(Batch.of(texts)).whole, self.pairs, 0)
+        counter.add(*self.tokens_of(texts).whole, self.pairs, 0)
         known = self.size
         self.text, self.offsets, self.kinds, _ = counter.features()
         self._index = Index(self.text, self.offsets, self.kinds)
@@ -271,6 +284,8 @@ class TextEncoder:
         """Encode text, or a bag of words that has the ids of `words`."""
         if is_text(batch.items[0]) or is_blank(batch.items[0]):
             return self.transform(self.parse(batch))
+        if self.sentences is not None:
+            raise TypeError(f"{batch.name(0)}: a model with a sentence encoder needs text")
         (row,) = batch.map(as_row)
         _, ids, counts = checked_entries([row], batch)
         if (ids >= len(self.word_rows)).any() or (counts < 0).any():
@@ -363,7 +378,7 @@ class TextEncoder:
             "lead_weight": self.lead_weight,
             "reach": self.reach,
             "reads_once": self.reads_once,
-        }
+        } | ({} if self.sentences is None else {"sentences": self.sentences.header})
 
     @classmethod
     def restore(cls, header: dict[str, Any], arrays: dict[str, Any]) -> "TextEncoder":

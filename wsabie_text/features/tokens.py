@@ -20,6 +20,7 @@ class Tokens:
 
     text: np.ndarray
     bounds: np.ndarray  # document i has its lead from bounds[2 * i] on, and then its body
+    vectors: np.ndarray | None = None  # of the whole texts, if the model has a sentence encoder
 
     def __len__(self) -> int:
         return len(self.bounds) // 2
@@ -55,10 +56,12 @@ class Tokens:
 
     def part(self, start: int, end: int) -> "Tokens":
         bounds = self.bounds[2 * start : 2 * end + 1]
-        return Tokens(self.text[bounds[0] : bounds[-1]], bounds - bounds[0])
+        vectors = None if self.vectors is None else self.vectors[start:end]
+        return Tokens(self.text[bounds[0] : bounds[-1]], bounds - bounds[0], vectors)
 
     def take(self, documents: np.ndarray) -> "Tokens":
-        return Tokens(*select(self.text, self.bounds, (2 * documents[:, None] + (0, 1)).ravel()))
+        text, bounds = select(self.text, self.bounds, (2 * documents[:, None] + (0, 1)).ravel())
+        return Tokens(text, bounds, None if self.vectors is None else self.vectors[documents])
 
     def shortened(self, size: int) -> "Tokens":
         """Each document's lead, and as many more tokens as end within `size` bytes, if not 0."""
@@ -76,13 +79,14 @@ class Tokens:
         starts, leads = self.bounds[:-1:2], np.minimum(self.bounds[1::2], cuts)
         pieces = np.append(np.column_stack([starts, leads, cuts]), self.bounds[-1])
         kept = np.flatnonzero(np.arange(len(pieces) - 1) % 3 < 2)
-        return Tokens(*select(self.text, pieces, kept))
+        return Tokens(*select(self.text, pieces, kept), self.vectors)
 
     @classmethod
     def joined(cls, parts: Sequence["Tokens"]) -> "Tokens":
         sizes = np.concatenate([[0], *(np.diff(part.bounds) for part in parts)])
         text = np.concatenate([np.empty(0, np.uint8), *(part.text for part in parts)])
-        return cls(text, np.cumsum(sizes, dtype=np.int64))
+        vectors = [part.vectors for part in parts if part.vectors is not None]
+        return cls(text, np.cumsum(sizes, dtype=np.int64), np.vstack(vectors) if vectors else None)
 
 
 def split(text: np.ndarray) -> list[bytes]:

@@ -1,6 +1,6 @@
 """What a vocabulary says about one label."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -58,6 +58,14 @@ Vocabulary = dict[str, Concept]  # by id
 
 class Thesaurus(dict[str, Concept]):
     """A vocabulary read from SKOS, which lists every label there is."""
+
+
+class TagList(dict[str, Concept]):
+    """A vocabulary of bare tags, each its own name. It has no use but to offer them all."""
+
+    @classmethod
+    def of(cls, tags: Iterable[str]) -> "TagList":
+        return cls({tag: Concept(tag, (tag,)) for tag in tags})
 
 
 def is_code_of(code: str, language: str | None) -> bool:

@@ -10,9 +10,9 @@ from wsabie_text._runtime import streams
 from wsabie_text.formats import archives, skos
 from wsabie_text.formats.cells import split_rows
 from wsabie_text.formats.columns import folded
-from wsabie_text.formats.concept import Concept, Vocabulary, is_code_of
+from wsabie_text.formats.concept import Concept, TagList, Vocabulary, is_code_of
 from wsabie_text.formats.detection import refuse_binary
-from wsabie_text.formats.document import FileError, RowError, reading
+from wsabie_text.formats.document import FileError, RowError, Warn, reading
 from wsabie_text.formats.report import Report
 from wsabie_text.formats.table import Row
 from wsabie_text.formats.tags import clean_label
@@ -24,9 +24,15 @@ _TEXT_COLUMNS = ("label", "tag", "name", "label_name", "tag_name", "description"
 _TRANSLATED = re.compile(r"label_([a-z]{2,3})(?:_\w+)?")
 _BARE_ID = re.compile(r"<[^<>]*>|[^\s,;]*")
 _URI = re.compile(r"<|[A-Za-z][\w+.-]*://|urn:")
+_LIST_HEADERS = ("tag", "label", "name", "subject", "keyword", "category", "categorie", "term")
+# A line with an id before its name, with several cells, or with no word. A few tags are like that.
+_NO_TAG = re.compile(r"^(?:<|\w+://|urn:|\d+[.)]?\s)|[,;]|^[\W\d_]*$|^[^\W\d]{1,3}\d+$")
 _ESCAPED = r'["\\]"'  # a quote inside quotes, as spreadsheets and R write it
 _MOST_ABOVE = 10  # rows of titles above a header
-_LAYOUTS = "write an id, a tab and a name on each line, or start with a header such as uri,label_en"
+_LAYOUTS = (
+    "write one tag on each line, or an id, a tab and a name, "
+    "or start with a header such as uri,label_en"
+)
 
 
 class Entry(NamedTuple):
@@ -45,18 +51,34 @@ def read_vocabulary(source: streams.Location, language: str | None = None) -> Vo
     """
     with reading(streams.source_name(source)), ExitStack() as stack:
         name, reader = source, stack.enter_context(streams.open_source(source))
+        warn = Report(streams.source_name(source)).warn
         if archives.SIGNATURE.match(reader.peek(4)):
             content = stack.enter_context(archives.unpacked(reader))
             if not isinstance(content, tuple):
                 rows = list(first_sheet(content))
-                return _concepts(_under_header(rows, language) or _headerless(rows))
+                return _listed(rows, warn) or _concepts(
+                    _under_header(rows, language) or _headerless(rows)
+                )
             name, reader = content
         refuse_binary(reader)
-        warn = Report(streams.source_name(source)).warn
         text = Text(reader, warn, skos.declared_encoding(reader), remedy="save the file as UTF-8")
         if syntax := skos.syntax_of(name, text):
             return skos.read_skos(text, syntax, language)
-        return _concepts(_delimited(text, language))
+        return _delimited(text, language, warn)
+
+
+def _listed(rows: Iterable[tuple[int, list[str]]], warn: Warn) -> TagList | None:
+    """The tags of a file that has one on each line, and nothing else."""
+    cells = [[clean_label(cell) for cell in row if cell.strip()] for _, row in rows]
+    if any(len(row) > 1 for row in cells):
+        return None
+    tags = [row[0].removeprefix("__label__") for row in cells if row]
+    odd = sum(bool(_NO_TAG.search(tag)) for tag in tags)
+    if 2 * odd >= len(tags):
+        return None
+    if folded(tags[0]).removesuffix("s") in _LIST_HEADERS:
+        warn(f"its first line, {tags.pop(0)!r}, is taken for a heading")
+    return TagList.of(filter(None, tags))
 
 
 def _concepts(entries: Iterable[Entry]) -> Vocabulary:
@@ -93,7 +115,7 @@ def _concepts(entries: Iterable[Entry]) -> Vocabulary:
     }
 
 
-def _delimited(text: Text, language: str | None) -> Iterator[Entry]:
+def _delimited(text: Text, language: str | None, warn: Warn) -> Vocabulary:
     lines = list(text.lines(any_end=True))
     for number, line in enumerate(lines if text.damaged else (), 1):
         try:
@@ -102,8 +124,10 @@ def _delimited(text: Text, language: str | None) -> Iterator[Entry]:
             raise FileError(str(error), number) from None
     tables = (_under_header(split_rows(lines, mark), language) for mark in "\t,;")
     # Annif's TSV has no quoting, so only quotes around a whole cell are taken for that.
-    plain = enumerate((list(map(_unquoted, line.split("\t"))) for line in lines), 1)
-    yield from next(filter(None, tables), None) or _headerless(plain)
+    plain = list(enumerate((list(map(_unquoted, line.split("\t"))) for line in lines), 1))
+    if table := next(filter(None, tables), None):
+        return _concepts(table)
+    return _listed(plain, warn) or _concepts(_headerless(plain))
 
 
 def _unquoted(cell: str) -> str:

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from wsabie_text.formats.concept import Concept, Vocabulary
+from wsabie_text.formats.concept import Concept, TagList, Vocabulary
 from wsabie_text.formats.vocabulary import read_vocabulary
 from wsabie_text.labels.hierarchy import ancestors
 from wsabie_text.labels.keys import INTEGER, Aliases, Label, checked_label, spellings
@@ -21,8 +21,13 @@ def given_vocabulary(label_texts: Any, language: str | None) -> Vocabulary | Non
         return {}
     if isinstance(label_texts, (str, os.PathLike)):
         return read_vocabulary(label_texts, language)
+    if isinstance(label_texts, list | tuple | set) and {*map(type, label_texts)} == {str}:
+        tags = sorted(label_texts) if isinstance(label_texts, set) else label_texts
+        return TagList.of(str(checked_label(tag)) for tag in tags)
     if not hasattr(label_texts, "items"):
-        raise TypeError("label_texts must be a mapping from labels to text, a path, or False")
+        raise TypeError(
+            "label_texts must be a mapping from labels to text, a list of tags, a path, or False"
+        )
     if label_texts and all(isinstance(concept, Concept) for concept in label_texts.values()):
         return label_texts  # it has been read already
     for label, text in label_texts.items():
@@ -121,5 +126,5 @@ def unused_concepts(labels: list[Label], vocabulary: Vocabulary) -> list[Label]:
 
 def typed_like(labels: list[Label], ids: Iterable[str]) -> list[Label]:
     """A vocabulary's ids as labels: numbers if all the other labels are."""
-    are_numbers = all(isinstance(label, int) for label in labels)
+    are_numbers = bool(labels) and all(isinstance(label, int) for label in labels)
     return [int(key) if are_numbers and INTEGER.fullmatch(key) else key for key in ids]

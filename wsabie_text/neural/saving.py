@@ -69,7 +69,7 @@ _NEURAL = {
     "untagged": Rule('"skip" or "negative"', lambda value: value in ("skip", "negative")),
 }
 _POOLING = Rule(f"one of {', '.join(POOLINGS)}", lambda value: value in tuple(POOLINGS))
-_SENTENCES = {
+SENTENCES = {
     **dict.fromkeys(("frozen", "lower_case"), FLAG),
     **dict.fromkeys(("name", "prompt"), TEXT),
     "config": OBJECT,
@@ -139,7 +139,7 @@ def check(header: dict[str, Any], arrays: Arrays) -> None:
     found = forms_of(own)
     expected = expected_forms({"labels": labels, "width": width}, (), found, _ARRAYS)
     if meta["sentences"] is not None:
-        check_fields("sentences.", meta["sentences"], _SENTENCES, {"prompt", "unpooled"})
+        check_fields("sentences.", meta["sentences"], SENTENCES, {"prompt", "unpooled"})
         expected["tokenizer"] = "uint8", (length_of(found, "tokenizer", 1),)
     check_forms(found, expected)
     check_ranges(own, _ARRAYS)

@@ -4,6 +4,7 @@ A checksum shows that a file is as it was written, not that its writer was right
 far wider than any training needs; they keep sizes in proportion and arithmetic from overflowing.
 """
 
+import math
 import sys
 from typing import Any
 
@@ -35,6 +36,7 @@ from wsabie_text.persistence.rules import (
     row,
     whole,
 )
+from wsabie_text.scoring.fewshot import TERMS
 from wsabie_text.scoring.hyperparameters import Hyperparameters
 from wsabie_text.scoring.kept import MOST_BYTES, MOST_DOCUMENTS
 from wsabie_text.scoring.seen import MOST_HASHES
@@ -53,6 +55,10 @@ _WORDS = Rule(
         type(value) is list
         and all(type(pair) is list and [*map(type, pair)] == [int, str] for pair in value)
     ),
+)
+_SHAPES = Rule(
+    "an object of shapes",
+    lambda value: type(value) is dict and all(map(list_of(whole(0, INT32)).holds, value.values())),
 )
 _LABEL = Rule("a label", lambda value: type(value) in (str, int) and value != "")
 _LABELS = Rule(
@@ -78,6 +84,9 @@ _TRAINED = {
     "former_labels": list_of(row(_LABEL, optional(_LABEL))),
     "pending": optional(row(whole(1, INT32), whole(1, INT32), *[whole(1, INT53)] * 2)),
     "perceptron": OBJECT,
+    "few_shot": row(*[number(-1e4, 1e4)] * len(TERMS)),
+    "names_foremost": FLAG,
+    "corpus_count": whole(0, INT53),
     "documents": whole(0, INT53),
     "unit_weight": number(sys.float_info.min, 1e30),
     "drift": row(whole(0, INT53), _SUM, _SUM, _SUM, _TERM, _TERM, _SUM, _TERM, _SUM),
@@ -95,6 +104,7 @@ _ENCODERS = {
         "lead_weight": _FACTOR,
         "reach": whole(0, INT53),
         "reads_once": FLAG,
+        "sentences": OBJECT,
     },
     "vectors": {"width": whole(0, sys.maxsize), "counted": FLAG, "id2word": optional(_WORDS)},
 }
@@ -158,7 +168,7 @@ _PERCEPTRON = {
     "untrained": number(-1e6, 1e6),
 }
 _KEPT = {
-    "fitted": whole(1, INT53),
+    "fitted": whole(0, INT53),
     "tuned": list_of(Rule("a hyperparameter", lambda name: name in (*_HYPERPARAMETERS, *_OPTIONS))),
 }
 _FAMILIARITY = {
@@ -179,7 +189,7 @@ _LATER = {"packed", "thinning", "shared_by", "former_labels", "pending", "dense"
 _LATER |= {"perceptron", "rescore", "lead_weight", "reach", "untagged"}
 _LATER |= {"candidates", "exact", "stemmer", "rounded"}
 _LATER |= {"documents", "drift", "kept", "seen", "familiarity", "reads_once"}
-_LATER |= {"folds", "unit_weight"}
+_LATER |= {"folds", "unit_weight", "few_shot", "names_foremost", "sentences"}
 
 
 def check_model(meta: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
@@ -204,6 +214,8 @@ def check_model(meta: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
     check_fields("blend.", model["blend"], dict.fromkeys(model["blend"], _TERM))
     if "perceptron" in model:
         check_fields("perceptron.", model["perceptron"], _PERCEPTRON)
+    if "sentences" in encoder:
+        check_fields("sentences.", encoder["sentences"], {"name": TEXT, "shapes": _SHAPES})
     if "kept" in model:
         check_fields("kept.", model["kept"], _KEPT)
         if encoder["kind"] != "text":
@@ -249,6 +261,10 @@ def _expected_forms(model: dict[str, Any], found: Forms) -> Forms:
         sizes["text"] = length_of(found, "encoder.text", terms)
         if encoder["language"] and "encoder.stems" in found:
             sizes["stems"] = length_of(found, "encoder.stems", 0, MOST_STEM_BYTES)
+        if "sentences" in encoder:
+            sizes["network"] = sum(map(math.prod, encoder["sentences"]["shapes"].values()))
+            sizes["tokenizer"] = length_of(found, "sentences.tokenizer", 1)
+            sizes["meaning"] = length_of(found, "sentences.centre", 1, 1 << 14)
         if is_named:
             sizes |= _name_sizes(found, "perceptron" in model)
     elif encoder:
@@ -264,6 +280,12 @@ def _expected_forms(model: dict[str, Any], found: Forms) -> Forms:
     lacking = set() if (finished := "descriptions.vectors" in found) else {"centroids"}
     if "names" not in sizes:
         lacking.add("names")
+    if "meaning" not in sizes:
+        lacking.add("names.semantics")
+    if finished and "few_shot" not in model and ("meaning" in sizes or not model["corpus_count"]):
+        raise ValueError("few_shot is missing")
+    if finished and "few_shot" in model and "perceptron" not in model:
+        raise ValueError("few_shot is of no use without a perceptron")
     if ("perceptron" in model) != ("units" in sizes):
         raise ValueError("a perceptron is of no use without the labels' names")
     if hyper["algorithm"] == "pooled" and (finished or "state.sparse.ids" in found):

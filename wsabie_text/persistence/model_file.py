@@ -12,6 +12,7 @@ from wsabie_text._runtime.renamed import current_fields
 from wsabie_text._runtime.streams import source_name
 from wsabie_text.features.dense import DenseEncoder
 from wsabie_text.features.encoder import Encoder
+from wsabie_text.features.sentences import Sentences
 from wsabie_text.features.text import TextEncoder
 from wsabie_text.features.vectors import VectorEncoder
 from wsabie_text.formats.concept import Vocabulary
@@ -29,6 +30,7 @@ from wsabie_text.scoring.model import Centroids, Drift, Model, Packed, Pending
 from wsabie_text.scoring.names import LabelNames
 from wsabie_text.scoring.rescoring import Perceptron
 from wsabie_text.scoring.seen import Seen
+from wsabie_text.scoring.semantics import Semantics
 from wsabie_text.scoring.settings import Settings
 from wsabie_text.scoring.weights import Blend, OptimizerState, Weights
 
@@ -118,6 +120,10 @@ def dump_model(model: Model) -> Dump:
             "link": list(model.perceptron.link),
             "untrained": model.perceptron.untrained,
         }
+    if model.few_shot is not None:
+        header["few_shot"] = list(model.few_shot)
+    if model.names is not None and model.names.foremost:
+        header["names_foremost"] = True
     if model.kept is not None:
         header["kept"] = {"fitted": model.kept.fitted, "tuned": list(model.kept.tuned)}
     if model.seen is not None:
@@ -140,6 +146,8 @@ def restore_model(header: dict[str, Any], arrays: Arrays, *, check: bool = False
     if entries:
         sparse = Rows(**entries, width=len(arrays["label_counts"]))
     names, perceptron = attributes("names", arrays), attributes("perceptron", arrays)
+    if semantics := attributes("names.semantics", arrays):
+        names["semantics"] = Semantics(**semantics)
     model = Model(
         encoder=restore_encoder(header["encoder"], arrays),
         labels=Labels(header["labels"], former, vocabulary),
@@ -158,7 +166,8 @@ def restore_model(header: dict[str, Any], arrays: Arrays, *, check: bool = False
         calibration=Calibration(**header["calibration"]),
         familiarity=Familiarity(**header["familiarity"]) if "familiarity" in header else None,
         centroids=Centroids(**centroids) if centroids else None,
-        names=LabelNames(**names) if names else None,
+        names=LabelNames(**names, foremost=header.get("names_foremost", False)) if names else None,
+        few_shot=header.get("few_shot"),
         perceptron=Perceptron(**perceptron, **header["perceptron"]) if perceptron else None,
         seen=Seen(**header["seen"], **attributes("seen", arrays)) if "seen" in header else None,
         packed=packed,
@@ -178,9 +187,17 @@ def _kept(header: dict[str, Any], arrays: Arrays) -> Kept:
 
 def without_documents(model: Model) -> Model:
     """Less all that it keeps of single documents. It tags as before, and shares its weights."""
-    header, arrays = dump_encoder(model.encoder)
-    arrays.pop("encoder.rare", None)
-    return replace(model, encoder=restore_encoder(header, arrays), kept=None, seen=None)
+    if (words := (encoder := copied(model.encoder)).sparse) is not None:
+        words.rare = None
+    return replace(model, encoder=encoder, kept=None, seen=None)
+
+
+def copied(encoder: Encoder) -> Encoder:
+    """It shares any sentence encoder, which never changes and is slow to build."""
+    copy = restore_encoder(*dump_encoder(encoder))
+    if isinstance(copy, TextEncoder) and isinstance(encoder, TextEncoder):
+        copy.sentences = encoder.sentences
+    return copy
 
 
 def compressed(model: Model) -> Model:
@@ -200,6 +217,8 @@ def dump_encoder(encoder: Encoder) -> Dump:
 
 def restore_encoder(header: dict[str, Any], arrays: Arrays) -> Encoder:
     own = attributes("encoder.sparse", arrays)
+    if sentences := attributes("encoder.sentences", arrays):
+        own["sentences"] = Sentences(header["sentences"], **sentences)
     if header["kind"] != "dense":
         return (TextEncoder if header["kind"] == "text" else VectorEncoder).restore(header, own)
     encoder = DenseEncoder(

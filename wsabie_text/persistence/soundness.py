@@ -37,6 +37,8 @@ def _check_kept(model: Model, kept: Kept) -> None:
     for part, labels in ((kept.documents, model.weighted), (kept.rejections, len(model.labels))):
         if ((part.ids < 0) | (part.ids >= len(model.labels))).any():
             raise ValueError("a kept document has a label that the model lacks")
+        if len(part) and (part.vectors is None) != (not (model.names and model.names.semantics)):
+            raise ValueError("the kept documents lack their vectors")
         part.rows(model.numbers, labels)  # which checks them
         bounds, is_stop = part.bounds, part.text >= STOP
         if bounds[0] or bounds[-1] != len(part.text) or (np.diff(bounds) < 0).any():
@@ -59,7 +61,7 @@ def _check_labels(model: Model) -> None:
         raise ValueError("the retired labels are not those with the bias of one, or are all")
     if any(now is not None and now not in labels for now in labels.former.values()):
         raise ValueError("a former label has a successor that the model lacks")
-    if not (model.label_counts.any() or retired):
+    if not (model.label_counts.any() or retired or model.has_only_names):
         raise ValueError("label_counts says that no label has a document")
     if model.numbers is not None and (np.sort(model.numbers) != np.arange(len(labels))).any():
         raise ValueError("the labels' numbers are not one of each")

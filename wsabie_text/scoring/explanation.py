@@ -112,11 +112,12 @@ def explain(
     dense: Any = (
         [] if encoder.dense is None else encoder.dense.contributions(batch, score.of_dense())
     )
-    final, worth, rescoring, matches = None, 0.0, 0.0, []
+    final, worth, network, rescoring, matches = None, 0.0, 0.0, 0.0, []
     if rescorer is not None:
         ranked = rescorer.rank(encoded, 1, np.array([label]), raw=True)
         final = float(ranked.scores[0, 0])
-        worth = 0.0 if ranked.silent[0] else rescorer.worth_of_names(encoded, label)
+        if not ranked.silent[0]:
+            worth, network = rescorer.worth_of_names(encoded, label)
     if names is not None and encoded.tokens is not None and encoder.textual and len(shares.owners):
         reach = encoder.textual.reach if label < len(weights.biases) else 0
         phrases, marked = names.places(label, encoded.tokens.shortened(reach).text)
@@ -124,7 +125,7 @@ def explain(
         ends = shares.owners[np.array(phrases, np.int64)].tolist() if shares.spans else []
         matches = [(shares.spans[first][0], shares.spans[last][1]) for first, last in ends]
     if final is not None:
-        rescoring = final - float(score.bias + shares.values.sum() + sum(dense))
+        rescoring = final - float(score.bias + shares.values.sum() + sum(dense) + network)
         rescoring *= abs(rescoring) > 1e-5  # less is rounding
     totals: dict[Word, float] = {}
     for word, share in zip(shares.words, shares.values.tolist(), strict=True):
@@ -133,7 +134,8 @@ def explain(
     parts = sorted((part for part in parts if part[1]), key=lambda part: -part[1])
     located = zip(shares.spans, shares.values.tolist(), strict=False)
     spans = [(*span, share) for span, share in located if share]
-    return Explanation(parts, score.bias + rescoring, spans, rescoring=rescoring, matches=matches)
+    bias = score.bias + rescoring
+    return Explanation(parts, bias, spans, network, rescoring=rescoring, matches=matches)
 
 
 class _Shares(NamedTuple):
@@ -209,7 +211,7 @@ class Lexicon:
         encoder = self._encoder.textual
         assert encoder is not None
         spans, owners = word_spans(text, encoder.analyzer.folds)
-        rarities = encoder.rarities(encoder.parse(Batch.of([text])).text).tolist()
+        rarities = encoder.rarities(encoder.tokens_of([text]).text).tolist()
         pairs = zip(owners, rarities, strict=True)
         words: dict[Word, float] = {text[slice(*spans[i])].lower(): rarity for i, rarity in pairs}
         return sorted(words.items(), key=lambda pair: -pair[1])[:topn]

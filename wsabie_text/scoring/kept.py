@@ -23,6 +23,7 @@ class Documents:
     indptr: np.ndarray = field(default_factory=lambda: np.zeros(1, np.int64))
     ids: np.ndarray = field(default_factory=lambda: np.empty(0, np.int32))
     weights: np.ndarray | None = None  # None if all are 1
+    vectors: np.ndarray | None = None
 
     @classmethod
     def of(
@@ -33,7 +34,7 @@ class Documents:
         weights: np.ndarray | None = None,
     ) -> "Documents":
         ids = tags.ids if numbers is None else numbers[tags.ids].astype(np.int32)
-        return cls(tokens.text, tokens.bounds, tags.indptr, ids, weights)
+        return cls(tokens.text, tokens.bounds, tags.indptr, ids, weights, tokens.vectors)
 
     def __len__(self) -> int:
         return len(self.indptr) - 1
@@ -47,7 +48,7 @@ class Documents:
 
     @property
     def tokens(self) -> Tokens:
-        return Tokens(self.text, self.bounds)
+        return Tokens(self.text, self.bounds, self.vectors)
 
     @property
     def tags(self) -> Rows:

@@ -152,6 +152,7 @@ class Model:
 
     names: LabelNames | None = None  # None if documents are scored in one stage
     perceptron: Perceptron | None = None  # None if held-out documents gained nothing by one
+    few_shot: Sequence[float] | None = None  # the weights of `fewshot`; needs a perceptron
     calibration: Calibration = field(default_factory=Calibration)
     familiarity: Familiarity | None = None  # None if every document counts as familiar
     centroids: Centroids | None = None  # None until a training has finished
@@ -164,6 +165,11 @@ class Model:
     def weighted(self) -> int:
         """So many labels have weights, and counts. Those after them have only names."""
         return len(self.label_counts)
+
+    @property
+    def has_only_names(self) -> bool:
+        """Whether it has yet to see a tagged document."""
+        return self.few_shot is not None and not self.learned
 
     @property
     def finished(self) -> bool:
@@ -219,8 +225,9 @@ class Model:
 
     @property
     def dormant(self) -> np.ndarray:
-        priors = np.empty(0) if self.names is None else self.names.priors[self.weighted :]
-        return self.weighted + np.flatnonzero(priors < LEAST_EXPECTED)
+        if self.names is None or self.names.are_loose or self.has_only_names:
+            return np.empty(0, np.int64)
+        return self.weighted + np.flatnonzero(self.names.priors[self.weighted :] < LEAST_EXPECTED)
 
     def ranker(self, weights: Weights) -> Ranker:
         """Of its own weights, or of those that a training tries out."""
@@ -244,16 +251,18 @@ class Model:
     def shortlister(self, ranker: Ranker, link: Sequence[float]) -> Shortlister:
         assert self.names is not None and self.encoder.textual is not None
         ids = np.arange(len(self.labels))
+        counts = np.pad(self.label_counts, (0, len(ids) - self.weighted))
         return Shortlister(
             ranker,
             self.names,
             self.encoder.textual.reach,
-            self.names.tallies,
-            counts=np.pad(self.label_counts, (0, len(ids) - self.weighted)),
-            trained=ids < self.weighted,
+            counts=counts,
+            trained=ids < self.weighted if self.few_shot is None else counts > 0,
             barred=np.isin(ids, list(self.labels.retired)),
             link=link,
             context=self.calibration.context,
+            few_shot=self.few_shot,
+            corpus=self.learned,
         )
 
     def recognise(self, batch: Batch, encoded: Encoded) -> tuple[np.ndarray, np.ndarray]:
@@ -296,5 +305,5 @@ class Model:
         if text is None:
             rows = words_of(self.encoder).encode(batch).rows
         else:
-            rows = text.weighed(text.parse(batch).whole)  # a list of names has no lead
+            rows = text.weighed(text.tokens_of(batch.items).whole)  # a list of names has no lead
         return Rows(np.pad(rows.indptr, (first, 0)), rows.ids, rows.values, rows.width)

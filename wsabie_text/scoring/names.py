@@ -9,16 +9,23 @@ import numpy as np
 from wsabie_text._kernels.phrases import Phrases
 from wsabie_text._kernels.vocabulary import select
 from wsabie_text._runtime.forking import lazy
+from wsabie_text._runtime.progress import report_progress
 from wsabie_text.features.inputs import Batch
+from wsabie_text.features.sentences import Sentences
 from wsabie_text.features.text import TextEncoder
 from wsabie_text.features.tokens import STOP, Stream, split
+from wsabie_text.features.weighting import inverse_frequencies
 from wsabie_text.labels.index import Labels
 from wsabie_text.labels.keys import Label, own_words
+from wsabie_text.scoring.semantics import Semantics
+from wsabie_text.scoring.similarity import unit
 
 # What tells a name from its homonyms in a catalogue, and which no text repeats: "Java (island)".
 _QUALIFIER = re.compile(r"(?<=[^\s(<])\s*(?:\([^()]*\)|<[^<>]*>)\s*$")
 _SHORTEST_PART, _LONGEST_PHRASE = 4, 64  # bytes of a compound and tokens, as in the kernels
 _NAMES_AT_ONCE = 1 << 14
+_MOST_LOOSE = 5000  # labels; among more, a single word points at too many
+_MOST_EMBEDDED = 4  # names of a label
 LEAST_EXPECTED = 0.3  # the prior from which a label is found by single words of its names too
 
 
@@ -37,17 +44,37 @@ class LabelNames:
     # Above 0 for a label that was added after training, and so has no tallies: how likely it is to
     # be in use. One label that a user has chosen is; most of a whole vocabulary is not.
     priors: np.ndarray
+    # With few documents, the names are most of what is known. Then every label is found by single
+    # words too, and a word that many names have counts as common.
+    foremost: bool = False
+    semantics: Semantics | None = None
+
+    @property
+    def are_loose(self) -> bool:
+        return self.foremost and len(self.priors) <= _MOST_LOOSE
 
     @lazy
     def phrases(self) -> Phrases:
-        loose = self.priors >= LEAST_EXPECTED
+        loose = (self.priors >= LEAST_EXPECTED) | self.are_loose
         return Phrases(self.text, self.offsets, self.starts, self.kinds, self.rarities, loose)
 
-    def tallied(self, tallies: np.ndarray) -> "LabelNames":
+    def tallied(self, tallies: np.ndarray, semantics: Semantics | None = None) -> "LabelNames":
         """With other tallies, and the same `phrases`."""
-        other = replace(self, tallies=tallies)
+        other = replace(self, tallies=tallies, semantics=semantics or self.semantics)
         vars(other)["phrases"] = self.phrases
         return other
+
+    def weighed(self, encoder: TextEncoder) -> "LabelNames":
+        """With the rarities of their words as the encoder has them now."""
+        rarities = encoder.rarities(self.text)
+        if self.foremost and len(rarities):
+            words = np.unique(split(self.text), return_inverse=True)[1]
+            ends = np.searchsorted(np.flatnonzero(self.text >= STOP), self.offsets[self.starts])
+            owners = np.repeat(np.arange(len(self.priors)), np.diff(ends))
+            counts = np.bincount(np.unique(words << 32 | owners) >> 32)
+            idf = inverse_frequencies(counts, len(self.priors))
+            rarities = np.minimum(rarities, idf[words] / idf.max())
+        return replace(self, rarities=rarities)
 
     def __getstate__(self) -> dict[str, np.ndarray]:
         return {name: array for name, array in vars(self).items() if name != "phrases"}
@@ -100,7 +127,10 @@ class LabelNames:
         rarities = select(self.rarities.view(np.uint8), 4 * tokens, order)[0].view(np.float32)
         starts = np.searchsorted(owners[order], np.arange(len(priors) + 1))
         text = select(self.text, self.offsets, order)
-        return LabelNames(*text, starts, (self.kinds | is_moved)[order], rarities, tallies, priors)
+        kinds, semantics = (self.kinds | is_moved)[order], self.semantics
+        if semantics is not None and target is not None:
+            semantics = semantics.merged(sources, target)
+        return LabelNames(*text, starts, kinds, rarities, tallies, priors, self.foremost, semantics)
 
     @classmethod
     def build(cls, labels: Labels, encoder: TextEncoder) -> "LabelNames":
@@ -108,6 +138,7 @@ class LabelNames:
         blank = cls(
             *(np.empty(0, np.uint8), nothing, nothing, np.empty(0, np.uint8)),
             *(np.empty(0, np.float32), np.empty((0, 4), np.int32), np.empty(0, np.float32)),
+            semantics=Semantics.blank(len(encoder.sentences.centre)) if encoder.sentences else None,
         )
         return blank.revised(Labels(), labels, np.full(len(labels), -1), encoder)
 
@@ -132,7 +163,7 @@ class LabelNames:
         names = [name for spoken in lists for name in spoken]
         texts, sizes = [self.text], [np.diff(self.offsets)]
         for start in range(0, len(names), _NAMES_AT_ONCE):
-            tokens = encoder.parse(Batch.of(names[start : start + _NAMES_AT_ONCE]))
+            tokens = encoder.tokens_of(names[start : start + _NAMES_AT_ONCE])
             texts.append(tokens.text)
             sizes.append(tokens.sizes)
         kinds = np.array([kind for spoken in lists for kind in spoken.values()], np.uint8)
@@ -146,15 +177,42 @@ class LabelNames:
         chosen = np.arange(len(owners)) + (starts[places] - np.cumsum(counts) + counts)[owners]
         chosen, owners = (array[lengths[chosen] > 0] for array in (chosen, owners))
         text, offsets = select(np.concatenate(texts), np.append(0, np.cumsum(lengths)), chosen)
+        semantics = self.semantics
+        if semantics is not None and encoder.sentences is not None:
+            vectors = _embedded([new.keys[row] for row in changed], lists, encoder.sentences)
+            semantics = semantics.revised(sources, changed, vectors)
         return LabelNames(
             text,
             offsets,
             np.searchsorted(owners, np.arange(len(places) + 1)).astype(np.int64),
             np.append(self.kinds, kinds)[chosen],
-            encoder.rarities(text),
+            self.rarities,
             np.pad(self.tallies, ((0, 1), (0, 0)))[sources],
             np.pad(self.priors, (0, 1))[sources],
-        )
+            self.foremost,
+            semantics,
+        ).weighed(encoder)
+
+
+def _embedded(labels: list[Label], lists: list[dict[str, int]], embed: Sentences) -> np.ndarray:
+    """For each label, the mean direction of its first few names."""
+    sums = np.zeros((len(labels), len(embed.centre)), np.float32)
+    pairs = [
+        (row, text)
+        for row, (label, names) in enumerate(zip(labels, lists, strict=True))
+        for text in [*dict.fromkeys(_as_words(label, name) for name in names)][:_MOST_EMBEDDED]
+    ]
+    for start in range(0, len(pairs), 1024):
+        report_progress("encoding names", start, len(pairs))
+        rows, texts = zip(*pairs[start : start + 1024], strict=True)
+        np.add.at(sums, list(rows), embed(Batch.of(texts)))
+    return unit(sums)
+
+
+def _as_words(label: Label, name: str) -> str:
+    """A tag such as "food-safety", as an encoder has seen it written."""
+    is_own = name in (label, own_words(label))
+    return re.sub(r"[-_\s]+", " ", own_words(label) or name) if is_own else name
 
 
 def _stops(text: np.ndarray) -> list[bool]:

@@ -11,10 +11,12 @@ from wsabie_text._kernels.finishing import with_gains
 from wsabie_text._kernels.matching import Sign
 from wsabie_text._kernels.perceptron import outputs
 from wsabie_text.features.encoder import Encoded
+from wsabie_text.scoring import fewshot
 from wsabie_text.scoring.ranking import among
 from wsabie_text.scoring.shortlist import Shortlist, Shortlister
 
 _UNNAMED = -20.0  # the log-odds of a label without weights, of which a text has no name
+UNITS = 32
 _NONE = np.float32(-np.inf)
 
 
@@ -26,6 +28,12 @@ class Perceptron:
     limits: np.ndarray  # the least and the most of each column that it has learned from
     link: Sequence[float]  # as `Calibration.weights`, for the first scores
     untrained: float  # the output for labels without documents, if it has not learned from those
+
+    @classmethod
+    def plain(cls, link: Sequence[float], untrained: float = 0.0) -> "Perceptron":
+        """One that adds nothing for labels that have documents."""
+        table, limits = np.zeros((Column.COLUMNS + 2, UNITS), "f4"), np.zeros((2, Column.COLUMNS))
+        return cls(table, limits.astype("f4"), link, untrained)
 
     def __call__(self, evidence: np.ndarray) -> np.ndarray:
         gains = outputs(self.table, self.limits, evidence)
@@ -83,19 +91,24 @@ class Rescorer:
             if self.perceptron is not None:
                 has_word |= found.evidence[:, Sign.PHRASE] > 0
             silent[found.documents[has_word]] = False
+            if documents.tokens is not None and documents.tokens.vectors is not None:
+                silent &= documents.tokens.sizes == 0
         scores = scores[:, :depth]
         if self.perceptron is not None and not raw:
             scores, context = found.as_odds(scores), found.as_odds(context)
         return Ranked(ids[:, :depth], scores, context, silent)
 
-    def worth_of_names(self, document: Encoded, label: int) -> float:
-        """How much less a label would score, if one document had nothing of any name."""
+    def worth_of_names(self, document: Encoded, label: int) -> tuple[float, float]:
+        """How much less a label would score if a document had no name, and without an encoder."""
         scores = []
         for blind in (False, True):
             found = self.shortlist(document, blind=blind)
             own = found.scores.take(found.places) + self.gains(found)
             scores.append(float(own[found.labels == label].sum()))
-        return scores[0] - scores[1]
+        if found.terms is None or (weights := self.shortlist.few_shot) is None:
+            return scores[0] - scores[1], 0.0
+        parts = (found.terms[found.labels == label] * weights)[:, fewshot.SEMANTIC]
+        return scores[0] - scores[1], float(parts.sum() / found.slope)
 
     def _rest(
         self,

@@ -9,14 +9,19 @@ import numpy as np
 from wsabie_text._kernels import finishing
 from wsabie_text._kernels.evidence import Column, gather
 from wsabie_text._kernels.matching import Matches, Sign
+from wsabie_text._kernels.rows import sparse_scores
 from wsabie_text._runtime.forking import lazy
 from wsabie_text.features.encoder import Encoded
 from wsabie_text.features.tokens import Tokens
+from wsabie_text.scoring import fewshot
 from wsabie_text.scoring.names import LabelNames
-from wsabie_text.scoring.ranking import Ranker
+from wsabie_text.scoring.ranking import Ranker, among
 
 _NAMED = 30  # candidates by their names, beside the best by their first scores
 _FAR = 10  # more by names past the reach
+_SIMILAR = 20  # and by a sentence encoder
+_SHARES_WORTH = 1000  # tags, that are spread evenly over the labels before any is counted
+_BARRED = -30.0
 _SHORT_REACH, LONG_REACH = 2500, 10_000  # bytes
 
 # The log-odds of a label that has only its names are its prior, this, and these weights times its
@@ -38,6 +43,7 @@ class Shortlist(NamedTuple):
     places: np.ndarray  # in the flattened `ids`
     evidence: np.ndarray
     odds: np.ndarray
+    terms: np.ndarray | None = None  # of `fewshot`, if that gave the odds
 
     def as_odds(self, scores: np.ndarray) -> np.ndarray:
         """Log-odds, for a row of scores for each document."""
@@ -55,14 +61,15 @@ class Shortlist(NamedTuple):
 @dataclass(frozen=True)
 class Shortlister:
     ranker: Ranker
-    names: LabelNames
+    names: LabelNames  # less what any held-out documents added
     reach: int  # as the encoder's: names are looked for in so many bytes
-    tallies: np.ndarray  # as the names have them, less any documents that are held out
     counts: np.ndarray  # the documents of each label
     trained: np.ndarray  # whether each has a first score
     barred: np.ndarray  # whether each can never be suggested
     link: Sequence[float]  # as `Calibration.weights`, for the first scores
     context: int
+    few_shot: Sequence[float] | None = None  # the weights of its terms
+    corpus: int = 0  # the documents behind the `counts`
 
     @property
     def has_long_texts(self) -> bool:
@@ -75,7 +82,8 @@ class Shortlister:
     @lazy
     def _facts(self) -> np.ndarray:
         """Of each label, as the kernel takes them."""
-        found, right, in_lead, right_in_lead = np.maximum(self.tallies.T, 0).astype(np.float32)
+        tallies = np.maximum(self.names.tallies.T, 0).astype(np.float32)
+        found, right, in_lead, right_in_lead = tallies
         counts, vectors = np.maximum(self.counts, self.trained), self.ranker.label_vectors
         precision, rest = (right + 0.1) / (found + 1), (0, len(counts) - len(vectors))
         lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
@@ -112,13 +120,42 @@ class Shortlister:
         tokens = documents.tokens.shortened(self.reach)
         matches = Matches(self.names.phrases, tokens.text, tokens.bounds)
         named = matches.best(self._promise, (1 + self.has_long_texts) * _NAMED)
+        if (semantics := self.names.semantics) is not None and tokens.vectors is not None:
+            similar = semantics.nearest(tokens.vectors, _SIMILAR, self.barred)
+            named = np.hstack([named, np.where(among(similar, named), np.int32(-1), similar)])
         ids, scores = self.ranker.top(documents.rows, self.depth, named)
         best = ids.shape[1] - named.shape[1]
         levels = finishing.levels(scores[:, :best], self.context, self.link).astype(np.float32)
-        near = self._gathered(matches, ids, scores, best, levels, blind)
-        if tokens is documents.tokens or self.trained.all():
-            return near
-        return self._with_far_names(near, documents.tokens, blind)
+        found = self._gathered(matches, ids, scores, best, levels, blind)
+        if tokens is not documents.tokens and not self.trained.all():
+            found = self._with_far_names(found, documents.tokens, blind)
+        return found if self.few_shot is None else self._weighed(found, documents)
+
+    def _weighed(self, found: Shortlist, documents: Encoded) -> Shortlist:
+        """With the odds and scores that `fewshot` gives the candidates."""
+        assert documents.tokens is not None and self.few_shot is not None
+        owners, labels, vectors = found.documents, found.labels, documents.tokens.vectors
+        similarities = None
+        if self.names.semantics is not None and vectors is not None:
+            similarities = self.names.semantics.similarities(vectors, owners, labels)
+        known = self.counts[labels], self._shares[labels], self.corpus
+        terms = fewshot.terms_of(found.evidence, owners, *known, similarities)
+        odds = np.einsum("ij,j->i", terms, np.asarray(self.few_shot, np.float32))
+        # All that a label without documents has in the sparse term is its rejections.
+        if (sparse := self.ranker.sparse) is not None:
+            ids = np.clip(found.ids, 0, sparse.width - 1)
+            lowered = np.minimum(sparse_scores(documents.rows, sparse, ids).take(found.places), 0)
+            odds += found.slope * lowered * (~self.trained[labels] & (labels < sparse.width))
+        odds[self.barred[labels]] = _BARRED
+        np.put(found.scores, found.places, (odds - found.levels[owners]) / found.slope)
+        return found._replace(odds=odds, terms=terms)
+
+    @lazy
+    def _shares(self) -> np.ndarray:
+        """Of all tags, that each label is expected to have. An added one counts as used."""
+        usual = min(_SHARES_WORTH / max(int((~self.barred).sum()), 1), 1)
+        counts = self.counts + np.maximum(self.names.priors, usual)
+        return counts / counts[~self.barred].sum()
 
     def _gathered(
         self,
@@ -141,7 +178,8 @@ class Shortlister:
         far = np.where(is_known | (tokens.sizes <= self.reach)[:, None], np.int32(-1), far)
         ids, first = np.hstack([near.ids[:, :best], far]), near.scores[:, :best]
         scores = np.pad(first, ((0, 0), (0, far.shape[1])))
-        *_, places, evidence, odds = self._gathered(matches, ids, scores, best, near.levels, blind)
+        found = self._gathered(matches, ids, scores, best, near.levels, blind)
+        places, evidence, odds = found.places, found.evidence, found.odds
         rows, columns = np.divmod(places, ids.shape[1])
         is_far, width = columns >= best, near.ids.shape[1] + far.shape[1]
         places = (rows * width + columns - best + near.ids.shape[1])[is_far]

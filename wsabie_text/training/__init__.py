@@ -3,7 +3,7 @@
 from wsabie_text.training.centroids import measure_centroids
 from wsabie_text.training.checkpoint import opened
 from wsabie_text.training.engine import Engine
-from wsabie_text.training.fit import Run, untrained_model
+from wsabie_text.training.fit import Run
 from wsabie_text.training.planning import Plan
 from wsabie_text.training.pretrained import checked_vectors
 from wsabie_text.training.sources import Source
@@ -20,7 +20,6 @@ __all__ = [
     "measure_centroids",
     "opened",
     "trainable",
-    "untrained_model",
     "widened",
     "with_rejections",
 ]

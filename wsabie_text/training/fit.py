@@ -25,16 +25,20 @@ from wsabie_text.labels.index import Labels
 from wsabie_text.labels.names import unused_concepts
 from wsabie_text.scoring.calibration import Calibration
 from wsabie_text.scoring.familiarity import Familiarity
+from wsabie_text.scoring.fewshot import prior_weights
 from wsabie_text.scoring.model import Model
 from wsabie_text.scoring.names import LabelNames
 from wsabie_text.scoring.pipeline import Pipeline
+from wsabie_text.scoring.rescoring import Perceptron
 from wsabie_text.scoring.seen import Seen
+from wsabie_text.scoring.semantics import Semantics
 from wsabie_text.scoring.settings import Settings
 from wsabie_text.scoring.weights import Blend, Weights
 from wsabie_text.training.blend import Trial, blended, fit_blend
 from wsabie_text.training.candidates import enough_candidates
 from wsabie_text.training.centroids import measure_centroids
 from wsabie_text.training.checkpoint import Checkpoint, Position
+from wsabie_text.training.cold_start import GUESSED
 from wsabie_text.training.cooccurrence import Cooccurrence
 from wsabie_text.training.copies import word_weights
 from wsabie_text.training.defaults import choose_hyperparameters
@@ -52,7 +56,7 @@ from wsabie_text.training.holdout import (
 )
 from wsabie_text.training.loop import Alphas, Loop
 from wsabie_text.training.pretrained import first_vectors
-from wsabie_text.training.rescoring import fit_perceptron
+from wsabie_text.training.rescoring import fit_few_shot, fit_perceptron
 from wsabie_text.training.state import State
 from wsabie_text.training.validation import announce, calibrated
 
@@ -63,6 +67,9 @@ _FEWEST_TO_STOP = 200  # held-out documents; with fewer, their score is mostly c
 _FOLDS = 5
 _MOST_FOR_RESCORING = 6000  # held-out documents
 _CATCHING_UP = 0.35  # of the learning rates; so many steps at the full ones would unsettle it
+_FEW = 1000  # documents; with fewer, a vocabulary's names are most of what is known
+_FEWEST_MEASURED = 30  # documents, where names can do without
+_VECTORS_AT_ONCE = 1 << 14
 _PATIENCE = 3  # epochs without a new best
 
 Fold = tuple[Weights, Cooccurrence | None, Holdout]
@@ -115,6 +122,12 @@ def initial_state(model: Model, seed: int) -> State:
     return State.initial(model.hyperparameters, *sizes, seed, model.start)
 
 
+def _forget_undocumented(model: Model) -> None:
+    """Where names come first, a label without documents keeps nothing but its rejections."""
+    if model.few_shot is not None and not model.finished and (sparse := model.weights.sparse):
+        model.weights.sparse = sparse.where(model.label_counts[sparse.ids] > 0)
+
+
 def _is_touched(weights: Weights) -> bool:
     vectors = weights.feature_vectors
     blocks = [weights.dense_vectors, *np.array_split(vectors, 1 + vectors.size // (1 << 24))]
@@ -134,12 +147,14 @@ class Run:
     min_count: int
     notify: Callable[[str], None]
     checkpoint: Checkpoint | None = None
+    all_labels: bool = False  # as the user's option
 
     def run(self) -> None:
         model = self.model
         seen = model.seen or Seen(model.encoder.size, whole=not model.finished)
         before = model.calibration.validation
         self._fit()
+        _forget_undocumented(model)
         model.seen = self.engine.remember(seen, model.encoder.idf)
         model.centroids = measure_centroids(model, self.engine)
         model.start = None
@@ -161,15 +176,17 @@ class Run:
         if model.optimizer.epochs_done or _is_touched(model.weights):
             model.weights, model.optimizer = initial_state(model, self.seed)
         names, counts = self._names, None
-        model.perceptron, model.calibration = None, Calibration()
-        if model.names is not None and model.encoder.textual is not None:
-            model.names = model.names.tallied(
-                self.engine.tally(model.names, model.encoder.textual.reach)
-            )
+        model.perceptron, model.few_shot, model.calibration = None, None, Calibration()
+        self._tally_names()
         if hyper.algorithm == "pooled":
             counts = Cooccurrence.build(self.engine, names, hyper.labels_per_feature)
         self._open_checkpoint([counts.shared.ids, names.ids, names.values] if counts else [])
-        if self._size < hyper.cross_validate_below:
+        if model.few_shot is not None and self._size < _FEWEST_MEASURED:
+            assert counts is not None
+            counts.start(model.weights, hyper, self.engine.workers)
+            self._train(State.of(model), None)
+            judged = False
+        elif self._size < hyper.cross_validate_below:
             judged = self._cross_validate(counts)
             if counts is not None:
                 counts.start(model.weights, hyper, self.engine.workers)
@@ -178,13 +195,34 @@ class Run:
             judged = self._train_and_catch_up(counts)
         if counts is not None:
             model.weights = blended(model.blend, model.weights, counts)
-        if not judged:
+        if not judged and model.few_shot is not None:
+            model.perceptron, model.calibration = Perceptron.plain(Calibration().weights), GUESSED
+        elif not judged:
             logger.warning(
                 "no held-out document could be tagged rightly, so the probabilities are fitted "
                 "to the training documents and will be too high for new ones"
             )
             seen = self._slicer.as_seen(MOST_HELD_OUT)
             model.calibration = calibrate([seen.ranking(model.pipeline())], [seen])
+
+    def _tally_names(self) -> None:
+        """Count what the documents have of the names, and decide whether those come first."""
+        model, names, text = self.model, self.model.names, self.model.encoder.textual
+        if names is None or text is None:
+            return
+        is_few = self._size < _FEW and model.hyperparameters.rescore
+        if (foremost := is_few and (self.all_labels or bool(text.sentences))) != names.foremost:
+            names = replace(names, foremost=foremost).weighed(text)
+        semantics = names.semantics and self._taught(names.semantics.unlearned())
+        model.names = names.tallied(self.engine.tally(names, text.reach), semantics)
+        if foremost or text.sentences:
+            model.few_shot = prior_weights(text.sentences is not None)
+
+    def _taught(self, semantics: Semantics) -> Semantics:
+        for start in range(0, self._size, _VECTORS_AT_ONCE):
+            numbers = np.arange(start, min(start + _VECTORS_AT_ONCE, self._size))
+            semantics = self.engine.take(numbers).taught(semantics)
+        return semantics
 
     @property
     def _size(self) -> int:
@@ -297,7 +335,9 @@ class Run:
         model.hyperparameters = replace(hyper, candidates=size)
         rankings = [self._ranking(held, weights) for weights, _, held in few]
         if not any(ranking.hits[:, 0].any() for ranking in rankings):
-            return False
+            if model.few_shot is None or not folds:
+                return False
+            return self._rescore([(w, counts, held) for w, counts, held in folds if counts])
         sparse = [(weights, counts, held) for weights, counts, held in few if counts is not None]
         model.blend = Blend()
         if sparse and model.hyperparameters.blend:
@@ -306,7 +346,7 @@ class Run:
             if sum(r.quality for r in others) > sum(r.quality for r in rankings):
                 model.blend, rankings = blend, others
         model.calibration = calibrated(rankings, holdouts, model, counted=True)
-        if (text := model.encoder.textual) is not None:
+        if (text := model.encoder.textual) and not (model.names and model.names.foremost):
             texts = [h.documents.tokens for _, _, h in folds if h.documents.tokens is not None]
             model.familiarity = Familiarity.fit(text, self._size, texts, self.min_count)
         if model.names is not None and model.hyperparameters.rescore:
@@ -315,24 +355,31 @@ class Run:
             )
         return True
 
-    def _rescore(self, folds: list[Trial]) -> None:
+    def _rescore(self, folds: list[Trial]) -> bool:
         """Learn the second stage. Each fold is seen as by a model that never had its documents."""
         model, trials = self.model, []
         assert model.names is not None
-        is_open = model.weighted < len(model.labels)
+        is_open = model.weighted < len(model.labels) or model.few_shot is not None
         for weights, counts, held in folds:
             whole = model.shortlister(model.ranker(weights), model.calibration.weights)
             left = np.pad(counts.label_counts, (0, len(model.labels) - model.weighted))
-            tallies = whole.tallies - self.engine.take(held.numbers).tally(model.names, whole.reach)
+            taken, semantics = self.engine.take(held.numbers), model.names.semantics
+            tallies = model.names.tallies - taken.tally(model.names, whole.reach)
+            names = model.names.tallied(tallies, semantics and taken.taught(semantics, -1))
             barred = whole.barred | ((left == 0) & (not is_open))
             known = {"counts": left, "trained": left > 0, "barred": barred}
-            trials.append((replace(whole, tallies=tallies, **known), held))
+            own = replace(whole, names=names, corpus=self._size - len(taken), **known)
+            trials.append((own, held))
+        if model.few_shot is not None:
+            model.few_shot = fit_few_shot(trials, self.engine.workers)
+            trials = [(replace(own, few_shot=model.few_shot), held) for own, held in trials]
         if found := fit_perceptron(trials, self.seed, self.engine.workers):
             model.perceptron, ranking = found
             holdouts = [held for _, held in trials]
             model.calibration = calibrated(
-                [ranking], holdouts, model, takes_odds=True, counted=True
+                [ranking], holdouts, model, takes_odds=True, counted=True, is_open=self.all_labels
             )
+        return found is not None
 
     def _train(self, state: State, held: Holdout | None, *, is_fold: bool = False) -> list[Alphas]:
         """Run the epochs on all but `held`, and return the learning rates that each ran between.

@@ -18,7 +18,6 @@ from wsabie_text._kernels.tables import Rows
 from wsabie_text._runtime.parallel import in_order
 from wsabie_text.evaluation import metrics
 from wsabie_text.features.encoder import Encoder
-from wsabie_text.features.inputs import Batch
 from wsabie_text.features.text import TextEncoder
 from wsabie_text.features.tokens import Tokens
 from wsabie_text.labels.index import Labels
@@ -83,7 +82,7 @@ def _qualities(
         lambda: encoder.thinned(tokens),
         lambda: encoder.weighed(tokens.leads(tokens.has_body)),
         lambda: encoder.weighed(tokens.middles()),
-        lambda: encoder.weighed(encoder.parse(Batch.of(texts)).whole),
+        lambda: encoder.weighed(encoder.tokens_of(texts).whole),
     ]
     rows, leads, middles, names = in_order(lambda job: job(), jobs, workers)
     blank = np.zeros((len(labels), 1), np.float32)

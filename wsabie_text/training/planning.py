@@ -38,7 +38,12 @@ class Plan:
             kind, model = Update, replace(model, kept=kept)
             whole = settings.epochs or model.hyperparameters.epochs
             is_usual = self.epochs is None or self.epochs >= whole  # fewer ask for a light update
-            if is_usual and self.start_alpha is None and retraining.is_due(model, engine):
+            if model.has_only_names:
+                kind, (model, engine) = (
+                    retraining.Retraining,
+                    retraining.first(model, engine, settings),
+                )
+            elif is_usual and self.start_alpha is None and retraining.is_due(model, engine):
                 kind, (model, engine) = retraining.Retraining, retraining.untrained(model, settings)
         else:  # a finished model would no longer be what its documents give
             model.kept = None if model.finished else retraining.first_kept(model, engine, settings)
@@ -55,4 +60,5 @@ class Plan:
             min_count=settings.min_count,
             notify=notify,
             checkpoint=self.checkpoint,
+            all_labels=bool(settings.all_labels),
         )

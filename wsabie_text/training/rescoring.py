@@ -15,13 +15,12 @@ from wsabie_text._runtime.parallel import in_order
 from wsabie_text.evaluation import metrics
 from wsabie_text.features.encoder import Encoded
 from wsabie_text.scoring.regression import regress, sigmoid
-from wsabie_text.scoring.rescoring import Perceptron
+from wsabie_text.scoring.rescoring import UNITS, Perceptron
 from wsabie_text.scoring.shortlist import Shortlist, Shortlister
 from wsabie_text.training.holdout import Holdout, Ranking
 
 logger = logging.getLogger(__name__)
 
-_UNITS = 32
 _MANY = 5000  # held-out documents
 _PASSES, _MORE_PASSES = 5, 15  # more where the first stage takes so long that they cost little
 _FEWEST_STEPS, _BATCH = 200, 64
@@ -29,6 +28,7 @@ _RATE = 0.005
 _DECAY = 6.0  # the weights' prior, against the sum of the losses
 _SHARES = (0.5, 1.0)  # of the perceptron's output that may be added
 _FEWEST_HITS = 20
+_PRIOR_WORTH = 20
 
 
 class _Block(NamedTuple):
@@ -38,6 +38,35 @@ class _Block(NamedTuple):
     halves: np.ndarray  # of each candidate's document: 0 or 1
 
 
+def fit_few_shot(folds: Sequence[tuple[Shortlister, Holdout]], workers: int) -> list[float]:
+    """The weights that the shortlisters have, moved as far as held-out documents call for."""
+    terms, hits = few_shot_examples(folds, workers)
+    prior = np.array(folds[0][0].few_shot)
+    chances = sigmoid(np.einsum("ij,j->i", terms, prior))
+    # The prior is worth so many documents like these, in each term by itself.
+    size = sum(len(held) for _, held in folds)
+    information = np.einsum("i,ij,ij->j", chances * (1 - chances), terms, terms) / size
+    return regress(terms, hits, prior, _PRIOR_WORTH * information + 1).tolist()
+
+
+def few_shot_examples(
+    folds: Sequence[tuple[Shortlister, Holdout]], workers: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The terms of each candidate, and whether it is right."""
+    parts = [
+        (found.terms[usable], hits.take(found.places)[usable])
+        for found, hits, usable, _ in _blocks(folds, workers)
+        if found.terms is not None
+    ]
+    terms, hits = map(np.concatenate, zip(*parts, strict=True))
+    return terms, hits
+
+
+def _blocks(folds: Sequence[tuple[Shortlister, Holdout]], workers: int) -> list[_Block]:
+    work = [(shortlist, held, *block) for shortlist, held in folds for block in held.blocks()]
+    return list(in_order(lambda given: _block(*given), work, workers))
+
+
 def fit_perceptron(
     folds: Sequence[tuple[Shortlister, Holdout]], seed: int, workers: int
 ) -> tuple[Perceptron, Ranking] | None:
@@ -45,8 +74,7 @@ def fit_perceptron(
 
     Each half of the documents is ranked by a perceptron that has learned from the other.
     """
-    work = [(shortlist, held, *block) for shortlist, held in folds for block in held.blocks()]
-    blocks, link = list(in_order(lambda given: _block(*given), work, workers)), folds[0][0].link
+    blocks, link = _blocks(folds, workers), folds[0][0].link
     parts = [
         [
             a[b.usable]
@@ -57,12 +85,11 @@ def fit_perceptron(
     evidence, odds, hits, halves = map(np.concatenate, zip(*parts, strict=True))
     # A few documents can at least say how far the names of labels without documents are trusted.
     is_untrained = evidence[:, Column.UNTRAINED] > 0
-    blanks = np.zeros((Column.COLUMNS + 2, _UNITS), "f4"), np.zeros((2, Column.COLUMNS), "f4")
-    plain = Perceptron(*blanks, link, _constant(odds[is_untrained], hits[is_untrained]))
+    plain = Perceptron.plain(link, _constant(odds[is_untrained], hits[is_untrained]))
     is_taught = ~is_untrained | (hits[is_untrained].sum() >= _FEWEST_HITS)
     gains = [plain(block.found.evidence) for block in blocks]
     first = _ranking(blocks, gains, 1.0)
-    fallback = (plain, first) if plain.untrained else None
+    fallback = (plain, first) if plain.untrained or folds[0][0].few_shot else None
     if min(hits[is_taught & (halves == half)].sum() for half in (0, 1)) < _FEWEST_HITS / 2:
         return fallback
     is_long = folds[0][0].has_long_texts
@@ -137,9 +164,9 @@ def _learned(
     scales = np.sqrt(np.einsum("ij,ij->j", inputs, inputs) / len(inputs)) + np.float32(0.1)
     inputs /= scales
 
-    table = np.zeros((len(centre) + 2, _UNITS), np.float32)
-    table[:-2] = 0.15 * random.standard_normal((len(centre), _UNITS))
-    table[-1] = np.resize([0.05, -0.05], _UNITS)
+    table = np.zeros((len(centre) + 2, UNITS), np.float32)
+    table[:-2] = 0.15 * random.standard_normal((len(centre), UNITS))
+    table[-1] = np.resize([0.05, -0.05], UNITS)
     moments = np.stack([np.zeros_like(table), np.full_like(table, 1e-4)])
     steps = max(passes * len(kept) // _BATCH, _FEWEST_STEPS)
     examples = inputs, odds[kept], hits[kept].astype(np.float32), weights

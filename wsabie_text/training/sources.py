@@ -6,16 +6,19 @@ from itertools import compress
 from typing import Any
 
 from wsabie_text.features import inputs
+from wsabie_text.features.sentences import Sentences
 from wsabie_text.formats.concept import Vocabulary
 from wsabie_text.formats.corpus import unread
 from wsabie_text.labels.keys import Aliases
 from wsabie_text.labels.names import aliases_of
 from wsabie_text.scoring.model import Model
 from wsabie_text.scoring.settings import Settings, checked_untagged
+from wsabie_text.training import cold_start
 from wsabie_text.training.data import reading
 from wsabie_text.training.data.cache import Folder
 from wsabie_text.training.data.weights import checked_weights, weighted
 from wsabie_text.training.engine import Engine, LocalEngine, Scanned
+from wsabie_text.training.fit import untrained_model
 from wsabie_text.training.lead import MOST_SAMPLED, prepare_for_long_texts
 from wsabie_text.training.updating import growth, rejection
 
@@ -46,23 +49,47 @@ class Source:
         documents = inputs.training_source(self.documents, self.corpus_file)
         return unread(inputs.read_for(documents, untagged))
 
-    def scan(
+    def start(
         self,
         settings: Settings,
         id2word: Mapping[int, str] | None,
         vocabulary: Vocabulary | None,
-    ) -> Scanned:
-        """Learn the features, the labels and their names, and encode the documents."""
-        if self.client is None:
-            batches = self.batches(aliases_of(vocabulary), settings.untagged)
-            scanned = _scan(batches, settings, id2word, vocabulary, self.folder)
-        else:
+        word_vectors: Any,
+        sentences: Sentences | None,
+    ) -> tuple[Model, Engine | None]:
+        """A new model, and the documents to train it on. Without any, it is finished."""
+        untagged = cold_start.Untagged(settings.untagged)
+        if self.client is not None:
             from wsabie_text.distributed.engine import scan
 
+            if sentences is not None:
+                raise TypeError("a cluster cannot use a sentence encoder; leave client out")
             files = self._files(settings.untagged)
             scanned = scan(self.client, files, settings, id2word, vocabulary, self.folder)
+        else:
+            has_names = bool(vocabulary) and id2word is None
+            source = self._with_bare_texts() if has_names else self
+            batches = source.batches(aliases_of(vocabulary), settings.untagged)
+            batches = untagged.noting(batches) if has_names or sentences else batches
+            parsed = reading.Parsed(
+                batches, settings, id2word, self.folder, is_whole=True, sentences=sentences
+            )
+            # An iterator that gives nothing has more likely been used up.
+            is_meant = untagged.count or isinstance(self.documents, list | tuple)
+            if vocabulary and has_names and is_meant and not parsed.documents:
+                return cold_start.from_names(vocabulary, untagged, settings, sentences), None
+            scanned = _scan(parsed, settings, vocabulary, self.folder)
         reading.check_counts(scanned[-1].counts)
-        return scanned
+        model = untrained_model(scanned, settings, vocabulary, word_vectors)
+        untagged.teach(model)
+        return model, scanned[-1]
+
+    def _with_bare_texts(self) -> "Source":
+        """A list of nothing but texts is of documents without tags."""
+        is_listed = self.tags is None and isinstance(self.documents, list | tuple)
+        if is_listed and self.documents and all(isinstance(d, str) for d in self.documents):
+            return replace(self, tags=[[]] * len(self.documents))
+        return self
 
     def grow(
         self,
@@ -94,11 +121,9 @@ class Source:
             return self, rejection.Rejections([], [])
         documents, untagged = self.documents, self._for(model, settings).untagged
         documents = list(documents) if isinstance(documents, Iterator) else documents
-        is_listed = self.tags is None and isinstance(documents, list | tuple)
-        tags = self.tags
-        if is_listed and documents and all(isinstance(text, str) for text in documents):
-            tags, untagged = [[]] * len(documents), "skip"  # nothing says what is right for them
-        source = replace(self, documents=documents, tags=tags, weights=None)
+        source = replace(self, documents=documents, weights=None)._with_bare_texts()
+        if source.tags is not self.tags:
+            untagged = "skip"  # nothing says what is right for them
         batches = source.batches(model.labels.aliases(vocabulary), untagged)
         weights = None if self.weights is None else checked_weights(self.weights)
         pairs, rejections = rejection.separated(model, batches, rejected, weights)
@@ -171,13 +196,9 @@ def _admit_negatives(model: Model, engine: Engine) -> None:
 
 
 def _scan(
-    batches: Iterable[inputs.Batch],
-    settings: Settings,
-    id2word: Mapping[int, str] | None,
-    vocabulary: Vocabulary | None,
-    folder: Folder,
+    parsed: reading.Parsed, settings: Settings, vocabulary: Vocabulary | None, folder: Folder
 ) -> Scanned:
-    parsed = reading.Parsed(batches, settings, id2word, folder, is_whole=True)
+    """Learn the features, the labels and their names, and encode the documents."""
     reading.check_tagged(parsed.documents, parsed.untagged)
     encoder, labels = parsed.encoder, parsed.labels
     reading.check_labels(labels, parsed.documents)

@@ -81,15 +81,19 @@ def calibrated(
     *,
     takes_odds: bool = False,
     counted: bool = False,
+    is_open: bool = False,
 ) -> Calibration:
-    """`calibrate`, and then `validated`. The documents may have been `counted` in the model."""
+    """`calibrate`, and then `validated`. The documents may have been `counted` in the model.
+
+    A model that `is_open` was told of its labels by a vocabulary.
+    """
     calibration = calibrate(list(rankings), list(holdouts), takes_odds)
     ranking, counts = Ranking(*map(np.concatenate, zip(*rankings, strict=True))), model.label_counts
     parts = [held.tags for held in holdouts] + [h.silent for h in holdouts if h.silent is not None]
     width = max(part.width for part in parts)
     tags = stacked([Rows(part.indptr, part.ids, None, width) for part in parts])
     if counted:
-        if len(counts) == len(model.labels):
+        if len(counts) == len(model.labels) and not is_open:
             # A label that only a fold has would be unknown without it, however plain its name.
             folds = np.split(ranking.ids, np.cumsum([len(held) for held in holdouts])[:-1])
             own = np.concatenate(list(map(np.isin, folds, (h.own_labels for h in holdouts))))

@@ -141,6 +141,8 @@ class DocumentWriter:
     def __init__(self, folder: Folder) -> None:
         self._rows = RowWriter(folder, has_values=True)
         self._text, self._bounds = ArrayFile(folder), ArrayFile(folder)
+        self._vectors: ArrayFile | None = None
+        self._folder = folder
 
     def append(self, documents: Encoded) -> None:
         rows, tokens = documents.rows, documents.tokens
@@ -149,7 +151,12 @@ class DocumentWriter:
             first = int(self._bounds.handle.tell() > 0)
             self._bounds.append(tokens.bounds[first:] + self._text.handle.tell())
             self._text.append(tokens.text)
+            if tokens.vectors is not None:
+                self._vectors = self._vectors or ArrayFile(self._folder)
+                self._vectors.append(tokens.vectors)
 
     def finish(self, width: int) -> Encoded:
         text, bounds = self._text.mapped(np.uint8), self._bounds.mapped(np.int64)
-        return Encoded(self._rows.finish(width), Tokens(text, bounds) if len(bounds) else None)
+        rows = self._rows.finish(width)
+        vectors = self._vectors.mapped(np.float32).reshape(len(rows), -1) if self._vectors else None
+        return Encoded(rows, Tokens(text, bounds, vectors) if len(bounds) else None)

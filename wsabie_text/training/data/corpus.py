@@ -13,6 +13,7 @@ from wsabie_text._runtime.parallel import in_order, runs
 from wsabie_text.features.tokens import Tokens
 from wsabie_text.scoring.kept import LEAST_WEIGHT
 from wsabie_text.scoring.names import LabelNames
+from wsabie_text.scoring.semantics import Semantics
 from wsabie_text.training.defaults import Shape
 
 # An epoch reads runs of neighbouring documents, which a disk serves quickly, from many places
@@ -134,6 +135,12 @@ class EncodedCorpus:
         for matches, tags in in_order(find, spans, workers):
             matches.tally(tags, tallies)
         return tallies
+
+    def taught(self, semantics: Semantics, sign: int = 1) -> Semantics:
+        """With these documents added, or taken off."""
+        assert self.tokens is not None and self.tokens.vectors is not None
+        weights = np.ones(len(self), np.float32) if self.weights is None else self.weights
+        return semantics.added(self.tokens.vectors, self.tags, sign * weights)
 
     def blocks(self, width: int = 64) -> Iterator[tuple[Rows, Rows]]:
         """The features and tags of all documents, in order, for work of `width` floats on each."""

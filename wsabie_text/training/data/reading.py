@@ -17,6 +17,7 @@ from wsabie_text.features.analyzer import Analyzer
 from wsabie_text.features.dense import DenseEncoder, is_dense
 from wsabie_text.features.encoder import Encoder, words_of
 from wsabie_text.features.inputs import Batch, as_array, is_blank, is_example, is_mixed, is_text
+from wsabie_text.features.sentences import Sentences
 from wsabie_text.features.text import CHOOSE, TextEncoder
 from wsabie_text.features.tokens import Tokens
 from wsabie_text.features.vectors import VectorEncoder
@@ -110,6 +111,7 @@ class Parsed:
         encoder: Encoder | None = None,
         *,
         is_whole: bool = False,
+        sentences: Sentences | None = None,
     ) -> None:
         """If a new model's corpus `is_whole` here, words are counted as they are read."""
         self.spool, self._tags, self._folder = Spool(folder), Spool(folder), folder
@@ -117,6 +119,10 @@ class Parsed:
         tagged = warn_of_split_tags(source)
         if encoder is None:
             encoder, tagged = _encoder_for(tagged, settings, id2word)
+        if sentences is not None and isinstance(encoder, TextEncoder):
+            encoder.sentences = sentences
+        elif sentences is not None and source.kept:
+            raise TypeError("a sentence encoder needs texts, and these documents are vectors")
         self.encoder, self._size, self.documents = encoder, 0, 0
         self._workers, count = 1, lambda parsed: None
         if is_whole and isinstance(encoder, TextEncoder):

@@ -12,7 +12,7 @@ from wsabie_text.features.inputs import Batch
 from wsabie_text.formats.concept import Vocabulary
 from wsabie_text.labels.index import Labels
 from wsabie_text.labels.names import warn_of_mixing
-from wsabie_text.persistence.model_file import dump_encoder, restore_encoder
+from wsabie_text.persistence.model_file import copied
 from wsabie_text.scoring.model import Model, Pending
 from wsabie_text.scoring.settings import Settings
 from wsabie_text.training.data import reading
@@ -21,10 +21,6 @@ from wsabie_text.training.engine import LocalEngine
 from wsabie_text.training.state import State
 
 logger = logging.getLogger(__name__)
-
-
-def copied(encoder: Encoder) -> Encoder:
-    return restore_encoder(*dump_encoder(encoder))
 
 
 def scan(

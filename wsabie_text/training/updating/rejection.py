@@ -8,8 +8,10 @@ import numpy as np
 from wsabie_text._kernels.merging import added
 from wsabie_text._kernels.tables import Rows
 from wsabie_text.features import inputs
-from wsabie_text.features.encoder import Encoded
+from wsabie_text.features.encoder import Encoded, words_of
 from wsabie_text.labels.keys import Label, checked_tags
+from wsabie_text.persistence.model_file import copied
+from wsabie_text.scoring import fewshot
 from wsabie_text.scoring.kept import Documents
 from wsabie_text.scoring.model import Model
 from wsabie_text.scoring.names import LEAST_EXPECTED
@@ -25,6 +27,7 @@ _RARITY = 1.5  # a feature's part in a step falls with this power of its documen
 _OWN = 0.05  # the part of what speaks for the label in its own documents
 _MOST_FEATURES = 20  # of a document, in one step
 _MOST_TALLIED = 1 << 30
+_LEAST_WEIGHT = 0.25
 _WORTH = 10  # of a rejection on dense features alone, in the label's documents
 
 
@@ -69,10 +72,14 @@ def with_rejections(model: Model, rejections: Rejections) -> Model:
     """A copy of the model that has learned them."""
     if not rejections.items:
         return model
-    if model.names is not None:  # all that an added label knows is too little to lose
-        ids = np.unique(model.labels.encode(rejections.labels)[1])
-        model = relabel.with_weights(model, ids[model.names.priors[ids] >= LEAST_EXPECTED].tolist())
-    model = widened(model, model.encoder, model.labels, model.weighted)
+    ids = np.unique(model.labels.encode(rejections.labels)[1])
+    if model.few_shot is not None:
+        model = _with_room(model, rejections, ids)
+    else:
+        if model.names is not None:  # all that an chosen label knows is too little to lose
+            chosen = ids[model.names.priors[ids] >= LEAST_EXPECTED]
+            model = relabel.with_weights(model, chosen.tolist())
+        model = widened(model, model.encoder, model.labels, model.weighted)
     documents = model.encoder.encode(inputs.Batch.of(rejections.items))
     wrong = Rows(*model.labels.encode(rejections.labels), None, len(model.labels))
     lower(model, documents, wrong, at_least_by=2)
@@ -82,10 +89,19 @@ def with_rejections(model: Model, rejections: Rejections) -> Model:
     return model
 
 
+def _with_room(model: Model, rejections: Rejections, ids: np.ndarray) -> Model:
+    """A copy that knows the documents' words, and has blank weights for the labels."""
+    labels, encoder = model.labels.first(model.weighted), copied(model.encoder)
+    labels.add([[model.labels.keys[i] for i in ids]])
+    weighted = len(labels)
+    labels.add([model.labels.keys])
+    words_of(encoder).include([item for item in rejections.items if inputs.is_text(item)])
+    return widened(model, encoder, labels, weighted)
+
+
 def replay(model: Model) -> None:
     """Teach a model that was trained afresh the rejections that it has kept."""
-    assert model.kept is not None
-    if len(kept := model.kept.rejections):
+    if model.kept is not None and len(kept := model.kept.rejections):
         wrong = kept.rows(model.numbers, len(model.labels))
         lower(model, model.encoder.transform(kept.tokens), wrong, at_least_by=1)
 
@@ -135,10 +151,12 @@ def _step(model: Model, rows: Rows, labels: np.ndarray, gaps: np.ndarray) -> Non
         model.names = model.names.tallied(tallies)
     rows, labels = rows.take(np.flatnonzero(is_weighted)), labels[is_weighted]
     slope = (model.calibration.weights if model.perceptron is None else model.perceptron.link)[0]
+    gaps = gaps[is_weighted] / slope
+    if model.few_shot is not None:  # which gives the first scores less than their full weight
+        weight = max(fewshot.weight_of_odds(model.few_shot, model.learned), _LEAST_WEIGHT)
+        gaps = gaps / np.where(model.label_counts[labels] > 0, weight, 1)
     if len(labels):
-        (_lower_features if model.has_words else _turn_labels)(
-            model, rows, labels, gaps[is_weighted] / slope
-        )
+        (_lower_features if model.has_words else _turn_labels)(model, rows, labels, gaps)
 
 
 def _lower_features(model: Model, rows: Rows, labels: np.ndarray, gaps: np.ndarray) -> None:

@@ -14,13 +14,14 @@ from wsabie_text.features.inputs import Batch
 from wsabie_text.labels.index import Labels
 from wsabie_text.labels.keys import Label, checked_label, own_words, spellings
 from wsabie_text.labels.names import described
+from wsabie_text.persistence.model_file import copied
 from wsabie_text.scoring.model import Model, Stage
 from wsabie_text.scoring.names import LabelNames
 from wsabie_text.scoring.ranking import RETIRED
 from wsabie_text.scoring.shortlist import unused_prior
 from wsabie_text.scoring.similarity import unit
 from wsabie_text.scoring.weights import Weights
-from wsabie_text.training.updating.growth import copied, relabelled, usual_bias, widened
+from wsabie_text.training.updating.growth import relabelled, usual_bias, widened
 
 logger = logging.getLogger(__name__)
 
@@ -290,8 +291,9 @@ def _rename(model: Model, new_names: Mapping[Label, Label]) -> Model:
 
 def _merge(model: Model, sources: list[Label], target: Label) -> Model:
     """Make `target` about as likely as the labels were together, in one step or in many."""
-    trained = [name for name in sources if model.labels.ids[name] < model.weighted]
-    if not trained and model.labels.ids[target] >= model.weighted:
+    ids = np.array([model.labels.ids[name] for name in [target, *sources]])
+    counts = model.label_counts[ids[ids < model.weighted]]
+    if not (counts.any() if model.few_shot else len(counts)):
         return _retire(model, sources, target)
     # Names alone say little for a label that has weights, so all of them get some.
     model = with_weights(model, [model.labels.ids[name] for name in [target, *sources]])
@@ -362,6 +364,11 @@ def _retire(model: Model, names: list[Label], successor: Label | None = None) ->
     labels = Labels(old.keys, former | dict.fromkeys(names, successor), old.vocabulary)
     if len(labels.retired) == len(labels):
         raise ValueError("that would leave the model without a label")
+    if labels.retired.issuperset(range(model.weighted)) and model.few_shot is not None:
+        # Another label becomes the one that has weights, which the kernels need.
+        others = old.first(model.weighted)
+        others.add([[next(key for key in old.keys if key in labels)], old.keys])
+        return _retire(widened(model, model.encoder, others, model.weighted + 1), names, successor)
     if labels.retired.issuperset(range(model.weighted)):
         raise ValueError("that would leave no label that has documents; train a new model")
     new = replace(widened(model, model.encoder, old, model.weighted), labels=labels)

@@ -12,6 +12,7 @@ import numpy as np
 from wsabie_text._kernels.vocabulary import Counter, Kind, select
 from wsabie_text._runtime.parallel import runs
 from wsabie_text.features.text import CHOOSE, TextEncoder
+from wsabie_text.persistence.model_file import copied
 from wsabie_text.scoring.kept import MOST_BYTES, MOST_DOCUMENTS, Documents, Kept
 from wsabie_text.scoring.model import Model
 from wsabie_text.scoring.settings import Settings
@@ -22,7 +23,6 @@ from wsabie_text.training.fit import Run
 from wsabie_text.training.lead import MOST_SAMPLED, prepare_for_long_texts
 from wsabie_text.training.state import State
 from wsabie_text.training.updating import rejection
-from wsabie_text.training.updating.growth import copied
 from wsabie_text.training.updating.relabel import silence_retired
 
 logger = logging.getLogger(__name__)
@@ -82,14 +82,28 @@ def is_due(model: Model, engine: Engine) -> bool:
     return len(kept.documents) >= (1 + _GROWTH) * kept.fitted
 
 
+def first(old: Model, engine: Engine, settings: Settings) -> tuple[Model, Engine]:
+    """`untrained`, for a model that has only names. The documents may be too many to keep."""
+    assert isinstance(engine, LocalEngine)
+    corpus = engine.corpus
+    assert corpus.tokens is not None
+    return _afresh(
+        old, Documents.of(corpus.tokens, corpus.tags, old.numbers, corpus.weights), settings
+    )
+
+
 def untrained(old: Model, settings: Settings) -> tuple[Model, Engine]:
     """A new model of the kept documents, in which words and labels have the ids that they had."""
-    known = copied(old.encoder)
-    assert old.kept is not None and isinstance(known, TextEncoder)
-    documents, labels = old.kept.documents, old.labels.first(old.weighted)
+    assert old.kept is not None
+    logger.info("training again on all %d documents", len(old.kept.documents))
+    return _afresh(old, old.kept.documents, settings)
+
+
+def _afresh(old: Model, documents: Documents, settings: Settings) -> tuple[Model, Engine]:
+    known, labels = copied(old.encoder), old.labels.first(old.weighted)
+    assert isinstance(known, TextEncoder)
     if old.untagged == "negative":
         settings = replace(settings, untagged="negative")
-    logger.info("training again on all %d documents", len(documents))
     encoder = TextEncoder(known.analyzer, pairs=known.pairs, ngram=CHOOSE if known.pairs else 0)
     tokens, tags = documents.tokens, documents.rows(old.numbers, old.weighted)
     parsed = reading.Parsed([], settings, None, None, encoder)
@@ -97,26 +111,28 @@ def untrained(old: Model, settings: Settings) -> tuple[Model, Engine]:
     for start, end in runs(tokens.whole[1], _BYTES_AT_ONCE):
         own = tags.part(start, end)
         parsed.add(tokens.part(start, end), (own.indptr, own.ids))
-    encoder.fit(lambda count: [count(parsed.spool)], min_count=1, weighting=settings.weighting)
+    encoder.fit(parsed.survey, min_count=settings.min_count, weighting=settings.weighting)
     if labels.vocabulary is not None:
         encoder.include(labels.texts())
     encoder = parsed.encoder = _with_word_ids(encoder, known)
+    encoder.sentences = known.sentences
     prepare_for_long_texts(encoder, labels, settings, lambda: [parsed.sample(*MOST_SAMPLED)])
     engine = LocalEngine(parsed.encoded(encoder, labels, settings.threads), settings.threads)
 
     hyper = choose_hyperparameters(settings, engine.counts.shape(is_text=True))
-    hyper = replace(hyper, **{name: getattr(old.hyperparameters, name) for name in old.kept.tuned})
+    tuned = old.kept.tuned if old.kept else ()
+    hyper = replace(hyper, **{name: getattr(old.hyperparameters, name) for name in tuned})
     hyper = replace(hyper, exact=old.hyperparameters.exact)
     weights, optimizer = State.initial(hyper, encoder.size, old.weighted, settings.seed)
     counts = engine.counts.labels
     model = Model(encoder, old.labels, counts, old.corpus_count, weights, hyper, optimizer)
-    model.kept, model.numbers = replace(old.kept, fitted=len(documents)), old.numbers
+    model.kept, model.numbers = old.kept and replace(old.kept, fitted=len(documents)), old.numbers
     model.learned, model.calibration = len(documents), old.calibration
     model.unit_weight = old.unit_weight
     if old.calibration.adjustment is not None:
         model.familiarity = old.familiarity
     if old.names is not None:
-        model.names = replace(old.names, rarities=encoder.rarities(old.names.text))
+        model.names = old.names.weighed(encoder)
     return model, engine
 
 

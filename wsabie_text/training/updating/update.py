@@ -58,6 +58,8 @@ class Update(Run):
         model.label_counts = model.label_counts + counts.labels
         self._add(counted and counted.without(taken.counted, taken.tags))
         self._tally(self.engine, 1)
+        if (names := model.names) is not None and names.semantics is not None:
+            model.names = names.tallied(names.tallies, self._taught(names.semantics))
         usual = model.hyperparameters  # the blend has scaled the scores that its margin was for
         model.hyperparameters = replace(usual, margin=usual.margin * _MARGIN * model.blend.sparse)
         alphas = self._train(State.of(model), held)
@@ -153,4 +155,7 @@ class Update(Run):
             seen = sign * documents.tally(model.names, text.reach)
             # A label that was added by name is not held against documents that lack it.
             seen[model.weighted :] *= model.names.priors[model.weighted :, None] == 0
-            model.names = model.names.tallied(model.names.tallies + seen)
+            semantics = model.names.semantics
+            if semantics is not None and isinstance(documents, EncodedCorpus):
+                semantics = documents.taught(semantics, sign)
+            model.names = model.names.tallied(model.names.tallies + seen, semantics)

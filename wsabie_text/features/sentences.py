@@ -1,0 +1,57 @@
+"""A pretrained sentence encoder that a model carries along, and never trains."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from wsabie_text._runtime.forking import lazy
+from wsabie_text.features.inputs import Batch, is_blank
+
+# Some encoders give any two texts a cosine of 0.8. What these unrelated ones share is taken off.
+_UNRELATED = (
+    "weather, invoice, poetry, mountain, surgery, football, algebra, furniture, election, insect, "
+    "railway, painting, wedding, software, harvest, prison, violin, chemistry, holiday, army, "
+    "The train was late again, Who wrote this book?, Prices rose in March, It broke after a week, "
+    "How do birds find their way?, A history of the northern towns, Please send me the form, "
+    "She plays in a band, The results were not significant, Where can I park?"
+)
+
+
+@dataclass(frozen=True)
+class Sentences:
+    """Only encoding needs PyTorch, so a model can be opened and edited without it."""
+
+    header: dict[str, Any]  # as `SentenceEncoder` describes itself, and the `shapes` of its weights
+    tokenizer: np.ndarray
+    network: np.ndarray  # all weights, one after the other
+    centre: np.ndarray
+
+    @classmethod
+    def fetch(cls, encoder: Any) -> "Sentences":
+        """From a `SentenceEncoder`, or the name or folder of one."""
+        from wsabie_text.neural.frozen import flattened
+
+        raw = cls(*flattened(encoder), np.zeros(1, np.float32))
+        return replace(raw, centre=raw(Batch.of(_UNRELATED.split(", "))).mean(axis=0))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_embed"}
+
+    @lazy
+    def _embed(self) -> Callable[[Batch], np.ndarray]:
+        from wsabie_text.neural.frozen import embedder
+
+        return embedder(self.header, self.tokenizer, self.network)
+
+    def __call__(self, batch: Batch) -> np.ndarray:
+        """A vector of length 1 for each text."""
+        if not batch.items:
+            return np.empty((0, len(self.centre)), np.float32)
+        texts = ["" if is_blank(item) else item for item in batch.items]
+        vectors = self._embed(replace(batch, items=texts))
+        if len(self.centre) not in (1, vectors.shape[1]):
+            raise ValueError("the model is damaged: its encoder's vectors have another size")
+        vectors = vectors - self.centre
+        return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)

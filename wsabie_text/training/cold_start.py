@@ -1,0 +1,105 @@
+"""Starting from the labels' names, and learning what untagged documents can teach."""
+
+import logging
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from random import Random
+from typing import Any
+
+import numpy as np
+
+from wsabie_text._kernels.tables import Rows
+from wsabie_text._runtime.spelling import spelt
+from wsabie_text.features.analyzer import Analyzer
+from wsabie_text.features.inputs import Batch, NoLabelsError, is_blank, is_example, is_text
+from wsabie_text.features.sentences import Sentences
+from wsabie_text.features.text import TextEncoder
+from wsabie_text.formats.concept import Vocabulary
+from wsabie_text.labels.index import Labels
+from wsabie_text.labels.names import unused_concepts
+from wsabie_text.scoring.calibration import Calibration
+from wsabie_text.scoring.fewshot import prior_weights
+from wsabie_text.scoring.kept import Documents, Kept
+from wsabie_text.scoring.model import Centroids, Model
+from wsabie_text.scoring.names import LabelNames
+from wsabie_text.scoring.rescoring import Perceptron
+from wsabie_text.scoring.seen import Seen
+from wsabie_text.scoring.settings import Settings
+from wsabie_text.training.defaults import Shape, choose_hyperparameters
+from wsabie_text.training.state import State
+
+logger = logging.getLogger(__name__)
+
+_MOST_UNTAGGED, _LONGEST = 5000, 4000  # documents, and characters or tokens of each
+# Probabilities that nothing has measured are seldom high, and some tags are better than none.
+GUESSED = Calibration((1.0, 0.0, 0.0, 0.0), threshold=0.1, takes_odds=True)
+
+
+@dataclass
+class Untagged:
+    """A random sample of the texts that training skips."""
+
+    option: str | None  # the user's `untagged`
+    texts: list[Any] = field(default_factory=list)
+    count: int = 0
+    random: Random = field(default_factory=lambda: Random(0))
+
+    def noting(self, batches: Iterable[Batch]) -> Iterator[Batch]:
+        try:
+            for batch in batches:
+                for item, tags in zip(batch.items, batch.tags, strict=True):
+                    if not is_example(tags, self.option) and is_text(item) and not is_blank(item):
+                        self._offer(item[:_LONGEST])
+                yield batch
+        except NoLabelsError as error:
+            if not self.count:
+                raise
+            logger.warning("%s", error)
+
+    def _offer(self, text: Any) -> None:
+        self.count += 1
+        if len(self.texts) < _MOST_UNTAGGED:
+            self.texts.append(text)
+        elif (place := self.random.randrange(self.count)) < _MOST_UNTAGGED:
+            self.texts[place] = text
+
+    def teach(self, model: Model) -> None:
+        """Move the names' vectors towards them."""
+        names, text = model.names, model.encoder.textual
+        if self.texts and names and names.semantics and text and text.sentences:
+            logger.info("learning from %d documents without tags", len(self.texts))
+            semantics = names.semantics.drawn_to(text.sentences(Batch.of(self.texts)))
+            model.names = names.tallied(names.tallies, semantics)
+
+
+def from_names(
+    vocabulary: Vocabulary, untagged: Untagged, settings: Settings, sentences: Sentences | None
+) -> Model:
+    """A finished model that has seen no tagged document."""
+    if settings.algorithm != "pooled" or settings.all_labels is False:
+        raise ValueError(
+            "no document has a tag, and starting from names alone takes the pooled algorithm "
+            f"and {spelt('all_labels', True)}"
+        )
+    labels = Labels(unused_concepts([], vocabulary), None, dict(vocabulary))
+    encoder = TextEncoder(Analyzer(settings.language, False, settings.stemmer, folds=True))
+    encoder.pairs, encoder.sentences = True, sentences
+    texts = encoder.tokens_of(untagged.texts or labels.texts())
+    encoder.fit(lambda count: [count([texts])], min_count=1, weighting=settings.weighting)
+    names = replace(LabelNames.build(labels, encoder), foremost=True).weighed(encoder)
+    if not len(names.kinds) or not encoder.size:
+        raise ValueError("no document has a tag, and no label has a word in its name")
+    # The kernels need one label that has weights. They are zeros.
+    hyper = choose_hyperparameters(settings, Shape(1, 1))
+    weights, optimizer = State.blank(hyper, encoder.size, 1)
+    weights.sparse, optimizer.epochs_done = Rows.blank(encoder.size, 1), 1
+    model = Model(encoder, labels, np.zeros(1, np.int64), 0, weights, hyper, optimizer, names=names)
+    model.centroids = Centroids(weights.label_vectors.copy(), weights.label_vectors[0].copy())
+    model.seen = Seen(encoder.size, whole=True)
+    if settings.min_count == 1:
+        model.kept = Kept(Documents(), Documents(), 0, [])
+    model.few_shot, model.calibration = prior_weights(sentences is not None), GUESSED
+    model.perceptron = Perceptron.plain(Calibration().weights)
+    untagged.teach(model)
+    logger.info("no document has a tag, so the %d labels are known by their names", len(labels))
+    return model
