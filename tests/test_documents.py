@@ -256,7 +256,7 @@ def test_bad_documents_cost_only_themselves(folder, tmp_path, caplog):
 def test_a_missing_library_names_the_extra(read, monkeypatch):
     monkeypatch.setitem(sys.modules, "pypdfium2", None)
 
-    with pytest.raises(ImportError, match=r"wsabie_text\[documents\]"):
+    with pytest.raises(ImportError, match='the extra "documents"'):
         read(b"%PDF-", "a.pdf")
 
 

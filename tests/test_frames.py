@@ -307,7 +307,7 @@ def test_parquet_has_limits_for_the_columns_that_are_read(tmp_path, monkeypatch,
 
 def test_parquet_names_its_extra(file, monkeypatch):
     monkeypatch.setitem(sys.modules, "pyarrow.parquet", None)
-    with pytest.raises(ImportError, match=r"wsabie_text\[parquet\]"):
+    with pytest.raises(ImportError, match='the extra "parquet"'):
         tags_of(file)
 
 

@@ -11,6 +11,7 @@ from time import monotonic
 from typing import Any
 
 from wsabie_text._runtime.checks import checked_number
+from wsabie_text._runtime.extras import needed
 from wsabie_text._runtime.progress import report_progress
 from wsabie_text._runtime.spelling import check_options, options_of
 from wsabie_text._runtime.streams import Location
@@ -142,14 +143,7 @@ def _seconds(time: Any) -> float:
 
 
 def _import_optuna() -> Any:
-    try:
-        import optuna
-    except ImportError as error:
-        raise ImportError(
-            'tuning needs Optuna, which the extra "tune" installs; '
-            'run pip install ".[tune]" in the checkout'
-        ) from error
-    return optuna
+    return needed("optuna", "tune", "tuning")
 
 
 @contextmanager

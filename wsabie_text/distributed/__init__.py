@@ -4,10 +4,6 @@
 corpus into such calls, `shard` answers them, and `replica` keeps the copies of the model equal.
 """
 
-from importlib.util import find_spec
+from wsabie_text._runtime.extras import needed
 
-if not (find_spec("dask") and find_spec("distributed")):
-    raise ImportError(
-        'a cluster needs Dask, which the extra "dask" installs; '
-        'run pip install ".[dask]" in the checkout'
-    )
+needed("distributed", "dask", "a cluster")

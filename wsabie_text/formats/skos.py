@@ -9,6 +9,7 @@ from xml.parsers import expat
 
 from wsabie_text._runtime import streams
 from wsabie_text._runtime.escaping import printable
+from wsabie_text._runtime.extras import needed
 from wsabie_text.formats.concept import Concept, Thesaurus, is_code_of
 from wsabie_text.formats.document import FileError, RowError
 from wsabie_text.formats.tags import clean_label
@@ -158,13 +159,7 @@ def _names(preferred: list[Name], others: list[Name], wanted: set[str]) -> list[
 
 
 def _statements(text: Text, syntax: str) -> tuple[Literals, Links]:
-    try:
-        import pyoxigraph as rdf
-    except ImportError as error:
-        raise ImportError(
-            'a SKOS vocabulary needs pyoxigraph, which the extra "skos" installs; '
-            'run pip install ".[skos]" in the checkout'
-        ) from error
+    rdf = needed("pyoxigraph", "skos", "a SKOS vocabulary")
 
     def key(node: Any) -> str:
         if isinstance(node, rdf.NamedNode):

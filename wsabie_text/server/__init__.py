@@ -4,10 +4,7 @@
 `schemas`, asks one of the `projects`, and answers with `replies`.
 """
 
-from importlib.util import find_spec
+from wsabie_text._runtime.extras import needed
 
-if not all(map(find_spec, ("fastapi", "pydantic", "uvicorn"))):
-    raise ImportError(
-        'the server needs FastAPI and uvicorn, which the extra "serve" installs; '
-        'run pip install ".[serve]" in the checkout'
-    )
+needed("fastapi", "serve", "the server")
+needed("uvicorn", "serve", "the server")
