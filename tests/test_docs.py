@@ -10,6 +10,7 @@ import doctest
 import os
 import re
 import runpy
+import shlex
 import shutil
 import subprocess
 import sys
@@ -26,6 +27,7 @@ BLOCK = re.compile(r"^```(python|console)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 FIGURE = re.compile(r"!\[[^]]*\]\((figures/[^)]+)\)")
 NEEDS_TORCH = re.compile(r"\b(import|from) (torch|wsabie_text\.neural)\b|--encoder\b")
 HUB_MODEL = re.compile(r"sentence-transformers/[\w.-]+")
+SIMPLE_COMMAND = re.compile(r'(?:echo "([\w ?]+)" \| )?wsabie ([\w ./"-]+)')
 FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
 
 
@@ -43,11 +45,21 @@ def run_python(code, namespace, page):
     assert not result.failed
 
 
-def run_console(block):
+def run_in_shell(command):
+    done = subprocess.run(command, shell=True, capture_output=True, encoding="utf-8")
+    assert done.returncode == 0, f"{command}\n{done.stderr}"
+    return done.stdout
+
+
+def run_console(block, succeed):
+    """With `succeed`, commands that need no shell run in this process, which saves seconds."""
     for command, shown in re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", block, re.MULTILINE):
-        done = subprocess.run(command, shell=True, capture_output=True, encoding="utf-8")
-        assert done.returncode == 0, f"{command}\n{done.stderr}"
-        assert not shown or doctest.OutputChecker().check_output(shown, done.stdout, FLAGS)
+        if succeed and (simple := SIMPLE_COMMAND.fullmatch(command)):
+            text, arguments = simple.groups()
+            printed = succeed(*shlex.split(arguments), stdin=text and text + "\n")
+        else:
+            printed = run_in_shell(command)
+        assert not shown or doctest.OutputChecker().check_output(shown, printed, FLAGS)
 
 
 def skip_unless_downloaded(model):
@@ -87,7 +99,7 @@ def make_api():
 
 
 def pages_with_examples():
-    """Those that start processes, use PyTorch or draw figures are marked as slow."""
+    """Those that run commands, use PyTorch or draw figures are marked as slow."""
     for page in PAGES:
         text = page.read_text("utf-8")
         if BLOCK.search(text):
@@ -96,7 +108,7 @@ def pages_with_examples():
 
 
 @pytest.mark.parametrize("page", list(pages_with_examples()))
-def test_examples_run(page, tmp_path, monkeypatch, no_windows):
+def test_examples_run(page, tmp_path, monkeypatch, no_windows, succeed):
     blocks = BLOCK.findall(page.read_text("utf-8"))
     shutil.copytree(ROOT / "corpora", tmp_path / "corpora", ignore=shutil.ignore_patterns("data"))
     monkeypatch.chdir(tmp_path)
@@ -110,7 +122,7 @@ def test_examples_run(page, tmp_path, monkeypatch, no_windows):
         if language == "python":
             run_python(code, namespace, page)
         else:
-            run_console(code)
+            run_console(code, None if page == ROOT / "README.md" else succeed)
     for figure in figures(page):
         assert (tmp_path / figure.name).exists(), f"the page's code does not draw {figure.name}"
         if os.environ.get("WSABIE_WRITE_FIGURES") == "1":
