@@ -8,6 +8,7 @@ from generated import topics
 from wsabie_text import Wsabie, read_corpus
 from wsabie_text._runtime.cores import cpu_quota
 from wsabie_text.cli import output, results
+from wsabie_text.cli.suggestions import Tagged
 from wsabie_text.features.inputs import plain_batches
 from wsabie_text.formats.corpus import with_options
 from wsabie_text.formats.document import Run
@@ -87,7 +88,7 @@ def test_the_encoded_corpus_does_not_depend_on_the_workers():
 
 
 @pytest.mark.parametrize("score", [1.0, 0.1 + 0.2, 1e-4, 9.9e-5, 1e-7, 0.0])
-def test_a_line_of_tags_is_spelt_as_json_spells_it(capsys, score):
+def test_a_line_of_tags_is_spelt_as_json_spells_it(score):
     labels = [
         "a",
         7,
@@ -101,9 +102,8 @@ def test_a_line_of_tags_is_spelt_as_json_spells_it(capsys, score):
     ]
     found = [[], *([(label, 1.0), ("z", score)] for label in labels)]
 
-    results.write_jsonl((("q\u2028", "", tags) for tags in found), None, None)
+    lines = list(results.json_lines((Tagged("q\u2028", "", tags) for tags in found), None, None))
 
-    lines = capsys.readouterr().out.split("\n")[:-1]
     records = [
         {"id": "q\u2028", "tags": [{"label": label, "score": p} for label, p in tags]}
         for tags in found
