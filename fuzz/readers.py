@@ -14,6 +14,8 @@ from pathlib import Path
 
 import atheris
 import docx
+import pyarrow as pa
+import pyarrow.parquet as pq
 from openpyxl import Workbook
 
 with atheris.instrument_imports(include=["wsabie_text"]):
@@ -67,6 +69,12 @@ def saved_parts(document) -> dict[str, bytes]:
         return {name: archive.read(name) for name in archive.namelist()}
 
 
+def parquet() -> bytes:
+    table = pa.table({"id": [1, None], "text": ["a b", None], "tags": [["x", "y"], []]})
+    pq.write_table(table, file := io.BytesIO(), compression="none", store_schema=False)
+    return file.getvalue()
+
+
 def packed(parts: dict[str, bytes]) -> bytes:
     with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
         for name, content in parts.items():
@@ -98,7 +106,7 @@ def main(folder: Path) -> None:
     (seeds := folder / "seeds").mkdir()
     samples = [file.read_bytes()[:400] for file in SAMPLES.glob("*.*") if file.suffix != ".py"]
     samples += [*map(str.encode, SEEDS), parts[SHEET], packed({"a.csv": b"text,tags\na,b\n"})]
-    samples.append(word[BODY][word[BODY].index(b"<w:document") :])
+    samples += [word[BODY][word[BODY].index(b"<w:document") :], parquet()]
     for number, sample in enumerate(samples):
         (seeds / str(number)).write_bytes(bytes([len(FORMATS)]) + sample)
     logging.disable()

@@ -1,6 +1,8 @@
 import gc
 import io
 import json
+import logging
+import multiprocessing
 import sys
 from importlib.util import find_spec
 from pathlib import Path
@@ -14,6 +16,12 @@ from wsabie_text.cli import main
 
 ROOT = Path(__file__).resolve().parent.parent
 SHARED_DATA = ROOT.parent / "shared" / "data"
+WORKER_IMPORTS = [
+    "distributed",
+    "pandas",
+    "wsabie_text.distributed.engine",
+    "wsabie_text.distributed.tagging",
+]
 
 
 class SkipWithoutGensim:
@@ -96,6 +104,28 @@ def cooking(data, split):
 def cooking_model(cooking):
     """A model of cooking with the default settings. Tests must not change it."""
     return Wsabie(cooking[0], workers=1)
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    """A client of two Dask workers: separate processes that talk over loopback."""
+    dask, distributed = pytest.importorskip("dask"), pytest.importorskip("distributed")
+    # Or a worker that is down again 15 seconds after an earlier death is given up for good.
+    settings = {"distributed.deploy.lost-worker-timeout": "1h"}
+    if sys.platform == "linux":  # so that no worker, new or restarted, spends seconds on imports
+        settings["distributed.worker.multiprocessing-method"] = "forkserver"
+    options = {"n_workers": 2, "threads_per_worker": 1, "silence_logs": logging.CRITICAL}
+    with dask.config.set(settings), pytest.MonkeyPatch.context() as patch:
+        distributed.utils.get_mp_context()  # its first call sets a list of its own
+        multiprocessing.set_forkserver_preload(WORKER_IMPORTS)
+        patch.setattr("wsabie_text.distributed.team._POLL", 0.1)
+        with (
+            distributed.LocalCluster(
+                host="127.0.0.1", dashboard_address="127.0.0.1:0", **options
+            ) as workers,
+            distributed.Client(workers, set_as_default=False) as client,
+        ):
+            yield client
 
 
 @pytest.fixture

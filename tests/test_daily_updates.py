@@ -1,6 +1,7 @@
 """Many small updates, and what a model keeps of its documents for them."""
 
 import io
+from copy import deepcopy
 from pathlib import Path
 
 import numpy as np
@@ -40,11 +41,22 @@ def reuters(data, split):
     return split(documents[i] for i in np.random.default_rng(1).permutation(len(documents)))
 
 
+@pytest.fixture(scope="module")
+def first_500(reuters):
+    return Wsabie(reuters[0][:500], language="en", workers=1)
+
+
+@pytest.fixture(scope="module")
+def once(reuters):
+    """How often the first tag is right after one training on 1,500 documents."""
+    return first_tags(Wsabie(reuters[0][:1500], language="en", workers=1), reuters[1])[0]
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(("size", "keeps"), [(10, True), (1, False), (10, False), (100, False)])
-def test_batches_give_about_what_one_training_does(reuters, size, keeps):
+def test_batches_give_about_what_one_training_does(reuters, first_500, once, size, keeps):
     documents, held = reuters[0][:1500], reuters[1]
-    model = Wsabie(documents[:500], language="en", workers=1)
+    model = deepcopy(first_500)
     before = first_tags(model, held)[0]
     if not keeps:
         model.forget_documents()
@@ -52,7 +64,6 @@ def test_batches_give_about_what_one_training_does(reuters, size, keeps):
     feed(model, documents[500:], size)
 
     right, stated = first_tags(model, held)
-    once = first_tags(Wsabie(documents, language="en", workers=1), held)[0]
     assert right > max(before, once - (0.015 if keeps else 0.025))
     assert stated == pytest.approx(right, abs=0.04)
 
@@ -148,9 +159,14 @@ def comments(data, split):
     return split(documents[i] for i in np.random.default_rng(1).permutation(len(documents))[:6000])
 
 
-@pytest.fixture
-def moderator(comments):
+@pytest.fixture(scope="module")
+def first_1500(comments):
     return Wsabie(comments[0][:1500], untagged="negative", workers=1)
+
+
+@pytest.fixture
+def moderator(first_1500):
+    return deepcopy(first_1500)
 
 
 @pytest.mark.slow

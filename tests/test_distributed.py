@@ -27,37 +27,22 @@ from wsabie_text.scoring.settings import Settings
 from wsabie_text.training.defaults import Shape, choose_hyperparameters
 from wsabie_text.training.state import State
 
-dask = pytest.importorskip("dask")
-distributed = pytest.importorskip("distributed")
+pytest.importorskip("distributed")
 
-from wsabie_text.distributed.files import plan  # noqa: E402
-from wsabie_text.distributed.replica import Replica  # noqa: E402
-from wsabie_text.distributed.tagging import _FileTagger, tag_files  # noqa: E402
-from wsabie_text.distributed.team import Team, worker_addresses  # noqa: E402
+from wsabie_text.distributed.files import plan
+from wsabie_text.distributed.replica import Replica
+from wsabie_text.distributed.tagging import _FileTagger, tag_files
+from wsabie_text.distributed.team import Team, worker_addresses
 
 DOCUMENTS = topics(3000, labels=40, noise=0.2)
 TEST = topics(500, labels=40, seed=1)
 OPTIONS = {"vector_size": 16, "epochs": 2, "workers": 1}
 
 
-@pytest.fixture(scope="module")
-def running():
-    options = {"n_workers": 2, "threads_per_worker": 1, "silence_logs": logging.CRITICAL}
-    with (
-        # Or a worker that is down again 15 seconds after an earlier death is given up for good.
-        dask.config.set({"distributed.deploy.lost-worker-timeout": "1h"}),
-        distributed.LocalCluster(
-            host="127.0.0.1", dashboard_address="127.0.0.1:0", **options
-        ) as cluster,
-        distributed.Client(cluster, set_as_default=False) as client,
-    ):
-        yield client
-
-
 @pytest.fixture
-def client(running):
-    running.wait_for_workers(2, timeout=60)
-    return running
+def client(cluster):
+    cluster.wait_for_workers(2, timeout=60)
+    return cluster
 
 
 @pytest.fixture(scope="module")
@@ -66,9 +51,9 @@ def files(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def trained(running, files):
-    running.wait_for_workers(2, timeout=60)
-    return Wsabie(read_corpus(files), client=running, **OPTIONS)
+def trained(cluster, files):
+    cluster.wait_for_workers(2, timeout=60)
+    return Wsabie(read_corpus(files), client=cluster, **OPTIONS)
 
 
 @pytest.fixture(scope="module", params=["large.jsonl.gz", "large.csv"])

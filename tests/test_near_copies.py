@@ -97,9 +97,8 @@ def test_memory_does_not_grow_with_the_number_of_copies():
     assert peak(200) < 1.2 * peak(10)
 
 
-def test_copies_are_found_across_the_shards_of_a_cluster(cooking, tmp_path, write_jsonl):
-    distributed, coin = pytest.importorskip("distributed"), random.Random(1)
-    change, documents = CHANGES["reference number"], cooking[0][:600]
+def test_copies_are_found_across_the_shards_of_a_cluster(cluster, cooking, tmp_path, write_jsonl):
+    change, coin, documents = CHANGES["reference number"], random.Random(1), cooking[0][:600]
     files = [
         write_jsonl(
             tmp_path / f"{shard}.jsonl",
@@ -107,8 +106,7 @@ def test_copies_are_found_across_the_shards_of_a_cluster(cooking, tmp_path, writ
         )
         for shard in range(2)
     ]
-    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
-    with distributed.Client(n_workers=2, set_as_default=False, **local) as client:
-        model = Wsabie(read_corpus(files), client=client)
+
+    model = Wsabie(read_corpus(files), client=cluster)
 
     assert trained_model(model).calibration.precision < 0.7

@@ -223,17 +223,15 @@ def test_the_classifier_has_only_the_labels_of_y(comments):
     ).predict(SPAM)
 
 
-def test_a_cluster_learns_from_a_shard_of_negatives(tmp_path):
-    distributed = pytest.importorskip("distributed")
+def test_a_cluster_learns_from_a_shard_of_negatives(cluster, tmp_path):
     header, *rows = CSV.splitlines()
     for name, is_clean in (("tagged", False), ("clean", True)):
         own = [row for row in rows if row.endswith(",") == is_clean]
         (tmp_path / f"{name}.csv").write_text("\n".join([header, *own * 3, ""]))
     corpus = read_corpus(sorted(tmp_path.glob("*.csv")))
-    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": "127.0.0.1:0"}
-    with distributed.Client(host="127.0.0.1", **options, set_as_default=False) as client:
-        model = Wsabie(corpus, untagged="negative", client=client, workers=1)
-        model.train(corpus, client=client)
+
+    model = Wsabie(corpus, untagged="negative", client=cluster, workers=1)
+    model.train(corpus, client=cluster)
 
     assert chosen(model, CLEAN, SPAM) == [[], ["spam"]]
 

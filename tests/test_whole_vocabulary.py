@@ -1,7 +1,6 @@
 """Concepts that have names and no weights, through the whole life of a model."""
 
 import json
-import logging
 import math
 import pickle
 from copy import deepcopy
@@ -593,19 +592,12 @@ def test_a_resumed_training_gives_the_same_model(monkeypatch, tmp_path, cross_va
 
 
 @pytest.mark.slow
-def test_a_cluster_trains_and_tags_with_the_second_stage(original, tmp_path):
-    distributed = pytest.importorskip("distributed")
+def test_a_cluster_trains_and_tags_with_the_second_stage(cluster, original, tmp_path):
     (tmp_path / "test").mkdir()
     files, unseen = write_shards(tmp_path, DOCUMENTS, 4), write_shards(tmp_path / "test", UNSEEN, 2)
-    options = {"n_workers": 2, "threads_per_worker": 1, "silence_logs": logging.CRITICAL}
-    with (
-        distributed.LocalCluster(
-            host="127.0.0.1", dashboard_address="127.0.0.1:0", **options
-        ) as cluster,
-        distributed.Client(cluster, set_as_default=False) as client,
-    ):
-        model = Wsabie(read_corpus(files), client=client, **WHOLE)
-        tags = list(model.predict_many(read_corpus(unseen), client=client))
+
+    model = Wsabie(read_corpus(files), client=cluster, **WHOLE)
+    tags = list(model.predict_many(read_corpus(unseen), client=cluster))
 
     assert tags == list(model.predict_many([text for text, _ in UNSEEN]))
     assert precision(model, UNSEEN) > 0.9
