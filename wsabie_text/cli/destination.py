@@ -33,13 +33,15 @@ class Destination(NamedTuple):
             click.echo(f"Saved {printable(source_name(self.path))}: {what}.", err=True)
 
 
-def destination(out: str | None, kind: str | None, usual: str, model_path: str) -> Destination:
+def destination(
+    out: str | None, kind: str | None, usual: str, model_path: str, *, keeps_columns: bool = False
+) -> Destination:
     """Check -o and --output-format before the work. `usual` is the kind for standard output."""
     if out is None or out == "-":
         return Destination(None, kind or usual)
     if same_file(model_path, out):
         raise ValueError(f"{source_name(out)} is the model itself; give --output another path")
-    check_result(out)
+    check_result(out, keeps_columns=keeps_columns)
     if kind is not None and content_extension(out) in (".xlsx", ".parquet"):
         raise click.UsageError("the extension of OUT names its format; leave --output-format out")
     return Destination(out, kind or writing.kind_of(out))

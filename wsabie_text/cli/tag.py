@@ -211,7 +211,7 @@ def _destination(
     if not tables:
         return destination(out, kind, "table" if sys.stdout.isatty() else "jsonl", model_path)
     usual = {"xlsx": "csv", "parquet": "jsonl"}.get(tables[0].kind, tables[0].kind)
-    return destination(out, kind, usual, model_path)
+    return destination(out, kind, usual, model_path, keeps_columns=True)
 
 
 def _typed(corpus: Corpus, reading: dict[str, Any]) -> Iterable[Document]:

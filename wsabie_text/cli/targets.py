@@ -2,14 +2,17 @@
 
 import os
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 
 from wsabie_text._runtime.streams import check_writable, local_path, source_name
 from wsabie_text.formats.corpus import read_corpus, with_options
 from wsabie_text.formats.detection import open_parser
-from wsabie_text.formats.document import SAMPLE_ROWS, FileError, Options, RowError
+from wsabie_text.formats.document import SAMPLE_ROWS, Document, FileError, Format, Options, RowError
+from wsabie_text.formats.documents import kinds
 from wsabie_text.formats.keeping import kept_table
+from wsabie_text.formats.plain import PlainLines
 
 _DATA_NAME = re.compile(
     r"\.(txt|[ct]sv|jsonl?|ndjson|xlsx|parquet|md|html?|pdf|docx)(\.\w+)?$", re.IGNORECASE
@@ -43,27 +46,44 @@ def check_target(target: str, option: str, *, for_model: bool) -> None:
         )
 
 
-def check_result(target: str) -> None:
-    """`check_target` for a table, which may replace an earlier one although that has tags."""
+def check_result(target: str, *, keeps_columns: bool = False) -> None:
+    """`check_target` for a table, which may replace an earlier one of its kind, but no input."""
     path = local_path(target)
-    if path is not None and os.path.isfile(path) and _is_result(path):
+    if path is None or not os.path.isfile(path) or _is_result(path, keeps_columns):
         check_writable(target)
     else:
         check_target(target, "--output", for_model=False)
+        if _has_texts(path):
+            raise ValueError(
+                f"{source_name(target)} holds documents; "
+                "give --output another path, or delete it first"
+            )
 
 
-def _is_result(path: str) -> bool:
+def _is_result(path: str, keeps_columns: bool) -> bool:
     with suppress(OSError, ValueError):
         columns = kept_table(with_options(read_corpus(path), for_tagging=True)).columns
-        return "suggested_scores" in columns or columns[:3] == ["id", "tag_1", "score_1"]
+        if "suggested_scores" in columns:  # it may be the user's only copy of the other columns
+            return keeps_columns
+        return columns[:3] == ["id", "tag_1", "score_1"]
     return False
 
 
 def _has_tags(path: str) -> bool:
+    return any(document.tags for _, document in _first(path, Options(needs_labels=True)))
+
+
+def _has_texts(path: str) -> bool:
+    """Plain lines do not count, since anything can be read as those."""
+    if kinds.by_name(path) not in (None, kinds.read_text):  # even a scan, which has no text
+        return bool(os.path.getsize(path))
+    found = _first(path, Options(for_tagging=True))
+    return any(document.words for parser, document in found if type(parser) is not PlainLines)
+
+
+def _first(path: str, options: Options) -> Iterator[tuple[Format, Document]]:
     unreadable = suppress(FileError, OSError, ValueError)
-    with unreadable, open_parser(path, Options(needs_labels=True), lambda _: None) as parser:
+    with unreadable, open_parser(path, options, lambda _: None) as parser:
         for number, row in islice(parser.rows(), SAMPLE_ROWS):
             with suppress(RowError):
-                if parser.parse(row, number).tags:
-                    return True
-    return False
+                yield parser, parser.parse(row, number)

@@ -193,6 +193,8 @@ def train_and_save(
     **options: Any,
 ) -> Model:
     """Save what `make` makes of the files. Given `steps`, show its lines in place of the epochs."""
+    if options["stemmer"] is not None and options["language"] is None:
+        raise click.UsageError("--stemmer stems nothing without a language; give --language too")
     target, vocabulary = source_name(output), options["label_texts"]
     if any(same_file(file, output) for file in files):
         raise ValueError(f"{target} is a training file; give --output another path")

@@ -29,7 +29,7 @@ from wsabie_text.features.shapes import (
 from wsabie_text.features.targets import check_indexes, tag_lists
 from wsabie_text.formats import Corpus, read_corpus
 from wsabie_text.formats.corpus import with_options
-from wsabie_text.formats.document import AllZero, Run
+from wsabie_text.formats.document import AllZero, Run, Unjudged
 from wsabie_text.formats.frame_kinds import index_of, is_frame
 from wsabie_text.labels.keys import Aliases, Label, checked_tags
 
@@ -104,9 +104,11 @@ def is_worth_reading_ahead(documents: Any) -> bool:
     return isinstance(documents, (list, tuple, np.ndarray)) and len(documents) > _BATCH_DOCUMENTS
 
 
-def _is_row(tags: Any) -> bool:
-    """Whether tags that name no label are a row of zeros, and not merely empty."""
-    return type(tags) is AllZero or (hasattr(tags, "numel") and tags.numel() > 0)
+def _no_tags(tags: Any) -> list:
+    """The empty list that says why these tags name no label."""
+    if type(tags) in (AllZero, Unjudged):
+        return type(tags)()
+    return AllZero() if hasattr(tags, "numel") and tags.numel() > 0 else []
 
 
 def _split(number: int, document: Any) -> tuple[Any, Any]:
@@ -225,7 +227,7 @@ def tagged_batches(
                 item = without_tags(document)
             place = number, getattr(document, "id", None)
             try:
-                labels = checked_tags(labels) or (AllZero() if _is_row(labels) else [])
+                labels = checked_tags(labels) or _no_tags(labels)
             except (DocumentTypeError, DocumentValueError) as error:
                 raise _named(error, _name(*place)) from None
             yield item, labels, place
@@ -260,7 +262,9 @@ def _explaining_labels(corpus: Corpus, batches: Iterable[Batch]) -> Iterator[Bat
 
 def is_example(tags: list[Label], untagged: str | None) -> bool:
     """Whether a document with these tags is learned from, given the user's option `untagged`."""
-    return bool(tags) or (type(tags) is AllZero if untagged is None else untagged == "negative")
+    if tags or type(tags) is Unjudged:
+        return bool(tags)
+    return type(tags) is AllZero if untagged is None else untagged == "negative"
 
 
 def read_for(documents: Any, untagged: str | None) -> Any:

@@ -74,7 +74,13 @@ def is_folder(files: list[str], options: Options) -> bool:
         return False
     if options.format == "annif" or any(subjects for _, _, subjects in entries):
         return True
-    return not any(map(kinds.by_name, {*files} - {name for _, name, _ in entries}))
+    others = filter(kinds.by_name, {*files} - {name for _, name, _ in entries})
+    texts = {stem for stem, name, _ in entries if not _is_json(name)}
+    # Neither a note about the texts nor the files that they were taken from change their ids.
+    return all(
+        texts and (listing.is_about_folder(name) or listing.stem_and_suffix(name)[0] in texts)
+        for name in others
+    )
 
 
 class _JsonDocuments(Records):

@@ -3,17 +3,14 @@
 from collections.abc import Iterator
 from typing import Any
 
-from wsabie_text._runtime.spelling import spelt
 from wsabie_text.formats.columns import Columns, Names
-from wsabie_text.formats.document import Options, Warn
+from wsabie_text.formats.document import Unjudged, Warn
 from wsabie_text.formats.marks import Values, is_empty
 
 REFUSALS = ("reject", "ignore")
 
 
-def answer_column(
-    names: Names, columns: Columns, values: Values, options: Options, warn: Warn
-) -> int | None:
+def answer_column(names: Names, columns: Columns, values: Values) -> int | None:
     """Where Prodigy says whether a row's tags were accepted."""
     place = next((place for place in names.find("answer") if place in names.unused(columns)), None)
     if place is None or not columns.tags:
@@ -21,12 +18,12 @@ def answer_column(
     answers = [value for value in values(place) if not is_empty(value)]
     if 2 * sum(answer in ("accept", *REFUSALS) for answer in answers) < len(answers):
         return None
-    if options.has_negatives and "ignore" in answers:
-        warn(
-            f"with {spelt('untagged', 'negative')}, rows whose answer is 'ignore' count as having "
-            "none of the labels; remove them if they may have some"
-        )
     return place
+
+
+def refused(answer: str) -> list:
+    """The tags of a row whose answer is one of `REFUSALS`."""
+    return Unjudged() if answer == "ignore" else []
 
 
 def chosen(value: Any) -> list | None:
@@ -44,6 +41,11 @@ def is_task(record: dict[str, Any]) -> bool:
     if type(done := record.get("annotations")) is not list or type(record.get("data")) is not dict:
         return False
     return all(type(one) is dict and "result" in one for one in done)
+
+
+def is_waiting(record: dict[str, Any]) -> bool:
+    """Whether this is a task that nobody has annotated, or that everybody has skipped."""
+    return is_task(record) and all(one.get("was_cancelled") for one in record["annotations"])
 
 
 def task_fields(task: dict[str, Any], warn: Warn) -> dict[str, Any]:

@@ -35,9 +35,9 @@ def read_corpus(
     *,
     format: str | None = None,
     label_prefix: str = "__label__",
-    text_column: str | Sequence[str] | None = None,
-    tags_column: str | Sequence[str] | None = None,
-    id_column: str | None = None,
+    text_column: str | int | Sequence[str | int] | None = None,
+    tags_column: str | int | Sequence[str | int] | None = None,
+    id_column: str | int | None = None,
     tag_separator: str | Sequence[str] | None = None,
     sheet: str | None = None,
     encoding: str | None = None,
@@ -56,9 +56,9 @@ def read_corpus(
         "annif", "lines" or "document". "classes" reads a folder that has a folder for each class.
     label_prefix : str
         What starts a label in fastText lines.
-    text_column, tags_column : str or list of str, optional
-        The columns or JSON fields to read. Those of a table without a header are "1", "2", ...
-    id_column : str, optional
+    text_column, tags_column : str, int or a list of them, optional
+        The columns or JSON fields to read. Those of a table without a header are 1, 2, ...
+    id_column : str or int, optional
         The column or field of the documents' ids.
     tag_separator : str or list of str, optional
         What stands between the tags in one cell. With ``""``, a cell is one label.
@@ -87,6 +87,7 @@ def read_corpus(
     if not isinstance(label_prefix, str) or label_prefix.split() != [label_prefix]:
         option = spelt("label_prefix")
         raise ValueError(f"{option} must be a string without spaces, not {label_prefix!r}")
+    text_column, tags_column, id_column = map(_as_names, (text_column, tags_column, id_column))
     for option, name in (("id_column", id_column), ("sheet", sheet), ("encoding", encoding)):
         if not isinstance(name, str | None):
             raise TypeError(f"{option} must be one name, not {name!r:.60}")
@@ -113,6 +114,13 @@ def read_corpus(
     if not (locations := list[Any](source)):
         raise ValueError("the list of files is empty; give at least one")
     return Corpus(locations, options)
+
+
+def _as_names(columns: Any) -> Any:
+    """A column's number is spelt as on the command line."""
+    if isinstance(columns, list | tuple):
+        return list(map(_as_names, columns))
+    return str(columns) if type(columns) is int else columns
 
 
 def _strings(option: str, value: Any) -> tuple[str, ...]:

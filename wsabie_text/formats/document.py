@@ -48,6 +48,10 @@ class AllZero(list):
     """The tags of a row of zeros. Unlike an empty cell, it says that none of the labels applies."""
 
 
+class Unjudged(list):
+    """The tags of a row that its annotator passed over. It is never an example of having none."""
+
+
 class Document(tuple):
     """The pair ``(words, tags)``, which also has an `id`.
 

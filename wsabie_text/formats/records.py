@@ -9,9 +9,16 @@ from typing import Any
 
 from wsabie_text._runtime.spelling import spelt
 from wsabie_text.formats import marks
-from wsabie_text.formats.annotators import REFUSALS, answer_column, is_task, task_fields
+from wsabie_text.formats.annotators import (
+    REFUSALS,
+    answer_column,
+    is_task,
+    is_waiting,
+    refused,
+    task_fields,
+)
 from wsabie_text.formats.columns import Columns, Names
-from wsabie_text.formats.document import Document, Format, Options, RowError, Run, Warn
+from wsabie_text.formats.document import Document, Format, Options, RowError, Run, Unjudged, Warn
 from wsabie_text.formats.tags import TagReader, are_clean, clean_label, is_missing
 
 _MOST_LAYOUTS = 1024
@@ -56,8 +63,9 @@ class Records(Format):
         return (record.get(name) for record in self._first_records)
 
     def parse(self, record: Any, number: int) -> Document:
+        tags: list = []
         if self._paths or "annotations" in record:
-            record = self._flat(record)
+            tags, record = Unjudged() if is_waiting(record) else [], self._flat(record)
         names = tuple(record)
         if (layout := self._layouts.get(names)) is None:
             layout = self._choose(Names(names))
@@ -66,13 +74,14 @@ class Records(Format):
         text_names, readers, id_name = layout
         if len(text_names) > 1 or type(text := record[text_names[0]]) is not str:
             text = "\n".join(filter(None, (_text(record[name], name) for name in text_names)))
-        tags: list = []
         if self._labels:
             tags = marks.marked((label, record.get(name)) for name, label in self._labels)
-        elif self._answer is None or record.get(self._answer) not in REFUSALS:
+        elif self._answer is not None and record.get(self._answer) in REFUSALS:
+            tags = refused(record[self._answer])
+        else:
             for name, reader in readers:
-                found = reader.read(record[name])
-                tags = list(dict.fromkeys(tags + found)) if tags else found
+                if (found := reader.read(record[name])) or type(tags) is not Unjudged:
+                    tags = list(dict.fromkeys(tags + found)) if tags else found
         given = None if id_name is None else record[id_name]
         return Document(
             text, tags, given if type(given) is str or not is_missing(given) else number
@@ -83,7 +92,7 @@ class Records(Format):
         if self._paths or self._labels or self._answer or {*map(type, records)} != {dict}:
             return None
         names, *others = {*map(tuple, records)}
-        if others or names not in self._layouts:
+        if others or names not in self._layouts or "annotations" in names:
             return None
 
         def column(name: str) -> list[Any]:
@@ -161,9 +170,7 @@ class Records(Format):
             columns = columns._replace(tags=same)
         if not first.tags and (columns.tags or not self._layouts):
             self._typical = names, columns
-        answer = answer_column(
-            names, columns, lambda place: self._values(names.names[place]), options, self.warn
-        )
+        answer = answer_column(names, columns, lambda place: self._values(names.names[place]))
         if answer is not None:
             self._answer = names.names[answer]
         text, tags, ids = ([names.names[place] for place in places] for places in columns)

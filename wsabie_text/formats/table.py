@@ -7,7 +7,7 @@ from typing import Any
 
 from wsabie_text._runtime.spelling import spelt
 from wsabie_text.formats import marks
-from wsabie_text.formats.annotators import REFUSALS, answer_column
+from wsabie_text.formats.annotators import REFUSALS, answer_column, refused
 from wsabie_text.formats.columns import Columns, Names
 from wsabie_text.formats.document import Document, FileError, Format, Options, RowError, Warn
 from wsabie_text.formats.header import Evidence, Header, no_header
@@ -115,7 +115,7 @@ class Table(Format):
         self._padded = 2 * sum(len(row) > len(header.names) for row in sample) > len(sample)
         if start != 1:
             self._facts = [f"header in {self.place(start)}" if start else "no header"]
-        self._answer = answer_column(names, columns, values, options, self.warn)
+        self._answer = answer_column(names, columns, values)
         if self._answer is not None:
             self._facts.append("only where the answer is 'accept'")
         if (start or len(columns.tags) > 1) and marks.are_labels(
@@ -144,8 +144,8 @@ class Table(Format):
         return []
 
     def _tags(self, row: list[str]) -> list[str]:
-        if self._answer is not None and row[self._answer].strip() in REFUSALS:
-            return []
+        if self._answer is not None and (answer := row[self._answer].strip()) in REFUSALS:
+            return refused(answer)
         if self._labels:
             return marks.marked((label, row[place]) for place, label in self._labels)
         if len(self._readers) == 1:

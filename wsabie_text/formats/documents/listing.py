@@ -1,6 +1,7 @@
 """The files of a folder and of the folders in it."""
 
 import os
+import re
 from collections import Counter, deque
 from collections.abc import Sequence
 
@@ -14,6 +15,10 @@ def stem_and_suffix(name: str) -> tuple[str, str]:
     if suffix.lower() in streams.COMPRESSED_EXTENSIONS:
         stem, suffix = os.path.splitext(stem)
     return stem, suffix.lower()
+
+
+def is_about_folder(name: str) -> bool:
+    return bool(re.fullmatch(r"(?i)(readme|licen[cs]e)\.\w+", name))
 
 
 def list_files(root: str) -> tuple[list[str], list[str]]:

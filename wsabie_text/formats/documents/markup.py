@@ -11,7 +11,7 @@ from wsabie_text.formats.documents import front_matter
 from wsabie_text.formats.documents.page import Page, check_length, keywords, whole_bytes, whole_text
 
 _LONGEST_MARKDOWN = 2_000_000  # characters; its parser is pure Python
-_DEEPEST_MARKDOWN = 40  # the time for a run of brackets grows with it
+_DEEPEST_MARKDOWN = 40
 _DEEPEST_HTML = 2000
 _UNSEEN = {"script", "style", "template", "noscript", "iframe", "noframes", "svg", "nav", "title"}
 _BLOCKS = {
@@ -24,6 +24,8 @@ _HIDING = re.compile(r"(?i)display\s*:\s*none")
 # Hugo's shortcodes, and Liquid's tags and variables.
 _TEMPLATE = re.compile(r"\{\{[^{}]{0,1000}\}\}|\{%[^{}]{0,1000}%\}|\{:[^{}\n]{0,200}\}")
 _WIKI_LINK = re.compile(r"(!?)\[\[(?:[^\[\]|\n]{1,300}\|)?([^\[\]|\s][^\[\]|\n]{0,300})\]\]")
+# Brackets with three more open inside them start no link. Finding that out is slow for the parser.
+_NO_LINK = re.compile(r"(?:!?\[)+(?=(?:[^\[\]]*\[){3})")
 
 
 def read_html(reader: Reader, options: Options, warn: Warn) -> Page:
@@ -55,7 +57,17 @@ def _markdown_parser() -> Any:
     from markdown_it import MarkdownIt
 
     options = {"maxNesting": _DEEPEST_MARKDOWN}
-    return MarkdownIt("commonmark", options).enable(["table", "strikethrough"])
+    parser = MarkdownIt("commonmark", options).enable(["table", "strikethrough"])
+    parser.inline.ruler.before("link", "no_link", _plain_brackets)
+    return parser
+
+
+def _plain_brackets(state: Any, is_silent: bool) -> bool:
+    if found := _NO_LINK.match(state.src, state.pos, state.posMax):
+        state.pos = found.end()
+        if not is_silent:
+            state.pending += found[0]
+    return bool(found)
 
 
 def _title(fields: dict[str, Any]) -> str:

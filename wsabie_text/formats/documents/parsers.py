@@ -18,7 +18,6 @@ from wsabie_text.formats.tags import clean_label
 # The fields that may hold the tags. Only the first group that is in use counts.
 _TAG_FIELDS = (("tags", "tag"), ("labels",), ("categories", "category"), ("keywords",))
 _SPLIT_AT_SPACES = ("tags", "categories")  # as in Jekyll
-_ABOUT_THE_FOLDER = re.compile(r"(?i)(readme|licen[cs]e)\.\w+")
 _NO_CLASS = re.compile(
     r"(?i)[\d\W_]+|(19|20)\d\d\b.*|train(ing)?|test(ing)?|dev|val|valid(ation)?"
     r"|_?posts|_?drafts|pages"
@@ -27,6 +26,8 @@ _NO_CLASS = re.compile(
 
 class Pages(Format):
     """What the two have in common: the tags of a page."""
+
+    _has_split = False
 
     def tags(self, page: Page) -> list[str]:
         if self.options.for_tagging:
@@ -57,8 +58,15 @@ class Pages(Format):
         if name in ("tag", "category") and not text.startswith("#"):
             return [text]
         parts = keywords(text)
-        is_spaced = name in _SPLIT_AT_SPACES or text.startswith("#")
-        return text.split() if is_spaced and len(parts) == 1 else parts
+        if len(parts) != 1 or not (name in _SPLIT_AT_SPACES or text.startswith("#")):
+            return parts
+        if len(words := text.split()) > 1 and not text.startswith("#") and not self._has_split:
+            self._has_split = True
+            self.warn(
+                f"{name!r} such as {text[:60]!r} are split at spaces, as in Jekyll; confirm this "
+                f"with {spelt('tag_separator', ' ')}, or decline with {spelt('tag_separator', ',')}"
+            )
+        return words
 
     def expected(self) -> str:
         if self.options.tag_columns:
@@ -128,7 +136,7 @@ class Folder(Pages):
                 f"or {spelt('format', 'classes')} if each folder in it is a class"
             )
         listing.report_unread(self._unread, self.warn)
-        names = [name for name in self._names if not _ABOUT_THE_FOLDER.fullmatch(name)]
+        names = [name for name in self._names if not listing.is_about_folder(name)]
         is_open = not (self._is_told or self.options.for_tagging or self.options.tag_columns)
         classes = self._classes(names) if is_open else []
         # Plain text has nowhere else to keep its tags.

@@ -11,7 +11,7 @@ from wsabie_text.formats.delimited import find_layout
 from wsabie_text.formats.document import RowError
 from wsabie_text.formats.header import Evidence
 from wsabie_text.formats.keeping.kept import Added, Filled, KeptSheet, Opener, names_and_first
-from wsabie_text.formats.writing.table import Table, Verbatim
+from wsabie_text.formats.writing.table import AsTyped, Table, Verbatim
 
 
 class KeptDelimited(KeptSheet):
@@ -39,7 +39,14 @@ class KeptDelimited(KeptSheet):
                 if isinstance(cells, RowError):  # where its cells start is only our guess
                     yield number, "".join(own).rstrip("\r\n").split(self._delimiter)
                 else:
-                    yield number, list(map(Verbatim, self._exact(own, cells)))
+                    yield number, self._marked(own, self._exact(own, cells))
+
+    def _marked(self, lines: list[str], cells: list[str]) -> list[str]:
+        if self.kind == "tsv" and lines and '"' in lines[0]:
+            typed = "".join(lines).rstrip("\r\n").split("\t")
+            if len(typed) == len(cells):
+                return list(map(AsTyped, cells, typed))
+        return list(map(Verbatim, cells))
 
     def _exact(self, lines: list[str], cells: list[str]) -> list[str]:
         """The reader's cells, with the spaces at their starts and the line ends in them."""

@@ -18,6 +18,17 @@ class Verbatim(str):
     """A cell of a CSV file. It goes into another as it is, where it means what it meant."""
 
 
+class AsTyped(Verbatim):
+    """A cell of a TSV file. Only its own programs know whether the quotes in `typed` are text."""
+
+    typed: str
+
+    def __new__(cls, cell: str, typed: str) -> "AsTyped":
+        self = super().__new__(cls, cell)
+        self.typed = typed
+        return self
+
+
 @dataclass
 class Table:
     """`rows` is read once. The other fields are for giving a user's own table back."""
@@ -31,9 +42,11 @@ class Table:
     def sheet(self) -> Iterator[Sequence[Any]]:
         """Every row as cells, from the first title or the header on."""
         yield from [self.columns] if self.top is None else self.top
+        known = set(self.columns)
         for row in self.rows:
             if isinstance(row, dict):
-                yield list(map(row.get, self.columns))
+                surplus = (cell for name, cell in row.items() if name not in known)
+                yield [*map(row.get, self.columns), *surplus]
             else:
                 yield [row] * bool(row) if isinstance(row, str) else row
 
