@@ -85,10 +85,53 @@ def test_another_kind_of_answer_decides_nothing(read):
     assert tags_of(read(jsonl(records[1:2]), tags_column="answer")) == [["reject"]]
 
 
-def test_ignored_rows_are_not_learned_as_negatives_in_silence(caplog):
-    list(with_options(read_corpus(CASES / "prodigy-reject.jsonl"), has_negatives=True))
+def task(text, *choices, **more):
+    result = [{"from_name": "topic", "value": {"choices": [one]}} for one in choices]
+    return {"data": {"text": text}, "annotations": [{"result": result, **more}]}
 
-    assert caplog.text.count("answer is 'ignore'") == 1
+
+ANSWERS = [("aa", "x", "accept"), ("bb", "y", "accept"), ("cc", "x", "reject")]
+ANSWERS += [("dd", "x", "ignore"), ("ee", "y", "ignore")]
+FIELDS = "text", "label", "answer"
+TASKS = [task("aa", "x"), task("bb", "y"), task("cc"), task("dd", "x", was_cancelled=True)]
+TASKS += [task("ee") | {"annotations": []}]
+
+
+@pytest.mark.parametrize("as_list", [False, True])
+@pytest.mark.parametrize(
+    "content",
+    [
+        table(FIELDS, *ANSWERS),
+        jsonl(dict(zip(FIELDS, row, strict=True)) for row in ANSWERS),
+        json.dumps(TASKS),
+    ],
+    ids=["table", "records", "tasks"],
+)
+def test_rows_that_an_annotator_passed_over_are_no_negatives(tmp_path, caplog, content, as_list):
+    (path := tmp_path / "export").write_text(content)
+    documents = list(read_corpus(path)) if as_list else read_corpus(path)
+
+    model = Wsabie(documents, untagged="negative", workers=1, epochs=1)
+
+    assert model.info()["documents"] == model.evaluate(documents)["documents"] == 3
+    assert caplog.text.count("2 documents that their annotators passed over") == 2
+    assert "rightly have" not in caplog.text
+
+
+@pytest.mark.parametrize("gap", ["NA", "#N/A", "NULL"])
+def test_a_gap_among_zeros_and_ones_may_be_spelt_out(read, gap):
+    rows = [("text", "spam", "rude"), ("a", 1, gap), ("b", 0, 1), ("c", gap, gap), ("d", 0, 0)]
+
+    tags = tags_of(read(table(*rows), strict=True))
+
+    assert tags == [["spam"], ["rude"], [], []]
+    assert [type(own) is AllZero for own in tags[2:]] == [False, True]
+
+
+def test_a_columns_number_may_be_an_integer(read):
+    found = read("q1\tbread\tA loaf\tof rye\n", id_column=1, tags_column=2, text_column=[3, 4])
+
+    assert [(*document, document.id) for document in found] == [("A loaf\nof rye", ["bread"], "q1")]
 
 
 @pytest.mark.parametrize(("no", "yes"), [(0, 1), (0.0, 1.0), (False, True), ("no", "Yes")])

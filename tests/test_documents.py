@@ -256,7 +256,7 @@ def test_bad_documents_cost_only_themselves(folder, tmp_path, caplog):
 def test_a_missing_library_names_the_extra(read, monkeypatch):
     monkeypatch.setitem(sys.modules, "pypdfium2", None)
 
-    with pytest.raises(ImportError, match=r"wsabie_text\[documents\]"):
+    with pytest.raises(ImportError, match=r"\[documents\]"):
         read(b"%PDF-", "a.pdf")
 
 
@@ -341,3 +341,33 @@ def test_the_commands_train_on_a_site_and_tag_it(folder, tmp_path, recipes):
     assert len(results) == len(recipes)
     assert results[0]["id"] == "0/0.md"
     assert results[0]["tags"][0]["label"] in recipes[0].tags
+
+
+def test_a_flat_folder_of_texts_keeps_its_ids_beside_a_readme_and_originals(folder, caplog):
+    files = {"a.txt": "one", "a.html": "<p>one", "b.txt": "two", "README.md": "About"}
+
+    assert folder(files) == {"a": ("one", []), "b": ("two", [])}
+    assert "passed over 2 files" in caplog.text
+    assert {"a.txt", "c.md"} <= folder({"c.md": "three"}).keys()
+
+
+def test_tags_are_not_split_at_spaces_in_silence(folder, caplog):
+    files = dict.fromkeys(["a.md", "b.md"], "---\ncategories: Machine Learning\n---\nText")
+
+    assert folder(files, tag_separator=",")["a.md"][1] == ["Machine Learning"]
+    assert not caplog.text
+    assert folder(files)["a.md"][1] == ["Machine", "Learning"]
+    assert caplog.text.count("'Machine Learning' are split at spaces") == 1
+
+
+@pytest.mark.parametrize("opener", ["[", "![", "[a"])
+def test_open_brackets_are_text_and_are_not_searched_for_links(read, monkeypatch, opener):
+    from markdown_it.parser_inline import ParserInline
+
+    steps, skip = [], ParserInline.skipToken
+    monkeypatch.setattr(ParserInline, "skipToken", lambda *given: steps.append(skip(*given)))
+
+    found = read(opener * 2000 + " [see [1] ![a](b.png)](http://example.org)", "a.md")
+
+    assert found == [(opener * 2000 + " see [1]", [])]
+    assert len(steps) < 100

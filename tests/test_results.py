@@ -449,3 +449,48 @@ def test_a_cluster_gives_the_same_table(model, succeed):
         for flags in ([], [*KEEP, "--only-untagged"]):
             there = succeed("tag", model, *files, *flags, "--scheduler", cluster.scheduler_address)
             assert there == succeed("tag", model, *files, *flags)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [("new.csv", "id,text\n1,tea\n"), ("new.jsonl", '{"text": "tea"}\n'), ("site/a.md", "tea")],
+)
+def test_results_do_not_replace_documents_without_tags(model, fail, name, content):
+    os.mkdir("site")
+    save("site/b.md", "rye")
+
+    message = fail("tag", model, "site", "-o", save(name, content), "--output-format", "csv")
+
+    assert "holds documents" in message
+    assert text(name) == content
+
+
+@pytest.mark.parametrize("kind", ["csv", "tsv", "xlsx", "jsonl", "json"])
+def test_only_keep_columns_replaces_the_users_own_table(model, succeed, fail, kind):
+    source, own = save("in.csv", "text,note\ntea,mine\n"), f"own.{kind}"
+    for _ in range(2):
+        succeed("tag", model, source, *KEEP, "-o", own)
+        succeed("tag", model, source, "-o", f"plain.{kind}")
+        succeed("labels", model, "-o", f"labels.{kind}")
+
+    assert "holds documents" in fail("tag", model, source, "-o", own)
+    assert "holds documents" in fail("labels", model, "-o", own)
+    assert list(read_corpus(own, text_column="note")) == [("mine", [])]
+
+
+def test_quotes_in_tsv_stay_as_they_were_typed(model, succeed):
+    lines = ["id\ttext", '1\t5" of tea', '2\t"Green" tea', '3\t"tea"', '4\t"a ""tea"" pot"']
+    source = save("in.tsv", "\n".join([*lines, '5\t"Dark" rye']))
+
+    succeed("tag", model, source, *KEEP, "-o", "out.tsv")
+
+    assert [line.rsplit("\t", 2)[0] for line in text("out.tsv").splitlines()[:5]] == lines
+    assert list(read_corpus("out.tsv", tags_column=NEW[0]))[-1] == ('"Dark" rye', ["Bread, rye"])
+
+
+def test_surplus_cells_survive_among_several_files(model, succeed):
+    files = save("a.csv", "id,text\n1,tea\n2,oil\n3,a,more\n"), save("b.csv", "id,text\n4,tea\n")
+
+    succeed("tag", model, *files, *KEEP, "-o", "out.csv")
+
+    assert cells("out.csv")[3] == ["3", "a", "", "", "a.csv", "more"]

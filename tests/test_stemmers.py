@@ -119,3 +119,12 @@ def test_a_turkish_capital_i_has_no_dot():
     model = Wsabie([("IŞIKLAR", ["a"]), ("İNSAN", ["b"])] * 3, language="tr")
 
     assert set(model.id2word.token2id) == {"ışık", "in"}
+
+
+@pytest.mark.parametrize("command", ["train", "tune"])
+def test_a_stemmer_without_a_language_is_refused(fail, tmp_path, command):
+    (corpus := tmp_path / "corpus.txt").write_text("__label__a word\n")
+
+    message = fail(command, corpus, "-o", tmp_path / "model", "--stemmer", "nltk")
+
+    assert "give --language too" in message

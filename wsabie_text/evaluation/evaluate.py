@@ -115,7 +115,9 @@ def measure(
         raise ValueError(
             f"nothing to evaluate: {len(truth) + skipped} documents, and none has a tag"
         )
-    if skipped:
+    if skipped and untagged == "negative":
+        logger.warning("left out %d documents that their annotators passed over", skipped)
+    elif skipped:
         logger.warning(
             "left out %d documents without tags, of which the model would tag %d; "
             "if they rightly have none, count those false tags with %s",

@@ -11,11 +11,12 @@ from wsabie_text.formats.document import AllZero, Options, RowError, Warn
 Values = Callable[[int], Iterable[Any]]  # the first values of the column at a place
 
 _WORDS = {"0": 0, "false": 0, "no": 0, "1": 1, "true": 1, "yes": 1}
+_GAPS = ("", "NA", "N/A", "#N/A", "NaN", "nan", "NULL", "\\N")  # as R, Excel and databases write
 _SHARE = re.compile(r"0\.\d+|1\.0+|\d(\.\d+)?e-\d+")
 
 
 def is_empty(value: Any) -> bool:
-    return value is None or value != value or (isinstance(value, str) and not value.strip())
+    return value is None or value != value or (isinstance(value, str) and value.strip() in _GAPS)
 
 
 def _share(value: Any) -> float | None:

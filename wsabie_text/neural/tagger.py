@@ -143,7 +143,7 @@ class NeuralTagger(TaggingModel[NeuralModel], Renamed):
             corpus = Documents(batches, network, settings.seed, cache_dir, settings.untagged)
             check_tagged(len(corpus), corpus.untagged)
             check_labels(corpus.labels, len(corpus))
-            warn_of_untagged(corpus.untagged, corpus.negatives)
+            warn_of_untagged(corpus.untagged, corpus.negatives, settings.untagged)
             logger.info("read %d documents: %d labels", len(corpus), len(corpus.labels))
             if network.trainable:
                 self._model, self._cache = None, {}

@@ -79,7 +79,7 @@ class Source:
             if vocabulary and has_names and is_meant and not parsed.documents:
                 return cold_start.from_names(vocabulary, untagged, settings, sentences), None
             scanned = _scan(parsed, settings, vocabulary, self.folder)
-        reading.check_counts(scanned[-1].counts)
+        reading.check_counts(scanned[-1].counts, settings.untagged)
         model = untrained_model(scanned, settings, vocabulary, word_vectors)
         untagged.teach(model)
         return model, scanned[-1]
@@ -168,7 +168,7 @@ class Source:
             from wsabie_text.distributed.engine import encode
 
             engine = encode(self.client, self._files(settings.untagged), settings, aliases, *known)
-        reading.check_counts(engine.counts)
+        reading.check_counts(engine.counts, settings.untagged)
         return engine
 
     def _repeats(self, scanned: "Source") -> bool:

@@ -243,8 +243,10 @@ def check_labels(labels: Labels, documents: int) -> None:
         check_tagged(0, documents)
 
 
-def warn_of_untagged(skipped: int, negatives: int) -> None:
-    if skipped:
+def warn_of_untagged(skipped: int, negatives: int, option: str | None) -> None:
+    if skipped and option == "negative":
+        logger.warning("skipped %d documents that their annotators passed over", skipped)
+    elif skipped:
         logger.warning(
             "skipped %d documents without tags%s; if these rightly have no tag, "
             "learn from them with %s",
@@ -254,7 +256,7 @@ def warn_of_untagged(skipped: int, negatives: int) -> None:
         )
 
 
-def check_counts(counts: Counts, *, counts_words: bool = False) -> None:
+def check_counts(counts: Counts, untagged: str | None, *, counts_words: bool = False) -> None:
     """Refuse a corpus that can teach nothing, and report what training will skip.
 
     If it `counts_words` towards a `min_count`, even unknown ones teach something.
@@ -267,7 +269,7 @@ def check_counts(counts: Counts, *, counts_words: bool = False) -> None:
         )
     if counts.featureless == counts.documents and not counts_words:
         raise ValueError("no document has a word or feature that the model knows")
-    warn_of_untagged(counts.untagged, counts.negatives)
+    warn_of_untagged(counts.untagged, counts.negatives, untagged)
     for number, what in (
         (counts.unknown_tags, "tags whose labels build_vocab did not see"),
         (counts.featureless, "documents without a known word or feature"),

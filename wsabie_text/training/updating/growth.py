@@ -51,7 +51,7 @@ def scan(
             words_of(encoder).include(labels.texts(known))
     corpus = parsed.encoded(encoder, labels, settings.threads, model.unit_weight)
     engine = LocalEngine(corpus, folder=folder)
-    reading.check_counts(engine.counts, counts_words=settings.min_count > 1)
+    reading.check_counts(engine.counts, settings.untagged, counts_words=settings.min_count > 1)
     total = parsed.documents + parsed.untagged
     gains = encoder.size - model.encoder.size, len(labels) - known
     logger.info("read %d documents: %d new features, %d new labels", total, *gains)
