@@ -506,7 +506,8 @@ def test_exposure_without_a_token_gets_a_warning(start, folder, monkeypatch):
     monkeypatch.setattr(running, "is_loopback", lambda address: False)
 
     assert "Warning: anyone who can reach" in start(folder / "recipes.wsabie").stderr
-    assert start.apps[0].user_middleware[0].kwargs == {"token": None, "local_name": None}
+    guard = start.apps[0].user_middleware[0].kwargs
+    assert (guard["token"], guard["local_name"]) == (None, None)
     monkeypatch.setenv("WSABIE_TOKEN", TOKEN)
     assert start(folder / "recipes.wsabie").stderr == ""
 

@@ -29,6 +29,19 @@ def _token(file: str | None) -> str | None:
     return token
 
 
+def _origin(given: str) -> str:
+    """As a browser writes it, since no other spelling would ever match."""
+    found = re.fullmatch(r"(https?)://([a-z0-9_.-]+|\[[0-9a-f:]+\])(:\d+)?/?", given.lower())
+    if not found:
+        raise click.BadParameter(
+            f"{given!r} is not an origin; give a scheme, an ASCII host and perhaps a port, "
+            "such as https://catalogue.example:8443",
+            param_hint="--allow-origin",
+        )
+    scheme, host, port = found.groups("")
+    return f"{scheme}://{host}{port}".removesuffix(":443" if scheme == "https" else ":80")
+
+
 def _announce(url: str) -> None:
     output.write(f"Listening on {url}")
     output.flush()
@@ -54,13 +67,25 @@ def _announce(url: str) -> None:
     metavar="FILE",
     help=f"Holds the bearer token that requests must send. Or set {_TOKEN_VARIABLE}.",
 )
-def serve(models: tuple[str, ...], host: str, port: int, token_file: str | None) -> None:
+@click.option(
+    "--allow-origin",
+    multiple=True,
+    metavar="ORIGIN",
+    help="Let this site's pages read replies (CORS). May be repeated.",
+)
+def serve(
+    models: tuple[str, ...],
+    host: str,
+    port: int,
+    token_file: str | None,
+    allow_origin: tuple[str, ...],
+) -> None:
     """Suggest tags over HTTP, with Annif's API and a page.
 
     Each MODEL is a project named after its file, or NAME=PATH. A replaced file is reloaded.
     """
     from wsabie_text.server import projects, running
 
-    token = _token(token_file)
+    token, origins = _token(token_file), [_origin(given) for given in allow_origin]
     with reporting(bars=False, steps=[projects.logger]):
-        running.run(models, host, port, token, _announce)
+        running.run(models, host, port, token, _announce, origins)

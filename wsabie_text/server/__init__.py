@@ -1,7 +1,7 @@
 """The HTTP server behind `wsabie serve`. Its interface is the routes; no name here is public.
 
-`running` listens. A request passes the `guard`, and a route of `app` reads it with `bodies` and
-`schemas`, asks one of the `projects`, and answers with `replies`.
+`running` listens, and accepts `connections`. A request passes the `guard`, and a route of `app`
+reads it with `bodies` and `schemas`, asks one of the `projects`, and answers with `replies`.
 """
 
 from importlib.util import find_spec

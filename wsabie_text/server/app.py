@@ -1,7 +1,8 @@
 """The routes. Their docstrings are published in OpenAPI."""
 
 import asyncio
-from collections.abc import Callable, Container, Mapping
+import re
+from collections.abc import Callable, Container, Mapping, Sequence
 from concurrent.futures import Executor
 from typing import Annotated, Any
 
@@ -9,6 +10,7 @@ from fastapi import FastAPI, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import ValidationError
 from starlette.exceptions import HTTPException
+from starlette.middleware.cors import CORSMiddleware
 
 from wsabie_text import __version__
 from wsabie_text.server import bodies, replies, schemas
@@ -18,10 +20,15 @@ from wsabie_text.server.projects import Project
 
 _TITLE = "wsabie REST API"
 _PROJECT = "/v1/projects/{project_id}"
+_READING = re.compile(r"/v1/projects/[^/]+/(suggest|suggest-batch|explain)")  # though by POST
 
 
 def create_app(
-    projects: Mapping[str, Project], threads: Executor, token: str | None, local_name: str | None
+    projects: Mapping[str, Project],
+    threads: Executor,
+    token: str | None,
+    local_name: str | None,
+    origins: Sequence[str] = (),
 ) -> FastAPI:
     app = FastAPI(
         title=_TITLE,
@@ -38,7 +45,14 @@ def create_app(
             ValidationError: _invalid,
         },
     )
-    app.add_middleware(Guard, token=token, local_name=local_name)
+    app.add_middleware(Guard, token=token, local_name=local_name, reading=_READING)
+    if origins:  # around the guard: a preflight has no token, and a page must see its refusals
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=origins,
+            allow_methods=("GET", "POST"),
+            allow_headers=("Authorization",),
+        )
 
     def find(project_id: str) -> Project:
         if project_id not in projects:

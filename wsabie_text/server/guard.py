@@ -1,4 +1,4 @@
-"""Who may ask: the checks of the Host header and of the bearer token."""
+"""Who may ask: the checks of the Host header, the bearer token and where a write comes from."""
 
 import hashlib
 import hmac
@@ -13,6 +13,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from wsabie_text.server import replies
 
 _HOST = re.compile(r"(?:\[([^]]+)\]|([^:]+))(?::\d*)?")
+_RELAYED = ("forwarded", "x-forwarded-for", "x-real-ip")
 _CHALLENGE = {"WWW-Authenticate": "Bearer"}
 
 
@@ -24,13 +25,26 @@ def is_loopback(address: str) -> bool:
     return (getattr(parsed, "ipv4_mapped", None) or parsed).is_loopback
 
 
+def _is_from_another_site(headers: Headers) -> bool:
+    """A page cannot set these headers. A browser sends at least one, and other clients neither."""
+    if "sec-fetch-site" in headers:  # unlike Host, it is still right behind a proxy
+        return headers["sec-fetch-site"] != "same-origin"
+    if "origin" in headers:
+        return headers["origin"].lower().partition("://")[2] != headers.get("host", "?").lower()
+    return False
+
+
 @dataclass(repr=False)
 class Guard:
-    """Stands before the router, so that no route can be left out by mistake."""
+    """Stands before the router, so that no route can be left out by mistake.
+
+    A request counts as writing unless it is a GET or a HEAD, or its path matches `reading`.
+    """
 
     app: ASGIApp
     token: str | None
     local_name: str | None  # what --host was, if the server listens on loopback
+    reading: re.Pattern[str] | None = None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         refusal = self._refusal(scope) if scope["type"] == "http" else None
@@ -43,12 +57,28 @@ class Guard:
                 400, f"the Host {host!r:.60} is not a local name; use localhost or 127.0.0.1"
             )
         if scope["path"] == "/health" or self._admits(headers.get("authorization", "")):
-            return None
+            return self._write_refusal(headers) if self._writes(scope) else None
         if (scope["method"], scope["path"]) == ("GET", "/"):
             # A browser cannot send the token yet. The page holds no data, and asks for it.
             return replies.page(401, _CHALLENGE)
         detail = "the token is missing or wrong; send the header Authorization: Bearer TOKEN"
         return replies.problem(401, detail, _CHALLENGE)
+
+    def _writes(self, scope: Scope) -> bool:
+        reads = self.reading is not None and self.reading.fullmatch(scope["path"])
+        return not reads and scope["method"] not in ("GET", "HEAD")
+
+    def _write_refusal(self, headers: Headers) -> Response | None:
+        if _is_from_another_site(headers):
+            return replies.problem(403, "a page of another site may not change anything here")
+        is_remote = self.local_name is None or any(name in headers for name in _RELAYED)
+        if is_remote and self.token is None:
+            return replies.problem(
+                403,
+                "beyond loopback or through a proxy, changes need a token; "
+                "start the server with WSABIE_TOKEN or --token-file",
+            )
+        return None
 
     def _is_ours(self, host: str) -> bool:
         """A web site can point its own name at 127.0.0.1, and so read replies in a browser."""

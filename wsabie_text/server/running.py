@@ -3,12 +3,14 @@
 import logging
 import os
 import socket
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import uvicorn
+from starlette.types import ASGIApp
 
 from wsabie_text.server.app import create_app
+from wsabie_text.server.connections import Server
 from wsabie_text.server.guard import is_loopback
 from wsabie_text.server.projects import open_projects, watching
 
@@ -19,35 +21,52 @@ _GRACE = 10  # seconds for the requests in progress, at a stop
 
 
 def run(
-    models: Iterable[str], host: str, port: int, token: str | None, announce: Callable[[str], None]
+    models: Iterable[str],
+    host: str,
+    port: int,
+    token: str | None,
+    announce: Callable[[str], None],
+    origins: Sequence[str] = (),
 ) -> None:
-    """`announce` gets the server's URL, once a connection to it will be answered."""
-    with _bound(host, port) as listener, ThreadPoolExecutor(_THREADS) as threads:
+    """`wsabie serve`."""
+    with bound(host, port) as listener, ThreadPoolExecutor(_THREADS) as threads:
+        name = local_name(listener, host)
         projects = open_projects(models)
-        address, port = listener.getsockname()[:2]
-        if not (local := is_loopback(address)) and token is None:
+        if name is None and token is None:
+            address = listener.getsockname()[0]
             logger.warning(
                 "anyone who can reach %s may use the models and read their words; "
                 "set WSABIE_TOKEN or --token-file",
                 "this machine" if address in ("0.0.0.0", "::") else address,
             )
-        config = uvicorn.Config(
-            create_app(projects, threads, token, host if local else None),
-            ws="none",
-            lifespan="off",
-            log_config=None,
-            access_log=False,
-            proxy_headers=False,
-            server_header=False,
-            timeout_graceful_shutdown=_GRACE,
-        )
-        listener.listen(config.backlog)
-        announce(f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}")
         with watching(projects.values()):
-            uvicorn.Server(config).run([listener])
+            serve(create_app(projects, threads, token, name, origins), listener, announce)
 
 
-def _bound(host: str, port: int) -> socket.socket:
+def serve(app: ASGIApp, listener: socket.socket, announce: Callable[[str], None]) -> None:
+    """Run any app that has a `Guard`. `announce` gets its URL, once that will be answered."""
+    config = uvicorn.Config(
+        app,
+        ws="none",
+        lifespan="off",
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        timeout_graceful_shutdown=_GRACE,
+    )
+    listener.listen(config.backlog)
+    address, port = listener.getsockname()[:2]
+    announce(f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}")
+    Server(config).run([listener])
+
+
+def local_name(listener: socket.socket, host: str) -> str | None:
+    """What `Guard` takes under this name: None beyond loopback."""
+    return host if is_loopback(listener.getsockname()[0]) else None
+
+
+def bound(host: str, port: int) -> socket.socket:
     """Bound before the models load, so that a port in use is reported at once."""
     listener = None
     try:

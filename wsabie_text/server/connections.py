@@ -1,0 +1,120 @@
+"""Accepting connections, and closing those whose client keeps the server waiting.
+
+uvicorn times a connection only between two requests. asyncio accepts until the process has no
+descriptor left, even for a model's file, and then logs thousands of tracebacks a second.
+"""
+
+import asyncio
+import logging
+import socket
+import sys
+from collections.abc import Collection
+from functools import partial
+from time import monotonic
+from typing import Any, cast
+
+import uvicorn
+from uvicorn.protocols.http.auto import AutoHTTPProtocol
+
+logger = logging.getLogger(__name__)
+
+_PATIENCE = 10.0  # seconds that a client may keep the server waiting
+_CROWDED_PATIENCE = 1.0  # the same, while another client needs its place
+_RATE = 1000  # bytes that earn a second more, so a slow upload ends and a trickle does not last
+_MOST = 10_000
+_PAUSE = 0.05  # seconds between two looks for a free place
+_QUIET = 3600  # seconds between two warnings
+
+
+class _Connection(AutoHTTPProtocol):  # type: ignore[misc,valid-type]
+    def connection_made(self, transport: asyncio.Transport) -> None:
+        self._since, self._unsent = monotonic(), 0
+        super().connection_made(transport)
+
+    def data_received(self, data: bytes) -> None:
+        self._credit(len(data))
+        super().data_received(data)
+
+    def on_response_complete(self) -> None:
+        self._since = monotonic()
+        super().on_response_complete()
+
+    def waited(self) -> float:
+        """For how long the client has owed a request, its rest, or the reading of a reply."""
+        before, self._unsent = self._unsent, self.transport.get_write_buffer_size()
+        self._credit(max(0, before - self._unsent))
+        cycle = self.cycle
+        if cycle and not (cycle.more_body or cycle.response_complete or self._unsent):
+            self._since = monotonic()  # the server's turn, however long it takes
+        return monotonic() - self._since
+
+    def _credit(self, size: int) -> None:
+        self._since = min(monotonic(), self._since + size / _RATE)
+
+
+class Server(uvicorn.Server):
+    """Clients for whom there is no place wait in the listener's backlog."""
+
+    _warned = -float("inf")
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup([])
+        self._accepting = [asyncio.create_task(self._accept(each)) for each in sockets or ()]
+
+    async def on_tick(self, counter: int) -> bool:
+        if counter % 10 == 0:  # once a second
+            for connection in list(self._open):
+                if connection.waited() > _PATIENCE:
+                    connection.transport.abort()
+        return await super().on_tick(counter)
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        for task in self._accepting:
+            task.cancel()
+        await asyncio.wait(self._accepting)
+        await super().shutdown(sockets)
+
+    @property
+    def _open(self) -> Collection[_Connection]:
+        return cast(Any, self.server_state.connections)
+
+    async def _accept(self, listener: socket.socket) -> None:
+        loop, places = asyncio.get_running_loop(), _places()
+        protocol = partial(
+            _Connection, config=self.config, server_state=self.server_state, app_state={}
+        )
+        listener.setblocking(False)
+        while True:
+            try:
+                client, _ = await loop.sock_accept(listener)
+                await self._make_room(places)
+                await loop.connect_accepted_socket(protocol, client)
+            except OSError as error:
+                self._warn(f"cannot accept a connection: {error.strerror}")
+                await asyncio.sleep(_PAUSE)
+
+    async def _make_room(self, places: int) -> None:
+        while len(self._open) >= places:
+            self._warn(
+                f"{places:,} connections are open, which is the most; idle ones are closed early, "
+                "and new ones may have to wait"
+            )
+            idlest = max(self._open, key=_Connection.waited)
+            if is_idle := idlest.waited() > _CROWDED_PATIENCE:
+                idlest.transport.abort()
+            await asyncio.sleep(0 if is_idle else _PAUSE)
+
+    def _warn(self, message: str) -> None:
+        if monotonic() - self._warned > _QUIET:
+            self._warned = monotonic()
+            logger.warning("%s", message)
+
+
+def _places() -> int:
+    """Half of the descriptors; the rest are for models, the store and temporary files."""
+    if sys.platform == "win32":
+        return _MOST
+    import resource
+
+    limit, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
+    return _MOST if limit == resource.RLIM_INFINITY else min(_MOST, limit // 2)
