@@ -17,6 +17,7 @@ from wsabie_text.cli.output import amount
 from wsabie_text.cli.progress import reporting, say_validation
 from wsabie_text.cli.targets import check_target, same_file
 from wsabie_text.formats import report
+from wsabie_text.formats.corpus import with_options
 
 if TYPE_CHECKING:
     from wsabie_text import Wsabie
@@ -205,7 +206,13 @@ def train_and_save(
     reading = {name: options.pop(name) for name in READING_NAMES}
     shown = [] if quiet else [report.logger, *filter(None, [steps])]
     with reporting(bars=not quiet, lines=not (quiet or steps), steps=shown):
-        model = make(read_labelled(files, given(reading)), **given(options))
+        rejections: dict[str, list] = {}
+        corpus = with_options(read_labelled(files, given(reading)), rejections=rejections)
+        model = make(corpus, **given(options))
+        if rejections:
+            from wsabie_text.review.teaching import teach_rejections
+
+            teach_rejections(model, rejections)
     with reporting():
         model.save(output)
     if not quiet:

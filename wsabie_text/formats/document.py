@@ -102,6 +102,7 @@ class Options(NamedTuple):
     for_tagging: bool = False  # tags need not be read, and a bad row must keep its place
     location: str = "-"  # of the file that is being read
     is_shared: bool = False  # another reader will reach the end, and report the bad rows
+    rejections: dict[str, list] | None = None  # to be filled from the field "rejected", by text
 
 
 class Format:

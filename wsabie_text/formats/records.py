@@ -73,6 +73,8 @@ class Records(Format):
             for name, reader in readers:
                 found = reader.read(record[name])
                 tags = list(dict.fromkeys(tags + found)) if tags else found
+        if self.options.rejections is not None:
+            _note_rejected(record.get("rejected"), text, tags, self.options.rejections)
         given = None if id_name is None else record[id_name]
         return Document(
             text, tags, given if type(given) is str or not is_missing(given) else number
@@ -84,6 +86,8 @@ class Records(Format):
             return None
         names, *others = {*map(tuple, records)}
         if others or names not in self._layouts:
+            return None
+        if self.options.rejections is not None and "rejected" in names:
             return None
 
         def column(name: str) -> list[Any]:
@@ -185,6 +189,17 @@ def _with_paths(record: dict[str, Any], paths: list[str]) -> dict[str, Any]:
                 value = value[int(key) if type(value) is list else key]
             record = {path: value} | record
     return record
+
+
+def _note_rejected(value: Any, text: str, tags: list, rejections: dict[str, list]) -> None:
+    """Only a list of labels counts: other files have a flag or a text under this name."""
+    is_list = type(value) is list and {*map(type, value)} <= {str, int}
+    wrong = [clean_label(x) if type(x) is str else x for x in value] if is_list else []
+    if both := [label for label in wrong if label in tags]:
+        raise RowError(f"{both[0]!r:.60} is both a tag and rejected; take it out of one")
+    if wrong or text in rejections:  # the later word on a text holds
+        earlier = [label for label in rejections.get(text, ()) if label not in tags]
+        rejections[text] = earlier + wrong
 
 
 def _text(value: Any, name: str) -> str:

@@ -37,16 +37,18 @@ def invalid(errors: Sequence[Any]) -> Response:
     return problem(413 if error["type"].endswith("too_long") else 400, f"{place}: {error['msg']}")
 
 
-def page(status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
-    html, policy = _page()
+def page(
+    status: int = 200, headers: Mapping[str, str] | None = None, name: str = "page.html"
+) -> Response:
+    html, policy = _page(name)
     own = {"Content-Security-Policy": policy, "Referrer-Policy": "no-referrer"}
     return Response(html, status, {**_HEADERS, **own, **(headers or {})}, "text/html")
 
 
 @cache
-def _page() -> tuple[str, str]:
+def _page(name: str) -> tuple[str, str]:
     """The HTML, and a policy under which only its own script and style apply."""
-    html = files("wsabie_text.server").joinpath("page.html").read_text("utf-8")
+    html = files("wsabie_text.server").joinpath(name).read_text("utf-8")
 
     def hashes(tag: str) -> str:
         blocks = re.findall(rf"<{tag}\b[^>]*>(.*?)</{tag}>", html, re.DOTALL)

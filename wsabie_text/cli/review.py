@@ -1,0 +1,136 @@
+"""`wsabie review`."""
+
+import os
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from typing import Any
+
+import click
+
+from wsabie_text._runtime.escaping import printable
+from wsabie_text._runtime.streams import content_extension, local_path, source_name
+from wsabie_text.cli import output
+from wsabie_text.cli.options import given, reading_options
+from wsabie_text.cli.progress import reporting
+from wsabie_text.cli.targets import check_target, same_file
+from wsabie_text.formats import Document, read_corpus, writing
+from wsabie_text.formats.corpus import with_options
+from wsabie_text.formats.keeping import kept_table
+
+_HOST = "127.0.0.1"
+_COLUMNS = ["id", "text", "tags", "rejected"]
+
+
+@click.command()
+@click.argument("model_path", metavar="MODEL")
+@click.argument("file", metavar="[FILE]", required=False)
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=8000,
+    metavar="P",
+    help="Default 8000; 0 picks a free one.",
+)
+@click.option("--audit", metavar="TABLE", help="Review what wsabie audit listed for FILE.")
+@click.option(
+    "--export",
+    metavar="OUT",
+    help="Write FILE as decided, or without FILE the decisions, to a .jsonl file, and stop.",
+)
+@reading_options
+def review(
+    model_path: str,
+    file: str | None,
+    port: int,
+    audit: str | None,
+    export: str | None,
+    **reading: Any,
+) -> None:
+    """Accept and reject suggestions on a page, while the model learns.
+
+    MODEL is replaced as it learns, and the decisions are kept in the folder MODEL.review.
+    FILE is never changed.
+    """
+    if export is not None and audit is not None:
+        raise click.UsageError("--export writes every decision; leave --audit out")
+    with reporting(bars=False):
+        if export is not None:
+            _export(model_path, file, export, given(reading))
+        elif file is None:
+            raise click.UsageError("give the FILE of documents to review, or --export OUT")
+        else:
+            _serve(model_path, file, audit, port, given(reading))
+
+
+def _documents(file: str, reading: dict[str, Any], **purpose: Any) -> Iterator[Document]:
+    for document in with_options(read_corpus(file, **reading), **purpose):
+        if not isinstance(document.words, str):
+            raise ValueError(f"{source_name(file)} holds vectors, and a review needs texts")
+        yield document
+
+
+def _serve(
+    model_path: str, file: str, audit: str | None, port: int, reading: dict[str, Any]
+) -> None:
+    from wsabie_text.base import trained_model
+    from wsabie_text.review.documents import items_of
+    from wsabie_text.review.learner import Learner
+    from wsabie_text.review.suspects import suspected
+    from wsabie_text.server import running
+    from wsabie_text.server.desk import Desk
+    from wsabie_text.server.review import create_app
+
+    def announce(url: str) -> None:
+        output.write(f"Open {url} to review {output.amount(len(items), 'document')}.")
+        output.flush()
+
+    with running.bound(_HOST, port) as listener:
+        documents = list(_documents(file, reading))
+        if not (items := items_of(documents)):
+            raise ValueError(f"{source_name(file)} has no text to review")
+        learner = Learner(model_path)
+        with learner.running():
+            if audit is not None:
+                items = suspected(audit, documents, trained_model(learner.model).labels.aliases())
+            desk = Desk(learner, items, os.path.basename(source_name(file).rstrip("/")))
+            running.serve(create_app(desk, _HOST), listener, announce)
+
+
+def _export(model_path: str, file: str | None, out: str, reading: dict[str, Any]) -> None:
+    from wsabie_text.base import trained_model
+    from wsabie_text.loading import load_trained
+    from wsabie_text.review.documents import corrected, decided
+    from wsabie_text.review.store import Store, folder_of
+
+    if content_extension(out) != ".jsonl":
+        raise ValueError(f"{source_name(out)}: an export is JSON Lines; end its name with .jsonl")
+    if file is not None and same_file(file, out):
+        raise ValueError(f"{source_name(out)} is the reviewed file; give --export another path")
+    if not _is_export(out):
+        check_target(out, "--export", for_model=False)
+    path = local_path(model_path) or model_path
+    if not folder_of(path).is_dir():
+        raise ValueError(f"{source_name(model_path)} has no decisions; review a FILE with it first")
+    aliases = trained_model(load_trained(path)).labels.aliases()
+    with closing(Store(path)) as store:
+        decisions = store.changes(0, store.latest())[0]
+    if file is None:
+        found = [decided(decision, None, aliases) for decision in decisions]
+    else:
+        rejections: dict[str, list] = {}
+        documents = list(_documents(file, reading, rejections=rejections))
+        found = list(corrected(documents, rejections, decisions, aliases))
+    rows = ((d.id, d.text, d.tags, d.rejected) for d in found)
+    writing.write_table(out, writing.Table(_COLUMNS, rows), "jsonl")
+    texts = {decision.text for decision in decisions}
+    counts = f"{output.amount(len(found), 'document')}, {sum(d.text in texts for d in found):,}"
+    click.echo(f"Saved {printable(source_name(out))}: {counts} of them decided.", err=True)
+
+
+def _is_export(target: str) -> bool:
+    """An earlier one may be replaced, although it has tags."""
+    path = local_path(target)
+    if path is not None and os.path.isfile(path):
+        with suppress(OSError, ValueError):
+            return kept_table(with_options(read_corpus(path), for_tagging=True)).columns == _COLUMNS
+    return False

@@ -1,0 +1,174 @@
+"""Making a model file follow the store of decisions.
+
+The model's last lifecycle event marks the row of the store up to which it has learned. The mark is
+saved in one file with the weights, so no kill can set them apart. Nothing can be unlearned, so the
+model from before the decisions is kept as the base, and an undo learns the others again from there.
+"""
+
+import logging
+import os
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from copy import copy
+from typing import Any
+
+from wsabie_text._runtime.streams import check_writable, local_path, source_name
+from wsabie_text.loading import load_to_change
+from wsabie_text.model import Wsabie
+from wsabie_text.review.store import ConflictError, Decision, Store
+from wsabie_text.review.teaching import teach
+
+logger = logging.getLogger(__name__)
+
+_MARK = "review"
+_PAUSE = 0.2  # seconds between two looks at the store
+_AFTER_FAILURE = 5
+
+
+class Learner:
+    """Any number of processes may each have one for the same model.
+
+    Attributes
+    ----------
+    store : Store
+        Whatever is recorded there gets learned.
+    model : Wsabie
+        The model as it was last saved. It is replaced and never changed, so any thread may use it.
+    learned : int
+        The row of the store up to which `model` has learned.
+    failure : str or None
+        Why the last try to learn in the background failed. The decisions wait in the store.
+    """
+
+    learned: int
+    failure: str | None = None
+    _history: list[Any] | None  # the base's lifecycle events; None until `model` has a base
+    _settled: int  # the row up to which the base has learned
+
+    def __init__(self, source: str) -> None:
+        if (path := local_path(source)) is None or (
+            os.path.exists(path) and not os.path.isfile(path)
+        ):
+            raise ValueError(f"{source_name(source)}: a model that learns must be a local file")
+        self._path = path
+        stamp, model = self._stamp(), self._load(path)
+        check_writable(path)
+        self.store = Store(path)
+        self._base = self.store.path.with_name("base.wsabie")
+        self._adopt(model, stamp)
+
+    def undo(self, number: int) -> tuple[str, Decision | None]:
+        """`Store.undo`, unless the model could not follow."""
+        if number <= self._settled:
+            raise ConflictError("the model was changed after that step, so it cannot be undone")
+        return self.store.undo(number)
+
+    def learn(self) -> bool:
+        """Learn all that is new in the store, and replace the file. False if nothing was due."""
+        if (self._stamp(), self.store.latest()) == (self._seen, self.learned):
+            return False
+        with self._alone():
+            while not self._caught_up():
+                pass
+        return True
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Learn on a thread meanwhile. At the end, learn what is left and close the store."""
+        stop = threading.Event()
+
+        def attempt() -> float:
+            started = time.monotonic()
+            try:
+                self.learn()
+            except Exception as error:  # such as a full disk; deciding goes on
+                if self.failure != (failure := str(error) or type(error).__name__):
+                    logger.warning("the decisions are kept, but not yet learned: %s", failure)
+                self.failure = failure
+                return _AFTER_FAILURE
+            self.failure = None
+            return max(_PAUSE, time.monotonic() - started)  # half of the time is the requests'
+
+        def follow() -> None:
+            while not stop.wait(attempt()):
+                pass
+            attempt()
+
+        thread = threading.Thread(target=follow, name="wsabie-learn", daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            stop.set()
+            thread.join()
+            self.store.close()
+
+    def _caught_up(self) -> bool:
+        """False if another program replaced the file meanwhile, whose work must not be lost."""
+        if (stamp := self._stamp()) != self._seen:
+            self._adopt(self._load(self._path), stamp)
+        came, went = self.store.changes(self.learned, latest := self.store.latest())
+        if not (came or went):
+            self.learned = latest
+            return True
+        if self._history is None:
+            self.model.save(self._base)
+            self._history = self.model.lifecycle_events or []
+        if went:
+            model = self._load(str(self._base))
+            came, went = self.store.changes(self._settled, latest)
+            if went:
+                logger.warning("the model was changed, so it keeps %d former decisions", len(went))
+        else:
+            model = copy(self.model)
+        teach(model, came)
+        model.lifecycle_events = list(self._history)
+        model.add_lifecycle_event(_MARK, row=latest, time=self.store.time_of(latest))
+        if self._stamp() != self._seen:
+            return False
+        model.save(self._path)
+        self._publish(model, self._stamp(), latest)
+        return True
+
+    def _adopt(self, model: Wsabie, stamp: tuple[int, ...]) -> None:
+        """Go on from a model that this learner did not make."""
+        events, self._history = model.lifecycle_events or [], None
+        if events and self._row_in(events[-1:]):
+            with suppress(OSError, ValueError):  # without its base, the model becomes the base
+                if (Wsabie.load(self._base, "r").lifecycle_events or []) == events[:-1]:
+                    self._history = events[:-1]
+        self._settled = self._row_in(events if self._history is None else self._history)
+        self._publish(model, stamp, self._row_in(events))
+
+    def _publish(self, model: Wsabie, stamp: tuple[int, ...], learned: int) -> None:
+        model.predict("text")  # builds the tables for ranking now, not during a request
+        self.model, self._seen, self.learned = model, stamp, learned
+
+    def _row_in(self, events: list[Any]) -> int:
+        """That of the last mark from this store, or 0."""
+        for event in reversed(events):
+            is_mark = isinstance(event, dict) and event.get("event") == _MARK
+            row = event.get("row") if is_mark else None
+            if type(row) is int and event.get("time", "") == self.store.time_of(row):
+                return row
+        return 0
+
+    def _load(self, path: str) -> Wsabie:
+        model = load_to_change(path, "updated")
+        if model.info()["input"] != "text":
+            raise ValueError(f"{path}: the model reads vectors, and decisions hold only text")
+        return model
+
+    def _stamp(self) -> tuple[int, ...]:
+        found = os.stat(self._path)
+        return found.st_ino, found.st_size, found.st_mtime_ns
+
+    @contextmanager
+    def _alone(self) -> Iterator[None]:
+        """SQLite's lock works on every system, and ends with its process."""
+        with closing(sqlite3.connect(self.store.path.with_name("lock"), 3600)) as lock:
+            lock.execute("BEGIN EXCLUSIVE")
+            yield

@@ -1,0 +1,74 @@
+"""Decisions as an update of a model, which may have changed since they were made."""
+
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+
+from wsabie_text.base import TaggingModel, trained_model
+from wsabie_text.features.inputs import Batch
+from wsabie_text.labels.keys import Label
+from wsabie_text.model import Wsabie
+from wsabie_text.review.documents import present
+from wsabie_text.review.store import Decision
+
+logger = logging.getLogger(__name__)
+
+
+def teach(model: Wsabie, decisions: Sequence[Decision]) -> None:
+    if decisions:
+        _update(model, list(_news(model, decisions)))
+
+
+def teach_rejections(model: TaggingModel, rejections: Mapping[str, Sequence[Label]]) -> None:
+    """Those of a corpus whose tags the model has learned. A label that it lacks needs none."""
+    if not isinstance(model, Wsabie):
+        logger.warning("a model with a trained encoder does not learn from the field 'rejected'")
+        return
+    labels = trained_model(model).labels
+    aliases = labels.aliases()
+    known = {
+        text: wrong
+        for text, given in rejections.items()
+        if (wrong := [label for label in present(given, aliases) if label in labels])
+    }
+    if known:
+        model.update(list(known), rejected=list(known.values()))
+
+
+def _news(model: Wsabie, decisions: Sequence[Decision]) -> Iterator[Decision]:
+    """Those that have something to teach, in the model's present labels."""
+    trained, batch = trained_model(model), Batch.of([decision.text for decision in decisions])
+    labels, has_negatives = trained.labels, trained.untagged == "negative"
+    aliases = labels.aliases()
+    retired = {name for name, now in aliases.items() if now is None}
+    taught = {tag for decision in decisions for tag in decision.tags} - retired
+
+    are_seen = trained.recognise(batch, trained.encoder.encode(batch))[0]
+    for decision, is_seen in zip(decisions, are_seen, strict=True):
+        tags = [tag for tag in present(decision.tags, aliases) if tag not in retired]
+        wrong = present(decision.rejected, aliases)
+        wrong = [w for w in wrong if w not in tags and (w in labels or w in taught)]
+        if is_seen and _agrees(model, decision.text, tags, wrong):
+            continue  # as after a training on the exported decisions; it would count twice
+        if tags or wrong or has_negatives:
+            yield Decision(decision.text, tags, wrong)
+
+
+def _agrees(model: Wsabie, text: str, tags: list[Label], wrong: list[Label]) -> bool:
+    best = {label for label, _ in model.predict(text, len(tags))}
+    return best == {*tags} and not dict(model.predict(text, None, "auto")).keys() & wrong
+
+
+def _update(model: Wsabie, decisions: list[Decision]) -> None:
+    """One that the model refuses, such as a text without words, must not hold up all the rest."""
+    if not decisions:
+        return
+    try:
+        model.update(
+            [(d.text, d.tags) for d in decisions], rejected=[d.rejected for d in decisions]
+        )
+    except (ValueError, KeyError) as error:
+        if half := len(decisions) // 2:
+            _update(model, decisions[:half])
+            _update(model, decisions[half:])
+        else:
+            logger.warning("nothing is learned from %.60r: %s", decisions[0].text, error)

@@ -1,0 +1,167 @@
+"""What the review page is shown, and what becomes of its answers.
+
+A label goes to the page as its JSON text, which tells 7 from "7" and keeps every digit.
+"""
+
+import heapq
+import json
+import threading
+from functools import lru_cache
+from typing import Any
+
+from fastapi import HTTPException
+
+from wsabie_text.base import trained_model
+from wsabie_text.formats.tags import clean_label
+from wsabie_text.labels.index import Labels
+from wsabie_text.labels.keys import Label, checked_label, savable
+from wsabie_text.labels.names import typed_like
+from wsabie_text.model import Wsabie
+from wsabie_text.review.documents import Item, decided, present
+from wsabie_text.review.learner import Learner
+from wsabie_text.review.search import Search
+from wsabie_text.review.store import Decision
+from wsabie_text.review.suspects import task_of
+from wsabie_text.review.worklist import Worklist
+
+Json = dict[str, Any]
+
+_FEWEST, _MOST = 5, 9  # suggestions; each has a digit
+_RECENT = 50  # decisions
+_LONGEST = 100_000  # characters of a text that are shown
+_MOST_SPANS, _MOST_WORDS, _MOST_FOUND = 300, 4, 10
+_NEGLIGIBLE = 0.1  # of the strongest word
+
+
+class Desk:
+    def __init__(self, learner: Learner, items: dict[str, Item], title: str) -> None:
+        self._learner, self._store, self._items, self._title = learner, learner.store, items, title
+        self._task, self._lock = task_of(items), threading.Lock()
+        self._worklist = Worklist(items, self._store, self._task)
+        self._search = lru_cache(1)(Search)
+
+    def status(self) -> Json:
+        learner = self._learner
+        offered = [d for d in self._store.recent(_RECENT) if d.suggested]
+        with self._lock:
+            counts = self._worklist.counts()
+        return counts | {
+            "title": self._title,
+            "recent": len(offered),
+            "first_accepted": sum(d.suggested[0] in d.tags for d in offered),
+            "any_accepted": sum(any(s in d.tags for s in d.suggested) for d in offered),
+            "is_learning": learner.learned < self._store.latest(),
+            "failure": learner.failure,
+            "is_guessing": learner.model.validation is None,
+        }
+
+    def next(self, tab: str, wanted: str | None) -> Json:
+        with self._lock:
+            key = self._worklist.next(tab, wanted)
+        return {"document": key and self._document(key), "status": self.status()}
+
+    def decide(self, key: str, tags: list[str], rejected: list[str], suggested: list[str]) -> Json:
+        item = self._item(key)
+        decision = Decision(
+            item.text, _parsed(tags), _parsed(rejected), item.id, _parsed(suggested)
+        )
+        if {*decision.tags} & {*decision.rejected}:
+            raise HTTPException(400, "a label is both accepted and rejected")
+        return {"step": self._step(self._store.decide(decision, self._task))}
+
+    def skip(self, key: str) -> Json:
+        return {"step": self._step(self._store.skip(self._item(key).text, self._task))}
+
+    def undo(self, number: int, time: str) -> Json:
+        if self._store.time_of(number) != time:  # the tab was open on another model before
+            raise HTTPException(409, "that step belongs to another review")
+        key, decision = self._learner.undo(number)
+        labels, decision = trained_model(self._learner.model).labels, decision or Decision("")
+        marks = [(tag, "accepted") for tag in decision.tags]
+        marks += [(label, "rejected") for label in decision.rejected]
+        return {"key": key, "marks": [_named(labels, tag) | {"mark": m} for tag, m in marks]}
+
+    def search(self, query: str) -> Json:
+        labels, query = trained_model(self._learner.model).labels, clean_label(query)
+        found = [_named(labels, label) for label in self._search(labels).find(query, _MOST_FOUND)]
+        if query and not any(query.lower() in (r["name"].lower(), r["id"]) for r in found):
+            (new,) = typed_like(labels.keys, [query])
+            if new not in labels.former and new not in labels:
+                found.append(_named(labels, new))
+        return {"results": found}
+
+    def _step(self, number: int) -> Json:
+        return {"number": number, "time": self._store.time_of(number)}
+
+    def _item(self, key: str) -> Item:
+        if key not in self._items:
+            raise HTTPException(409, "this document is no longer in the file")
+        return self._items[key]
+
+    def _document(self, key: str) -> Json:
+        item, model = self._items[key], self._learner.model
+        labels = trained_model(model).labels
+        earlier = self._store.decision_on(item.text) or Decision(item.text)
+        mentioned = [*item.tags, *item.suspects, *earlier.tags, *earlier.rejected]
+        aliases = {} if all(label in labels for label in mentioned) else labels.aliases()
+        own = decided(Decision(item.text, item.tags), earlier, aliases)
+        suspects = {present([tag], aliases)[0]: kind for tag, kind in item.suspects.items()}
+        marks = dict.fromkeys(own.tags, "accepted") | dict.fromkeys(own.rejected, "rejected")
+        given = [*dict.fromkeys([*suspects, *marks])]
+        known = [label for label in given if label in labels]
+        chances = dict(model.predict(item.text, None, only=known)) if known else {}
+        ranked = model.predict(item.text, _MOST + len(given))
+        ranked = [(label, chance) for label, chance in ranked if label not in given][:_MOST]
+        ranked = [r for i, r in enumerate(ranked) if i < _FEWEST or r[1] >= model.threshold]
+        chances |= ranked
+        rows = [
+            _named(labels, label)
+            | {
+                "mark": marks.get(label),
+                "is_own": label in own.tags,
+                "is_suggested": label not in given,
+                "suspect": suspects.get(label),
+                "probability": chances.get(label),
+                **(_reasons(model, item.text, label) if label in chances and place < 50 else {}),
+            }
+            for place, label in enumerate([*given, *(label for label, _ in ranked)])
+        ]
+        return {
+            "key": key,
+            "id": str(item.id),
+            "text": item.text[:_LONGEST],
+            "cut": max(len(item.text) - _LONGEST, 0),
+            "was_skipped": self._worklist.is_skipped(key),
+            "rows": rows,
+        }
+
+
+def _named(labels: Labels, label: Label) -> Json:
+    return {
+        "label": json.dumps(label),
+        "name": labels.name_of(label),
+        "id": str(label),
+        "is_new": label not in labels and label not in labels.former,
+    }
+
+
+def _reasons(model: Wsabie, text: str, label: Label) -> Json:
+    why = model.explain(text, label)
+    least = max(_NEGLIGIBLE * why[0][1], 0) if why else 0
+    spans = [span for span in why.spans if span[2] > 0 and span[1] <= _LONGEST]
+    spans = heapq.nlargest(_MOST_SPANS, spans, key=lambda span: span[2])
+    return {
+        "words": [str(word) for word, share in why[:_MOST_WORDS] if share > least],
+        "spans": sorted(
+            (start, end, round(share / spans[0][2], 2))
+            for start, end, share in spans
+            if share >= _NEGLIGIBLE * spans[0][2]
+        ),
+    }
+
+
+def _parsed(labels: list[str]) -> list[Label]:
+    try:
+        return [savable(checked_label(json.loads(text))) for text in dict.fromkeys(labels)]
+    except (ValueError, TypeError, RecursionError) as error:
+        raise HTTPException(400, f"a label cannot be read: {error}") from None
