@@ -22,8 +22,9 @@ class MatrixRow(NamedTuple):
 
 def is_sparse(value: Any) -> bool:
     # Nobody holds a sparse matrix without having imported SciPy, so tagging need not import it.
-    module = sys.modules.get("scipy.sparse")
-    return module is not None and module.issparse(value)
+    # Another thread may be halfway through importing it.
+    issparse = getattr(sys.modules.get("scipy.sparse"), "issparse", None)
+    return issparse is not None and issparse(value)
 
 
 def is_tensor(value: Any) -> bool:
