@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import http.client
+import io
 import json
 import os
 import re
@@ -22,6 +23,7 @@ from click.testing import CliRunner
 
 from wsabie_text import Wsabie, __version__
 from wsabie_text.cli import main
+from wsabie_text.review.store import Store
 
 pytest.importorskip("fastapi")
 uvicorn = pytest.importorskip("uvicorn")
@@ -31,6 +33,7 @@ from wsabie_text.server import answers, projects, running, schemas  # noqa: E402
 FORM = {"Content-Type": "application/x-www-form-urlencoded"}
 JSON = {"Content-Type": "application/json"}
 RECIPES = "/v1/projects/recipes"
+LEARN = f"{RECIPES}/learn"
 SUGGEST, BATCH, EXPLAIN = (f"{RECIPES}/{name}" for name in ("suggest", "suggest-batch", "explain"))
 TEXT = "Why is my sourdough loaf so dense?"
 TOKEN = "s3cret-token"
@@ -94,7 +97,9 @@ def serving(*arguments, **variables):
         try:
             line = process.stdout.readline()
             assert line.startswith("Listening on http://127.0.0.1:"), process.stderr.read()
-            yield Client(line.split()[-1])
+            client = Client(line.split()[-1])
+            client.process = process
+            yield client
         finally:
             process.terminate()
         log = process.communicate()[1]
@@ -275,7 +280,7 @@ def test_any_label_can_be_sent_back(server):
         (f"{RECIPES}/similar?uri=bread&limit=1e99", None, {}, 400, "limit"),
         ("/v1/projects/nope/suggest", "text=a", FORM, 404, "no project 'nope'"),
         ("/v1/projects/%ed%a0%80", None, {}, 404, "no project"),
-        (f"{RECIPES}/learn", "[]", JSON, 404, "no route"),
+        ("/v1/detect-language", "{}", JSON, 404, "no route"),
         ("/docs", None, {}, 404, "no route"),
         ("/redoc", None, {}, 404, "no route"),
         ("/v1/openapi.json", "", {}, 405, "GET"),
@@ -323,14 +328,14 @@ def test_a_client_may_leave_in_mid_body(server):
     assert server.health() == "ok"  # and `serving` finds no traceback
 
 
-def test_openapi_has_every_route_and_only_reading_ones(server, guarded):
+def test_openapi_has_every_route(server, guarded):
     described = server.json("/v1/openapi.json")
     routes = {
         (verb, path.rpartition("}")[2]) for path, v in described["paths"].items() for verb in v
     }
 
     assert routes == {
-        *(("post", path) for path in ("/suggest", "/suggest-batch", "/explain")),
+        *(("post", path) for path in ("/suggest", "/suggest-batch", "/explain", "/learn")),
         *(("get", path) for path in ("/similar", "", "/v1/projects", "/v1/", "/health")),
     }
     references = set(re.findall(r'"\$ref": "([^"]+)"', json.dumps(described)))
@@ -433,6 +438,90 @@ def test_a_replaced_file_is_served_and_a_damaged_one_is_not(server, folder):
         finally:
             stop.set()
     assert [asker.result() for asker in askers] == [{first, "7"}] * 2
+
+
+def indexed(text, *uris):
+    return {"text": text, "subjects": [{"uri": uri, "label": "ignored"} for uri in uris]}
+
+
+def stored(path):
+    with closing(Store(str(path))) as store:
+        return [(d.text, d.tags) for d in store.changes(0, store.latest())[0]]
+
+
+def test_nothing_is_learned_without_the_flag(server, folder):
+    body = json.dumps([indexed(TEXT, "bread")])
+    status, detail = refusal(server.ask(LEARN, body, JSON))
+
+    assert status == 403 and "--learn" in detail
+    assert server.ask("/v1/projects/none/learn", body, JSON).status == 404
+    assert not list(folder.glob("*.review"))
+
+
+@pytest.mark.slow
+def test_annifs_client_teaches_the_model_and_a_kill_loses_nothing(model, tmp_path):
+    annif = pytest.importorskip("annif_client")
+    model.save(path := tmp_path / "recipes.wsabie")
+    taught = {"pumpernickel": "bread", "ristretto": "coffee"}
+    first, second = ([indexed(f"{w} {i}", uri) for i in range(5)] for w, uri in taught.items())
+
+    def best(word):
+        return [result["uri"] for result in client.suggest("recipes", word, limit=1)]
+
+    with serving(path, "--learn") as server:
+        client = annif.AnnifClient(f"http://127.0.0.1:{server.port}/v1/")
+        assert best("pumpernickel") == best("ristretto") == []
+        assert client.learn("recipes", first).status_code == 204
+        until(lambda: best("pumpernickel") == ["bread"])
+        client.learn("recipes", first + second)
+        server.process.kill()
+    assert len(stored(path)) == 10
+
+    with serving(path, "--learn") as server:
+        client = annif.AnnifClient(f"http://127.0.0.1:{server.port}/v1/")
+        until(lambda: best("ristretto") == ["coffee"])
+        kept = path.read_bytes()
+        path.write_bytes(b"damaged")
+        until(lambda: server.health() == "stale")
+        assert best("pumpernickel") == ["bread"]
+    assert Wsabie.load(io.BytesIO(kept)).corpus_count == model.corpus_count + 10
+
+
+@pytest.mark.slow
+def test_a_request_to_learn_is_stored_whole_or_not_at_all(tmp_path):
+    model = Wsabie([*ODD[:2], ("old", ["old"]), ("gone", ["gone"])] * 20, workers=1)
+    model.rename_labels({"old": "new"})
+    model.retire_labels(["gone"])
+    model.save(path := tmp_path / "recipes.wsabie")
+    good = indexed("flan", "7", "old", "gone")
+    bad = [
+        ([good, indexed("flan", "nwe")], 400, "1.subjects: nothing was stored"),
+        ([good, indexed("flan", "")], 400, "1.subjects"),
+        ([good, indexed(" ", "7")], 400, "1.text"),
+        ([good, {"text": "flan"}], 400, "1.subjects"),
+        ({"documents": [good]}, 400, "array"),
+        ([good] * 1001, 413, "1000"),
+    ]
+
+    with serving(path, "--learn") as server:
+        for body, status, cause in bad:
+            found, detail = refusal(server.ask(LEARN, json.dumps(body), JSON))
+            assert found == status and cause in detail
+        foreign = JSON | {"Origin": "https://site.example"}
+        assert server.ask(LEARN, json.dumps([good]), foreign).status == 403
+        assert stored(path) == []
+        assert server.ask(LEARN, json.dumps([good]), JSON).status == 204
+        assert stored(path) == [("flan", [7, "new"])]
+
+
+def test_learning_needs_a_token_beyond_loopback_and_a_model_that_can(
+    start, model, tmp_path, monkeypatch
+):
+    model.compress().save(path := tmp_path / "small")
+    assert "compressed" in start(path, "--learn").stderr
+    monkeypatch.setattr(running, "is_loopback", lambda address: False)
+    assert "needs a token" in start(path, "--learn").stderr
+    assert not start.apps
 
 
 def test_a_long_request_holds_up_neither_health_nor_others(folder, monkeypatch):

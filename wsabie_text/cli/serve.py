@@ -73,12 +73,18 @@ def _announce(url: str) -> None:
     metavar="ORIGIN",
     help="Let this site's pages read replies (CORS). May be repeated.",
 )
+@click.option(
+    "--learn",
+    is_flag=True,
+    help="Learn from the documents sent to /learn, and replace each MODEL as it learns.",
+)
 def serve(
     models: tuple[str, ...],
     host: str,
     port: int,
     token_file: str | None,
     allow_origin: tuple[str, ...],
+    learn: bool,
 ) -> None:
     """Suggest tags over HTTP, with Annif's API and a page.
 
@@ -88,4 +94,4 @@ def serve(
 
     token, origins = _token(token_file), [_origin(given) for given in allow_origin]
     with reporting(bars=False, steps=[projects.logger]):
-        running.run(models, host, port, token, _announce, origins)
+        running.run(models, host, port, token, _announce, origins, learn)

@@ -6,17 +6,17 @@ from fastapi import HTTPException
 
 from wsabie_text._runtime.languages import LANGUAGES
 from wsabie_text._runtime.streams import source_name
-from wsabie_text.base import trained_model
+from wsabie_text.base import TaggingModel, trained_model
 from wsabie_text.labels.keys import Label
-from wsabie_text.loading import load_trained
-from wsabie_text.server.schemas import MOST_RESULTS, Wanted
+from wsabie_text.review.store import Decision
+from wsabie_text.server.schemas import MOST_RESULTS, IndexedDocument, Wanted
 
 Json = dict[str, Any]
 
 
 class Answers:
-    def __init__(self, source: str) -> None:
-        model = self._model = load_trained(source)
+    def __init__(self, model: TaggingModel, source: str) -> None:
+        self._model = model
         trained, info = trained_model(model), model.info()
         if info["input"] != "text":
             raise ValueError(
@@ -66,6 +66,20 @@ class Answers:
             "results": [{**self._named(other), "cosine": cosine} for other, cosine in near],
             "words": [{"word": word, "weight": weight} for word, weight in words],
         }
+
+    def decisions(self, documents: list[IndexedDocument]) -> list[Decision]:
+        """An unknown subject is refused: a client's slip would become a label for good."""
+        found = []
+        for number, document in enumerate(documents):
+            if not document.text.strip():
+                raise HTTPException(400, f"{number}.text: it is empty; nothing was stored")
+            try:
+                ids = self._labels.ids_of([s.uri for s in document.subjects], or_former=True)
+            except (KeyError, ValueError) as error:
+                detail = f"{number}.subjects: nothing was stored, since {error.args[0]}"
+                raise HTTPException(400, detail) from None
+            found.append(Decision(document.text, [self._labels.keys[i] for i in ids]))
+        return found
 
     def _suggestion(self, label: Label, score: float, language: str | None) -> Json:
         notation = self._labels.concept(label).notation or None

@@ -16,7 +16,7 @@ from wsabie_text import __version__
 from wsabie_text.server import bodies, replies, schemas
 from wsabie_text.server.bodies import FORM, JSON
 from wsabie_text.server.guard import Guard
-from wsabie_text.server.projects import Project
+from wsabie_text.server.projects import LearningProject, Project
 
 _TITLE = "wsabie REST API"
 _PROJECT = "/v1/projects/{project_id}"
@@ -119,6 +119,28 @@ def create_app(
 
         return await off_the_loop(work)
 
+    @app.post(
+        _PROJECT + "/learn",
+        status_code=204,
+        openapi_extra=bodies.described(schemas.IndexedDocuments, JSON),
+    )
+    async def learn(project_id: str, request: Request) -> Response:
+        """Store documents with their right subjects. The model learns them soon afterwards."""
+        if not isinstance(project := find(project_id), LearningProject):
+            raise HTTPException(403, "this server does not learn; start it with --learn")
+        body = await bodies.read(request, JSON)
+
+        def work() -> None:
+            documents = schemas.IndexedDocuments.model_validate_json(body).root
+            decisions = project.answers.decisions(documents)
+            try:
+                project.learner.store.record(decisions)
+            except (OSError, ValueError) as error:  # such as a full disk
+                raise HTTPException(503, f"nothing was stored: {error}") from None
+
+        await asyncio.get_running_loop().run_in_executor(threads, work)
+        return Response(status_code=204)
+
     @app.get(_PROJECT + "/similar", response_model=schemas.Similar)
     async def similar(project_id: str, query: Annotated[schemas.SimilarQuery, Query()]) -> Response:
         """The labels nearest to one by cosine, and its typical words."""
@@ -143,7 +165,7 @@ def create_app(
 
     @app.get("/health", response_model=schemas.Health, openapi_extra={"security": []})
     async def health() -> Response:
-        """Stale means that a model file is damaged or gone, and its old model goes on serving."""
+        """Stale means that an old model goes on serving, since loading or learning failed."""
         stale = any(project.stale for project in projects.values())
         return replies.as_json({"status": "stale" if stale else "ok"})
 

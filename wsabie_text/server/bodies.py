@@ -59,7 +59,8 @@ def described(schema: type[BaseModel], media_type: str) -> dict[str, Any]:
     """A body's entry in OpenAPI, with any inner schemas written out in place."""
     whole = schema.model_json_schema()
     parts = whole.pop("$defs", {})
-    for field in whole["properties"].values():
-        if "items" in field:
-            field["items"] = parts[field["items"]["$ref"].rpartition("/")[2]]
+    for schema_part in (whole, *parts.values()):
+        for field in (schema_part, *schema_part.get("properties", {}).values()):
+            if "$ref" in field.get("items", ()):
+                field["items"] = parts[field["items"]["$ref"].rpartition("/")[2]]
     return {"requestBody": {"required": True, "content": {media_type: {"schema": whole}}}}

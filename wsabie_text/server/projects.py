@@ -6,12 +6,17 @@ import re
 import stat
 import threading
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from copy import copy
 from datetime import datetime, timezone
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from wsabie_text._runtime.streams import COMPRESSED_EXTENSIONS, local_path, source_name
+from wsabie_text.loading import load_trained
 from wsabie_text.server.answers import Answers, Json
+
+if TYPE_CHECKING:
+    from wsabie_text.base import TaggingModel
 
 logger = logging.getLogger(__name__)
 
@@ -49,6 +54,9 @@ class Project:
             "threshold": self.answers.threshold,
         }
 
+    def running(self) -> AbstractContextManager[None]:
+        return nullcontext()
+
     def refresh(self) -> None:
         """Load the file if it has changed, and has rested since the last call."""
         before, self._seen = self._seen, self._stamp()
@@ -68,7 +76,11 @@ class Project:
     def _load(self) -> None:
         now = datetime.now(timezone.utc)
         modified = datetime.fromtimestamp(self._tried.modified, now.tzinfo) if self._tried else now
-        self.answers, self._modified, self.stale = Answers(self._source), modified, False
+        answers = Answers(self._model(), self._source)
+        self.answers, self._modified, self.stale = answers, modified, False
+
+    def _model(self) -> "TaggingModel":
+        return load_trained(self._source)
 
     def _stamp(self) -> _Stamp | None:
         try:
@@ -79,7 +91,30 @@ class Project:
         return stamp if stat.S_ISREG(found.st_mode) else None
 
 
-def open_projects(arguments: Iterable[str]) -> dict[str, Project]:
+class LearningProject(Project):
+    """It answers with its learner's model, since a file that keeps changing never rests."""
+
+    def __init__(self, name: str, source: str) -> None:
+        from wsabie_text.review.learner import Learner
+
+        self.learner = Learner(source)
+        super().__init__(name, source)
+
+    def running(self) -> AbstractContextManager[None]:
+        return self.learner.running()
+
+    def refresh(self) -> None:
+        if self.learner.model is not self._shown:
+            self._tried = self._stamp()
+            self._load()
+        self.stale = self.learner.failure is not None
+
+    def _model(self) -> "TaggingModel":
+        self._shown = self.learner.model
+        return copy(self._shown)  # `Answers` sets its workers
+
+
+def open_projects(arguments: Iterable[str], learn: bool = False) -> dict[str, Project]:
     """Each argument is PATH or NAME=PATH."""
     sources: dict[str, str] = {}
     for name, source in map(_named, arguments):
@@ -89,7 +124,8 @@ def open_projects(arguments: Iterable[str]) -> dict[str, Project]:
                 f"project {name!r}; name one as NAME=PATH"
             )
         sources[name] = source
-    return {name: Project(name, source) for name, source in sources.items()}
+    kind = LearningProject if learn else Project
+    return {name: kind(name, source) for name, source in sources.items()}
 
 
 def _named(argument: str) -> tuple[str, str]:
@@ -109,9 +145,10 @@ def watching(projects: Collection[Project]) -> Iterator[None]:
                 project.refresh()
 
     thread = threading.Thread(target=watch, name="wsabie-reload", daemon=True)
-    thread.start()
-    try:
+    with ExitStack() as stack:
+        for project in projects:
+            stack.enter_context(project.running())
+        thread.start()
+        stack.callback(thread.join)
+        stack.callback(stop.set)
         yield
-    finally:
-        stop.set()
-        thread.join()

@@ -27,11 +27,16 @@ def run(
     token: str | None,
     announce: Callable[[str], None],
     origins: Sequence[str] = (),
+    learn: bool = False,
 ) -> None:
     """`wsabie serve`."""
     with bound(host, port) as listener, ThreadPoolExecutor(_THREADS) as threads:
         name = local_name(listener, host)
-        projects = open_projects(models)
+        if learn and name is None and token is None:
+            raise ValueError(
+                "--learn beyond loopback needs a token; set WSABIE_TOKEN or --token-file"
+            )
+        projects = open_projects(models, learn)
         if name is None and token is None:
             address = listener.getsockname()[0]
             logger.warning(

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, RootModel
 
 MOST_BYTES = 10_000_000  # in a body
 MOST_DOCUMENTS = 1000  # in a batch
@@ -39,6 +39,19 @@ class Document(BaseModel):
 
 class Batch(BaseModel, extra="allow"):
     documents: list[Document] = Field(max_length=MOST_DOCUMENTS)
+
+
+class Subject(BaseModel):
+    uri: str
+
+
+class IndexedDocument(BaseModel):
+    text: str
+    subjects: list[Subject]
+
+
+class IndexedDocuments(RootModel):
+    root: list[IndexedDocument] = Field(max_length=MOST_DOCUMENTS)
 
 
 class Question(BaseModel):
