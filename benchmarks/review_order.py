@@ -97,7 +97,7 @@ def simulate(
 
     def train() -> Wsabie:
         options: Any = {"language": "english", "workers": 1, "seed": seed}
-        return Wsabie(reviewed or None, label_texts=names, all_labels=True, **options)
+        return Wsabie(reviewed, label_texts=names, all_labels=True, **options)
 
     model, curve, accepted = train(), [], 0.0
     for size in (size for size in SIZES if size > start):
