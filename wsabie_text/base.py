@@ -296,8 +296,9 @@ class TaggingModel(ABC, Generic[ModelT]):
     ) -> list[tuple[Label, float]]:
         """The labels nearest by cosine to the `positive` labels or vectors less the `negative`.
 
-        The concepts of a whole vocabulary that have no documents can be asked about, but are
-        not listed.
+        The cosines are those of `lv`. The fewer documents a label has, the lower they are, and
+        the more they depend on its name. The concepts of a whole vocabulary that have no
+        documents can be asked about, but are not listed.
         """
         topn = None if topn is None else checked_integer("topn", topn, 0)
         labels = self._trained.labels

@@ -10,6 +10,7 @@ from typing import IO, TYPE_CHECKING, Any, Literal, TypeVar
 
 import numpy as np
 
+from wsabie_text._runtime.checks import checked_integer
 from wsabie_text._runtime.events import lifecycle_event
 from wsabie_text._runtime.languages import usual_stemmer
 from wsabie_text._runtime.renamed import current_fields
@@ -24,6 +25,7 @@ from wsabie_text.persistence import container
 from wsabie_text.persistence.model_file import Dump, Saved, compressed, without_documents
 from wsabie_text.scoring import similarity
 from wsabie_text.scoring.calibration import Calibration
+from wsabie_text.scoring.duplicates import duplicates
 from wsabie_text.scoring.hyperparameters import CANDIDATES
 from wsabie_text.scoring.model import Drift, Model, Stage
 from wsabie_text.scoring.settings import CHECKPOINT_EVERY, Settings
@@ -412,6 +414,22 @@ class Wsabie(TaggingModel[Model]):
         from wsabie_text.training.updating import relabel
 
         self._edited("add_labels", *relabel.add_labels(self._changeable(), descriptions))
+
+    @spell_checked
+    def duplicate_labels(self, topn: int = 20) -> list[tuple[Label, Label, float]]:
+        """Pairs of labels that may mean the same, for `merge_labels`.
+
+        Such labels have alike documents but seldom share one, or their names are spelt alike.
+
+        Returns
+        -------
+        list of (label, label, float)
+            Likeliest first, with the commoner label first in each pair. The score, from 0 to 1,
+            is no probability: where there are no duplicates, the list has the closest other pairs.
+        """
+        model = self._trained
+        found = duplicates(model, checked_integer("topn", topn, 0))
+        return [(model.labels.keys[p.label], model.labels.keys[p.other], p.score) for p in found]
 
     def rename_labels(self, new_names: Mapping[Label, Label]) -> None:
         """Give labels other names. In later documents, an old name stands for the new one.

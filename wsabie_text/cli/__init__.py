@@ -18,6 +18,7 @@ from wsabie_text._runtime.escaping import printable
 from wsabie_text._runtime.spelling import spelling_flags
 from wsabie_text._runtime.streams import shown, source_name
 from wsabie_text.cli import (
+    audit,
     calibrate,
     compress,
     demo,
@@ -108,6 +109,7 @@ def _describe(error: Exception) -> str:
         tag.tag,
         evaluate.evaluate,
         calibrate.calibrate,
+        audit.audit,
         similar.similar,
         info.info,
         labels.labels,

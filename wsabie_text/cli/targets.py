@@ -14,6 +14,7 @@ from wsabie_text.formats.keeping import kept_table
 _DATA_NAME = re.compile(
     r"\.(txt|[ct]sv|jsonl?|ndjson|xlsx|parquet|md|html?|pdf|docx)(\.\w+)?$", re.IGNORECASE
 )
+_FIRST_COLUMNS = ["id", "tag_1", "score_1"], ["id", "tag", "problem"]  # of `tag` and `audit`
 
 
 def same_file(source: str, target: str) -> bool:
@@ -55,7 +56,7 @@ def check_result(target: str) -> None:
 def _is_result(path: str) -> bool:
     with suppress(OSError, ValueError):
         columns = kept_table(with_options(read_corpus(path), for_tagging=True)).columns
-        return "suggested_scores" in columns or columns[:3] == ["id", "tag_1", "score_1"]
+        return "suggested_scores" in columns or columns[:3] in _FIRST_COLUMNS
     return False
 
 

@@ -91,6 +91,8 @@ ARRAYS = (
 
     Array("descriptions.vectors", "centroids.vectors", _F, "labels width", FACTOR),
     Array("descriptions.centre", "centroids.centre", _F, "width", FACTOR),
+    Array("descriptions.pairs", "centroids.pairs", "int32", "pairs three", COUNT, optional=True,
+          deflated=True),
 )
 # fmt: on
 

@@ -35,6 +35,7 @@ from wsabie_text.persistence.rules import (
     row,
     whole,
 )
+from wsabie_text.scoring.duplicates import MOST_PAIRS
 from wsabie_text.scoring.hyperparameters import Hyperparameters
 from wsabie_text.scoring.kept import MOST_BYTES, MOST_DOCUMENTS
 from wsabie_text.scoring.seen import MOST_HASHES
@@ -238,6 +239,8 @@ def _expected_forms(model: dict[str, Any], found: Forms) -> Forms:
     if is_named := "names.text" in found:  # then the last labels may have no weights
         labels = length_of(found, "label_counts", 1, labels)
     sizes["labels"] = labels
+    if "descriptions.pairs" in found:
+        sizes |= {"pairs": length_of(found, "descriptions.pairs", 0, MOST_PAIRS), "three": 3}
     if "seen" in model:
         sizes["hashes"] = length_of(found, "seen.hashes", 0, MOST_HASHES)
     if hyper.get("dense"):

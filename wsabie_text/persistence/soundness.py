@@ -27,6 +27,9 @@ def check_contents(model: Model, arrays: Arrays) -> None:
     _check_labels(model)
     if model.kept is not None:
         _check_kept(model, model.kept)
+    pairs = model.centroids and model.centroids.pairs
+    if pairs is not None and (pairs[:, :2] >= len(model.labels)).any():
+        raise ValueError("a pair of labels has one that the model lacks")
     if model.names is not None and model.names.phrases.labels != len(model.labels):
         raise ValueError("the names are not those of the labels")
     if model.labels.vocabulary is not None and not model.encoder.reads_text:

@@ -25,7 +25,7 @@ from wsabie_text.scoring.ranking import RETIRED, Ranker
 from wsabie_text.scoring.rescoring import Perceptron, Rescorer
 from wsabie_text.scoring.seen import Seen
 from wsabie_text.scoring.shortlist import Shortlister, depth_for
-from wsabie_text.scoring.similarity import unit
+from wsabie_text.scoring.similarity import label_vectors
 from wsabie_text.scoring.weights import Blend, OptimizerState, Weights
 
 TypicalWords = Callable[[Label, int | None], list[tuple[Word, float]]]
@@ -97,6 +97,9 @@ class Centroids(NamedTuple):
 
     vectors: np.ndarray  # `RoundedVectors` in a compressed model, which a slice expands
     centre: np.ndarray  # the mean direction of all documents
+    # Alike labels that go together: two ids as users see them, and the documents that have both.
+    # None in older models, whose centroids are also compared as they are.
+    pairs: np.ndarray | None = None
 
 
 class Pending(NamedTuple):
@@ -206,16 +209,7 @@ class Model:
 
     @property
     def similarity_vectors(self) -> np.ndarray:
-        """A label without weights stands where a document of its names would."""
-        if self.names is None or self.encoder.textual is None or self.weighted == len(self.labels):
-            return self.trained_vectors
-        rows = self.encoder.textual.weighed(self.names.stream(self.weighted))
-        vectors = unit(self.weights.embed(rows))
-        if self.centroids is not None:
-            vectors = unit(vectors - vectors.any(axis=1, keepdims=True) * self.centroids.centre)
-        return np.vstack(
-            [self.trained_vectors, np.float32(self.hyperparameters.max_norm) * vectors]
-        )
+        return label_vectors(self)
 
     @property
     def dormant(self) -> np.ndarray:

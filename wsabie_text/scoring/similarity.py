@@ -9,9 +9,15 @@ from wsabie_text._runtime.extras import from_gensim
 from wsabie_text._runtime.forking import without_fork
 from wsabie_text.labels.index import Labels
 from wsabie_text.labels.keys import Label
+from wsabie_text.scoring.spelling import Spelling
 
 if TYPE_CHECKING:
     from gensim.corpora import Dictionary
+
+    from wsabie_text.scoring.model import Model
+
+_DOUBT = 1.0  # documents; a label that has so many owes as much to them as to its spelling
+_LABELS_AT_ONCE = 1 << 13
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
@@ -29,6 +35,54 @@ def centroid_directions(
     vague = np.einsum("ij,ij->i", offsets, offsets) <= (1e-4 * counts) ** 2
     offsets[vague] = fallback[vague]
     return unit(offsets)
+
+
+def label_vectors(model: "Model") -> np.ndarray:
+    """The rows of `lv`: the labels' centroids, with their names filling in for documents."""
+    centroids, length = model.centroids, np.float32(model.hyperparameters.max_norm)
+    if centroids is None or centroids.pairs is None:
+        if model.weighted == len(model.labels):
+            return model.trained_vectors
+        named = _meanings(model, model.weighted, len(model.labels))
+        return np.vstack([model.trained_vectors, length * named])
+    more = (0, len(model.labels) - model.weighted)
+    vectors, counts = (
+        np.pad(model.trained_vectors, (more, (0, 0))),
+        np.pad(model.label_counts, more),
+    )
+    spelling = Spelling(model.labels, uses_names=model.labels.vocabulary is not None)
+    for start in range(0, len(counts), _LABELS_AT_ONCE):
+        part = slice(start, end := min(start + _LABELS_AT_ONCE, len(counts)))
+        documents = np.maximum(counts[part], 0.01).astype(np.float32)[:, None]
+        known = unit(documents * unit(vectors[part]) + _meanings(model, start, end))
+        vectors[part] = length * hedged(known, counts[part], spelling.vectors(part, known.shape[1]))
+    vectors[list(model.labels.retired)] = 0
+    return vectors
+
+
+def hedged(known: np.ndarray, counts: np.ndarray, spelt: np.ndarray) -> np.ndarray:
+    """Unit vectors, turned towards their `spelt` ones the further the fewer documents they have.
+
+    Unlike names have directions about at right angles, so this shrinks the cosines of rare labels.
+    """
+    documents = np.maximum(counts, 1).astype(np.float32)[:, None]
+    trust = documents / (documents + _DOUBT) * known.any(axis=1, keepdims=True)
+    aside = unit(spelt - np.einsum("ij,ij->i", spelt, known)[:, None] * known)
+    return unit(np.sqrt(trust) * known + np.sqrt(1 - trust) * aside)
+
+
+def _meanings(model: "Model", start: int, end: int) -> np.ndarray:
+    """For some labels, where a document of their names would stand; zeros if that is unknown."""
+    if model.names is None or model.encoder.textual is None:
+        return np.zeros((end - start, model.hyperparameters.vector_size), np.float32)
+    text, offsets = model.names.stream(start)
+    offsets = offsets[: end - start + 1]
+    vectors = unit(
+        model.weights.embed(model.encoder.textual.weighed((text[: offsets[-1]], offsets)))
+    )
+    if model.centroids is None:
+        return vectors
+    return unit(vectors - vectors.any(axis=1, keepdims=True) * model.centroids.centre)
 
 
 def _terms(query: Any, sign: float) -> list[tuple[Any, float]]:

@@ -1,0 +1,1 @@
+"""Finding a corpus's wrong tags, missing tags and duplicate labels, for `wsabie audit`."""

@@ -1,0 +1,105 @@
+"""`wsabie audit`."""
+
+import shutil
+from itertools import islice
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from wsabie_text._runtime.escaping import printable
+from wsabie_text._runtime.streams import source_name
+from wsabie_text.cli import output
+from wsabie_text.cli.checks import read_labelled
+from wsabie_text.cli.options import READING_NAMES, given, reading_options
+from wsabie_text.cli.progress import reporting
+from wsabie_text.cli.targets import check_result, same_file
+from wsabie_text.formats import report
+
+if TYPE_CHECKING:
+    from wsabie_text.auditing.findings import Audit
+
+_TITLES = {"wrong": "wrong tag", "missing": "missing tag", "duplicate": "duplicate label"}
+_SHOWN = 10  # rows of each kind
+_WIDEST_CELL, _NARROWEST_TEXT = 30, 40
+
+
+@click.command()
+@click.argument("file")
+@click.option(
+    "-o",
+    "--output",
+    "target",
+    metavar="FILE",
+    help="Write the whole list: .csv, .tsv, .xlsx, .jsonl, .json or .parquet.",
+)
+@reading_options
+@click.option("--labels", "label_texts", metavar="VOCABULARY", help="Label names: SKOS or a table.")
+@click.option(
+    "--untagged",
+    type=click.Choice(["skip", "negative"]),
+    help="Whether documents without tags are not tagged yet, or no label fits them.",
+)
+@click.option("--language", metavar="NAME", help="Stem words, for example as english.")
+@click.option("--workers", type=int, metavar="N", help="Threads (default one a core, up to 8).")
+@click.option("--seed", type=int, metavar="N", help="With one worker, fixes the list exactly.")
+@click.option("--quiet", is_flag=True, help="Show only the list, warnings and errors.")
+def audit(file: str, target: str | None, quiet: bool, **options: Any) -> None:
+    """List likely wrong tags, missing tags and duplicate labels.
+
+    Each document of FILE is judged by a model that was trained on the others, so this takes
+    several times as long as `wsabie train`. FILE is not changed.
+    """
+    from wsabie_text.auditing import folds
+    from wsabie_text.auditing.findings import Audit, Finding
+    from wsabie_text.formats import writing
+
+    vocabulary = options["label_texts"]
+    if file == vocabulary == "-":
+        raise ValueError("standard input cannot hold both documents and --labels; use a file")
+    if target is not None:
+        if any(same_file(source, target) for source in (file, vocabulary) if source):
+            raise ValueError(f"{source_name(target)} is an input; give --output another path")
+        writing.kind_of(target)
+        check_result(target)
+    reading = {name: options.pop(name) for name in READING_NAMES}
+    with reporting(bars=not quiet, steps=[] if quiet else [report.logger, folds.logger]):
+        found = Audit(read_labelled([file], given(reading)), **given(options))
+        if target is not None:
+            writing.write_table(target, writing.Table(list(Finding._fields), found))
+    if target is None:
+        _show(found)
+    if not quiet:
+        amounts = [output.amount(n, _TITLES[problem]) for problem, n in found.counts.items()]
+        end = "-o FILE writes them all" if target is None else f"Saved {source_name(target)}"
+        summary = f"Suspects in {output.amount(found.documents, 'document')}: {', '.join(amounts)}"
+        click.echo(printable(f"{summary}. {end}."), err=True)
+
+
+def _show(found: "Audit") -> None:
+    """The likeliest of each kind, each with its text on a line of its own."""
+    columns = max(shutil.get_terminal_size((100, 24)).columns, _NARROWEST_TEXT)
+    for problem, count in found.counts.items():
+        rows = list(islice(found.findings(problem), _SHOWN))
+        output.write(
+            f"{_TITLES[problem].capitalize()}s: {f'{len(rows)} of {count:,}' if count else 'none'}"
+        )
+        cells = [
+            (
+                f"{row.score:.2f}",
+                row.id,
+                output.clip(printable(row.name or row.tag), _WIDEST_CELL),
+                row.evidence,
+            )
+            for row in rows
+        ]
+        table = [("score", "id", "tag", "evidence"), *cells]
+        lines = output.table_lines(
+            (a, *[b] * (problem != "duplicate"), c, d) for a, b, c, d in table
+        )
+        for line, text in (
+            zip(lines, ["", *(row.text for row in rows)], strict=True) if rows else ()
+        ):
+            output.write(f"  {line}")
+            if text:
+                output.write(output.clip(f"{'':9}{printable(text)}", columns))
+        output.write()
