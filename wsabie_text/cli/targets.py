@@ -17,6 +17,7 @@ from wsabie_text.formats.plain import PlainLines
 _DATA_NAME = re.compile(
     r"\.(txt|[ct]sv|jsonl?|ndjson|xlsx|parquet|md|html?|pdf|docx)(\.\w+)?$", re.IGNORECASE
 )
+_FIRST_COLUMNS = ["id", "tag_1", "score_1"], ["id", "tag", "problem"]  # of `tag` and `audit`
 
 
 def same_file(source: str, target: str) -> bool:
@@ -65,7 +66,7 @@ def _is_result(path: str, keeps_columns: bool) -> bool:
         columns = kept_table(with_options(read_corpus(path), for_tagging=True)).columns
         if "suggested_scores" in columns:  # it may be the user's only copy of the other columns
             return keeps_columns
-        return columns[:3] == ["id", "tag_1", "score_1"]
+        return columns[:3] in _FIRST_COLUMNS
     return False
 
 

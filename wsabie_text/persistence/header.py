@@ -36,6 +36,7 @@ from wsabie_text.persistence.rules import (
     row,
     whole,
 )
+from wsabie_text.scoring.duplicates import MOST_PAIRS
 from wsabie_text.scoring.fewshot import TERMS
 from wsabie_text.scoring.hyperparameters import Hyperparameters
 from wsabie_text.scoring.kept import MOST_BYTES, MOST_DOCUMENTS
@@ -250,6 +251,8 @@ def _expected_forms(model: dict[str, Any], found: Forms) -> Forms:
     if is_named := "names.text" in found:  # then the last labels may have no weights
         labels = length_of(found, "label_counts", 1, labels)
     sizes["labels"] = labels
+    if "descriptions.pairs" in found:
+        sizes |= {"pairs": length_of(found, "descriptions.pairs", 0, MOST_PAIRS), "three": 3}
     if "seen" in model:
         sizes["hashes"] = length_of(found, "seen.hashes", 0, MOST_HASHES)
     if hyper.get("dense"):
