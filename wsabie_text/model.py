@@ -18,7 +18,7 @@ from wsabie_text._runtime.renamed import current_fields
 from wsabie_text._runtime.spelling import spell_checked, spelt
 from wsabie_text._runtime.streams import Location, source_name
 from wsabie_text.base import TaggingModel
-from wsabie_text.evaluation.thresholds import GUESSES
+from wsabie_text.evaluation.thresholds import warn_of_guesses
 from wsabie_text.features.sentences import Sentences
 from wsabie_text.features.tokens import Tokens
 from wsabie_text.formats.concept import TagList, Thesaurus, Vocabulary
@@ -80,7 +80,7 @@ class Wsabie(TaggingModel[Model]):
         text), as evidence beside the labels' own words. False uses neither. "classic" ignores them.
     all_labels : bool, optional
         Whether the labels of `label_texts` that no document has can be suggested, by their names.
-        By default they can if it is SKOS or a plain list.
+        By default they can if it is SKOS or a plain list, or if there is an `encoder`.
     untagged : {"skip", "negative"}, optional
         What a document without tags is: not tagged yet, or an example that has none of the labels.
         By default a row of zeros in a table or matrix is such an example, and others are skipped.
@@ -208,7 +208,8 @@ class Wsabie(TaggingModel[Model]):
             untagged=untagged,
         )
         vocabulary = given_vocabulary(label_texts, settings.language)
-        if all_labels is None and isinstance(vocabulary, Thesaurus | TagList):
+        is_whole = isinstance(vocabulary, Thesaurus | TagList) or encoder is not None
+        if all_labels is None and vocabulary and is_whole:
             settings.all_labels = True
         if all_labels and not vocabulary:
             option = "label_texts" if spelt("all_labels") == "all_labels" else "--labels"
@@ -279,7 +280,7 @@ class Wsabie(TaggingModel[Model]):
         self._sentences = None
         if found is None:
             self._settings = replace(self._settings, all_labels=True)
-            logger.warning("%s", GUESSES)
+            warn_of_guesses(model)
         self.add_lifecycle_event("build_vocab", msg=f"{model.corpus_count} documents give {self}")
 
     @spell_checked
@@ -349,6 +350,8 @@ class Wsabie(TaggingModel[Model]):
             run.run()
         finally:
             self._model, self._cache, self._in_training = safe, {}, None
+        if not is_update:
+            warn_of_guesses(run.model)
         self._word_vectors, seconds = None, time.perf_counter() - started
         self.add_lifecycle_event(
             "train", msg=f"{engine.counts.documents} documents in {seconds:.1f} s"
@@ -589,13 +592,14 @@ class Wsabie(TaggingModel[Model]):
             "labels": len(model.labels) - len(model.labels.retired),
             "features": model.n_features,
             "input": model.encoder.input,
-            **({"encoder": sentences.header["name"]} if sentences else {}),
+            **({"encoder": sentences.header["name"], "frozen": True} if sentences else {}),
             **asdict(self._settings),
             "epochs": model.optimizer.epochs_done,
             "alpha": self.alpha,
             "weighting": "none" if model.encoder.idf is None else "tfidf",
             "untagged": model.untagged,
             "threshold": model.calibration.threshold,
+            **({"probabilities": "guessed"} if model.is_guessing else {}),
             "kept_documents": 0 if model.kept is None else len(model.kept.documents),
             "exact": self.exact,
             "compressed": model.packed is not None,

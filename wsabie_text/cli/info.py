@@ -20,7 +20,7 @@ def info(model_path: str, as_json: bool, verify: bool) -> None:
     from wsabie_text import loading
     from wsabie_text.base import trained_model
     from wsabie_text.evaluation import outcomes
-    from wsabie_text.evaluation.thresholds import caveats
+    from wsabie_text.evaluation.thresholds import GUESSES, caveats
 
     with reporting():
         model = loading.load_model(model_path)
@@ -36,7 +36,9 @@ def info(model_path: str, as_json: bool, verify: bool) -> None:
     else:
         validation = summary.pop("validation")
         output.write_table(summary.items())
-        if validation is None:
+        if validation is None and summary.get("probabilities"):
+            output.write(f"\n{GUESSES.capitalize()}.")
+        elif validation is None:
             output.write("\nNo validation is known; `wsabie calibrate` measures one.")
         else:
             text = outcomes.summary(validation) + caveats(trained_model(model))

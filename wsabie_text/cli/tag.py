@@ -164,9 +164,12 @@ def _corpus(files: Iterable[str], reading: dict[str, Any]) -> Corpus:
 
 
 def _loaded(path: str, workers: int | None, exact: bool) -> TaggingModel:
+    from wsabie_text.base import trained_model
+    from wsabie_text.evaluation.thresholds import warn_of_guesses
     from wsabie_text.loading import load_trained
 
     model = load_trained(path)
+    warn_of_guesses(trained_model(model))
     if workers is not None:
         model.workers = workers
     if exact and hasattr(model, "exact"):  # a neural model always is

@@ -42,16 +42,15 @@ def _rank_weights(_ctx: object, _param: object, value: str | None) -> str | list
 
 
 _TRAINING: list[Callable[..., Any]] = [
-    click.argument("files", metavar="FILE...", nargs=-1, required=True),
     click.option("-o", "--output", metavar="MODEL", required=True, help="Where to save the model."),
     reading_options,
     click.option(
-        "--labels", "label_texts", metavar="VOCABULARY", help="Label names: SKOS or a table."
+        "--labels", "label_texts", metavar="VOCABULARY", help="Labels: SKOS, a table or a list."
     ),
     click.option(
         "--all-labels/--no-all-labels",
         default=None,
-        help="Also suggest its labels that no document has (default for SKOS).",
+        help="Also suggest its labels that no document has (default for SKOS or a list).",
     ),
     click.option(
         "--untagged",
@@ -84,19 +83,20 @@ _TRAINING: list[Callable[..., Any]] = [
 
 
 def training_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Add the arguments of `train_and_save` to a command."""
+    """Add the options of `train_and_save` to a command."""
     for option in reversed(_TRAINING):
         command = option(command)
     return command
 
 
 @click.command()
+@click.argument("files", metavar="[FILE]...", nargs=-1)
 @training_options
 @click.option("--checkpoint", metavar="FILE", help="For resuming (default MODEL.checkpoint).")
 @click.option("--checkpoint-every", type=float, metavar="SECONDS", help="How often (default 60).")
 @click.option("--from", "start", metavar="MODEL", help="Update this model with the documents.")
-@click.option("--encoder", metavar="NAME", help="Also train this Hugging Face sentence encoder.")
-@click.option("--frozen", is_flag=True, help="Leave the encoder's weights as they are.")
+@click.option("--encoder", metavar="NAME", help="Also use this Hugging Face sentence encoder.")
+@click.option("--frozen", is_flag=True, help="Do not train the encoder. This is much faster.")
 @scheduler_option
 def train(
     start: str | None,
@@ -107,10 +107,11 @@ def train(
     checkpoint_every: float | None,
     **options: Any,
 ) -> None:
-    """Train a model on tagged documents.
+    """Train a model on tagged documents, or start one from the names in --labels.
 
     Each FILE is a path, a URL, or - for standard input, and may be compressed. It is a table or
     another corpus file, a Markdown, HTML, PDF or Word file, or a folder of documents.
+    With --labels, the documents need no tags, and there need be no FILE.
     If a long run is killed, the same command resumes it.
     """
     from wsabie_text import Wsabie
@@ -118,6 +119,12 @@ def train(
     check_writable(options["output"])
     if frozen and encoder is None:
         raise click.UsageError("--frozen is about an encoder; give --encoder NAME too")
+    has_names = options["label_texts"] is not None and start is None and (frozen or not encoder)
+    if not options["files"] and not has_names:
+        raise click.UsageError(
+            "give a FILE of tagged documents, or --labels to start from their names "
+            "(without --from, and with --frozen if there is an --encoder)"
+        )
     others = {
         "scheduler": scheduler,
         "checkpoint": checkpoint,
@@ -128,17 +135,20 @@ def train(
         _refuse_all_but(_FOR_UPDATES, everything, "--from keeps the model's own settings")
         train_and_save(partial(_updated, start), **options)
         return
-    if encoder is not None:
+    if encoder is not None and not frozen:
         _refuse_all_but(_FOR_ENCODERS, options | others, "--encoder trains in its own way")
-        train_and_save(partial(_neural, encoder, frozen), **options)
+        train_and_save(partial(_neural, encoder), **options)
         return
+    if scheduler is not None and (encoder is not None or not options["files"]):
+        raise click.UsageError("this model is made in one process; leave --scheduler out")
     if checkpoint is not None and any(same_file(file, checkpoint) for file in options["files"]):
         raise ValueError(
             f"{source_name(checkpoint)} is a training file; give --checkpoint another path"
         )
     saver = _checkpoint(checkpoint, checkpoint_every, options["output"])
     with connected(scheduler) as client:
-        train_and_save(Wsabie, checkpoint=saver, client=client, **options)
+        more = {"checkpoint": saver, "client": client, "encoder": encoder}
+        train_and_save(Wsabie, has_names=has_names and client is None, **more, **options)
     if saver is not None:  # only now that the model is safe
         saver.remove()
 
@@ -149,10 +159,10 @@ def _refuse_all_but(allowed: tuple[str, ...], options: dict[str, Any], reason: s
             raise click.UsageError(f"{reason}; leave --{name.replace('_', '-')} out")
 
 
-def _neural(name: str, frozen: bool, documents: Any, **options: Any) -> "NeuralTagger":
+def _neural(name: str, documents: Any, **options: Any) -> "NeuralTagger":
     from wsabie_text.neural import NeuralTagger, SentenceEncoder
 
-    return NeuralTagger(SentenceEncoder(name, frozen=frozen), documents, **options)
+    return NeuralTagger(SentenceEncoder(name), documents, **options)
 
 
 def _updated(path: str, documents: Any, workers: int | None = None, **options: Any) -> "Wsabie":
@@ -191,6 +201,7 @@ def train_and_save(
     output: str,
     quiet: bool,
     steps: logging.Logger | None = None,
+    has_names: bool = False,
     **options: Any,
 ) -> Model:
     """Save what `make` makes of the files. Given `steps`, show its lines in place of the epochs."""
@@ -209,7 +220,8 @@ def train_and_save(
     shown = [] if quiet else [report.logger, *filter(None, [steps])]
     with reporting(bars=not quiet, lines=not (quiet or steps), steps=shown):
         rejections: dict[str, list] = {}
-        corpus = with_options(read_labelled(files, given(reading)), rejections=rejections)
+        more = {"rejections": rejections, "has_names": has_names}
+        corpus = with_options(read_labelled(files, given(reading)), **more) if files else []
         model = make(corpus, **given(options))
         if rejections:
             from wsabie_text.review.teaching import teach_rejections

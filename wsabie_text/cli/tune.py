@@ -9,6 +9,7 @@ from wsabie_text.cli.train import train_and_save, training_options
 
 
 @click.command()
+@click.argument("files", metavar="FILE...", nargs=-1, required=True)
 @training_options
 @click.option("--time", metavar="SPAN", help="The budget, such as 90s or 1h (default 5m).")
 @click.option("--metric", metavar="NAME", help="The figure to raise (default ndcg@5 or micro_f1).")

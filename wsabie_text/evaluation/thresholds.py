@@ -1,9 +1,13 @@
 """The threshold for a precision, from what held-out documents got at each."""
 
+import logging
+
 import numpy as np
 
 from wsabie_text.evaluation import metrics
 from wsabie_text.scoring.model import Trained
+
+logger = logging.getLogger(__name__)
 
 GUESSES = (
     "the model has not been measured, so its probabilities are guesses; "
@@ -13,6 +17,11 @@ THRESHOLDS = np.concatenate([np.arange(1, 100) / 100, [0.995, 0.998, 0.999]])
 # Standard errors by which the held-out precision must exceed the wanted one: 95%, on one side.
 _MARGIN = 1.645
 _FEWEST = 30  # tags at a threshold; among so many thresholds, a few would all be right by luck
+
+
+def warn_of_guesses(model: Trained) -> None:
+    if model.is_guessing:
+        logger.warning("%s", GUESSES)
 
 
 def sweep(probabilities: np.ndarray, hits: np.ndarray, lowest: float) -> list[list[float]]:

@@ -223,7 +223,8 @@ class Corpus:
             self._unlabelled[name] = f"{name} has {lack}"
             if isinstance(parser, OneDocument):  # like a row without tags, among many files
                 return
-            if self._options.needs_labels and not (documents and self._options.has_negatives):
+            is_of_use = documents and (self._options.has_negatives or self._options.has_names)
+            if self._options.needs_labels and not is_of_use:
                 raise CorpusError(self._unlabelled[name])
 
 

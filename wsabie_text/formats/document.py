@@ -102,6 +102,7 @@ class Options(NamedTuple):
     sheet: str | None = None
     strict: bool = False
     needs_labels: bool = False  # a file without any is an error
+    has_names: bool = False  # of the labels, so that documents without tags are of use
     has_negatives: bool = False  # the user says that rows may rightly have no tag
     for_tagging: bool = False  # tags need not be read, and a bad row must keep its place
     location: str = "-"  # of the file that is being read

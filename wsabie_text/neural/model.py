@@ -68,6 +68,10 @@ class NeuralModel(Renamed):
         return np.empty(0, np.int64)
 
     @property
+    def is_guessing(self) -> bool:
+        return False
+
+    @property
     def has_words(self) -> bool:
         return self.words is not None
 

@@ -16,6 +16,7 @@ from wsabie_text.base import TaggingModel
 from wsabie_text.features import inputs
 from wsabie_text.labels.keys import Label
 from wsabie_text.labels.names import aliases_of, given_vocabulary
+from wsabie_text.model import Wsabie
 from wsabie_text.neural import saving
 from wsabie_text.neural.documents import Documents
 from wsabie_text.neural.fit import NetworkRun
@@ -25,6 +26,7 @@ from wsabie_text.neural.network import Collate, Network, chosen_device
 from wsabie_text.neural.sentences import SentenceEncoder
 from wsabie_text.persistence import container
 from wsabie_text.persistence.concepts import restore_names
+from wsabie_text.persistence.model_file import Saved
 from wsabie_text.scoring.calibration import Calibration
 from wsabie_text.scoring.settings import Settings
 from wsabie_text.training.data.reading import check_labels, check_tagged, warn_of_untagged
@@ -175,14 +177,17 @@ class NeuralTagger(TaggingModel[NeuralModel], Renamed):
         encoder: torch.nn.Module | None = None,
         collate: Collate | None = None,
         device: str | torch.device | None = None,
-    ) -> "NeuralTagger":
+    ) -> "NeuralTagger | Wsabie":
         """Read a model from a path, a smart_open URL or a binary handle.
 
         A file holds no code. So unless the encoder was a `SentenceEncoder`, pass a module built
         like it, whose weights will be replaced, and the `collate` that it had.
+        What ``wsabie train --encoder NAME --frozen`` saves is returned as the `Wsabie` that it is.
         """
-        device = chosen_device(device)
-        return cls._from_contents(fname, *container.read_model(fname), encoder, collate, device)
+        device, (meta, arrays) = chosen_device(device), container.read_model(fname)
+        if "neural" not in meta and "sentences.network" in arrays:
+            return Wsabie._of(Saved.from_file(fname, meta, arrays))
+        return cls._from_contents(fname, meta, arrays, encoder, collate, device)
 
     @classmethod
     def _from_contents(

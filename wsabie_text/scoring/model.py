@@ -62,6 +62,10 @@ class Trained(Protocol):
     def has_words(self) -> bool: ...
 
     @property
+    def is_guessing(self) -> bool:
+        """Whether its probabilities rest on no documents of the user's."""
+
+    @property
     def untagged(self) -> str:
         """What training made of documents without tags: "skip" or "negative"."""
 
@@ -173,6 +177,10 @@ class Model:
     def has_only_names(self) -> bool:
         """Whether it has yet to see a tagged document."""
         return self.few_shot is not None and not self.learned
+
+    @property
+    def is_guessing(self) -> bool:
+        return self.few_shot is not None and self.calibration.validation is None
 
     @property
     def finished(self) -> bool:
