@@ -1,15 +1,18 @@
 """Precision at 1 with few tagged documents or none, with and without a sentence encoder.
 
     python benchmarks/cold_start.py --plot docs/cold-start.png
-    python benchmarks/cold_start.py --setfit
+    python benchmarks/cold_start.py --setfit PYTHON_THAT_HAS_SETFIT
 
 `--dev` judges on a slice of the training file, for choosing settings.
 """
 
 import argparse
+import json
 import logging
+import subprocess
 import time
 from collections import defaultdict
+from importlib import import_module
 from pathlib import Path
 from random import Random
 
@@ -71,37 +74,25 @@ def curves(dataset: Dataset, dev: bool, seeds: int) -> dict[str, dict[int, float
     return found
 
 
-def beside_setfit(dataset: Dataset, dev: bool) -> None:
-    """SetFit has its defaults, and 20 pairs of each kind for a document, as in its paper."""
-    import sys
-
+def beside_setfit(dataset: Dataset, dev: bool, python: str) -> None:
     pool, judged = split(dataset, dev)
-    train = drawn(pool, 10 * dataset.n_labels, 0)
-    texts, truth = [text for text, _ in judged], [tags[0] for _, tags in judged]
+    train, texts = drawn(pool, 10 * dataset.n_labels, 0), [text for text, _ in judged]
 
-    def report(name: str, started: float, tag) -> None:
-        trained = time.process_time()
-        right = 100 * np.mean([a == b for a, b in zip(tag(), truth, strict=True)])
-        seconds = trained - started, time.process_time() - trained
-        print(name, f"{right:.1f}%, {seconds[0]:.1f} s to train, {seconds[1]:.1f} s to tag")
+    def report(name: str, found: list[str], training: float, tagging: float) -> None:
+        right = 100 * np.mean([tag in tags for tag, (_, tags) in zip(found, judged, strict=True)])
+        print(f"{name}: {right:.1f}%, {training:.1f} CPU s to train, {tagging:.1f} to tag")
 
-    # SetFit needs Hugging Face's `datasets`, which this folder's module of that name hides.
-    sys.path.remove(str(Path(__file__).resolve().parent))
-    del sys.modules["datasets"]
-    from setfit import SetFitModel, TrainingArguments
-
+    import_module("wsabie_text.neural.frozen")  # neither system's imports are timed
     started = time.process_time()
     ours = Wsabie(train, label_texts=names_of(dataset), encoder=ENCODER, language="en", workers=1)
-    report("wsabie_text", started, lambda: [tags[0][0] for tags in ours.predict_many(texts)])
+    trained = time.process_time()
+    found = [tags[0][0] for tags in ours.predict_many(texts)]
+    report("wsabie_text", found, trained - started, time.process_time() - trained)
 
-    import datasets
-    from setfit import Trainer
-
-    started, theirs = time.process_time(), SetFitModel.from_pretrained(ENCODER)
-    columns = {"text": [text for text, _ in train], "label": [tags[0] for _, tags in train]}
-    settings = TrainingArguments(num_iterations=20, save_strategy="no", report_to="none")
-    Trainer(theirs, settings, datasets.Dataset.from_dict(columns)).train()
-    report("SetFit", started, lambda: list(theirs.predict(texts)))
+    command = [python, "-I", Path(__file__).with_name("setfit_peer.py")]
+    given = json.dumps([ENCODER, train, texts])
+    done = subprocess.run(command, input=given, stdout=subprocess.PIPE, text=True, check=True)
+    report("SetFit", *json.loads(done.stdout.splitlines()[-1]))
 
 
 def plot(found: dict[str, dict[str, dict[int, float]]], path: Path) -> None:
@@ -125,11 +116,11 @@ def main() -> None:
     parser.add_argument("--dev", action="store_true")
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--plot", type=Path)
-    parser.add_argument("--setfit", action="store_true")
+    parser.add_argument("--setfit", metavar="PYTHON")
     args = parser.parse_args()
     logging.disable(logging.WARNING)
     if args.setfit:
-        beside_setfit(load("banking77", args.data), args.dev)
+        beside_setfit(load("banking77", args.data), args.dev, args.setfit)
         return
     found = {name: curves(load(name, args.data), args.dev, args.seeds) for name in SIZES}
     if args.plot:
