@@ -25,8 +25,8 @@ def measure(kind: str, name: str, train: list[Any], test: list[Any], **options: 
     encoder = None if kind == "default" else SentenceEncoder(name, frozen=kind == "frozen")
     started = time.process_time()
     model = (
-        Wsabie(train, workers=1, **options)
-        if encoder is None
+        Wsabie(train, encoder=encoder, workers=1, **options)
+        if kind != "fine-tuned"
         else NeuralTagger(encoder, train, workers=1, device="cpu", **options)
     )
     trained = time.process_time()

@@ -27,6 +27,7 @@ _URI = re.compile(r"<|[A-Za-z][\w+.-]*://|urn:")
 _LIST_HEADERS = ("tag", "label", "name", "subject", "keyword", "category", "categorie", "term")
 # A line with an id before its name, with several cells, or with no word. A few tags are like that.
 _NO_TAG = re.compile(r"^(?:<|\w+://|urn:|\d+[.)]?\s)|[,;]|^[\W\d_]*$|^[^\W\d]{1,3}\d+$")
+_BULLET = re.compile(r"^[-*•]\s+")
 _ESCAPED = r'["\\]"'  # a quote inside quotes, as spreadsheets and R write it
 _MOST_ABOVE = 10  # rows of titles above a header
 _LAYOUTS = (
@@ -73,6 +74,8 @@ def _listed(rows: Iterable[tuple[int, list[str]]], warn: Warn) -> TagList | None
     if any(len(row) > 1 for row in cells):
         return None
     tags = [row[0].removeprefix("__label__") for row in cells if row]
+    if all(map(_BULLET.match, tags)):
+        tags = [_BULLET.sub("", tag) for tag in tags]
     odd = sum(bool(_NO_TAG.search(tag)) for tag in tags)
     if 2 * odd >= len(tags):
         return None

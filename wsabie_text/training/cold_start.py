@@ -85,10 +85,10 @@ def from_names(
     encoder = TextEncoder(Analyzer(settings.language, False, settings.stemmer, folds=True))
     encoder.pairs, encoder.sentences = True, sentences
     texts = encoder.tokens_of(untagged.texts or labels.texts())
+    if not encoder.tokens_of(labels.texts()).text.size:
+        raise ValueError("no document has a tag, and no label has a word in its name")
     encoder.fit(lambda count: [count([texts])], min_count=1, weighting=settings.weighting)
     names = replace(LabelNames.build(labels, encoder), foremost=True).weighed(encoder)
-    if not len(names.kinds) or not encoder.size:
-        raise ValueError("no document has a tag, and no label has a word in its name")
     # The kernels need one label that has weights. They are zeros.
     hyper = choose_hyperparameters(settings, Shape(1, 1))
     weights, optimizer = State.blank(hyper, encoder.size, 1)

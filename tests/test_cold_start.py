@@ -1,0 +1,261 @@
+"""Models that start from their labels' names, with and without a frozen sentence encoder."""
+
+import json
+import pickle
+from copy import deepcopy
+from random import Random
+
+import pytest
+
+from wsabie_text import Wsabie, read_corpus
+
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+TAGS = ["baking", "bread", "cake", "coffee", "eggs", "equipment", "food-safety", "meat", "sauce"]
+TAGS += ["storage", "substitutions"]
+TEXT = "Why is my coffee bitter?"
+
+
+@pytest.fixture(scope="session")
+def minilm():
+    pytest.importorskip("transformers")
+    from wsabie_text.neural import SentenceEncoder
+
+    try:
+        return SentenceEncoder(MINILM, frozen=True)
+    except ValueError as error:
+        if not isinstance(error.__cause__, OSError):
+            raise
+        pytest.skip(f"cannot download {MINILM}: {error.__cause__}")
+
+
+@pytest.fixture(scope="module")
+def encoded(minilm):
+    return Wsabie([], label_texts=TAGS, encoder=minilm, language="en", workers=1)
+
+
+@pytest.fixture(params=["words", pytest.param("encoder", marks=pytest.mark.slow)])
+def model(request):
+    if request.param == "encoder":
+        return deepcopy(request.getfixturevalue("encoded"))
+    return Wsabie([], label_texts=TAGS, language="en", workers=1)
+
+
+@pytest.fixture(scope="module")
+def cooking_tags(cooking):
+    return sorted({tag for _, tags in cooking[0] for tag in tags})
+
+
+def test_names_alone_give_tags_at_the_default_threshold(model, best):
+    assert [label for label, _ in model.predict(TEXT, threshold="auto")] == ["coffee"]
+    assert best(model, "A question of food safety") == "food-safety"
+    assert model.predict("") == []
+
+
+def test_it_is_guessing_until_it_has_been_measured(recipes, caplog):
+    model = Wsabie([], label_texts=TAGS)
+    assert "probabilities are guesses" in caplog.text
+    calibrated = deepcopy(model)
+
+    model.update(recipes[:5])
+    assert (model.info()["probabilities"], model.validation) == ("guessed", None)
+    assert model.threshold_for(precision=0.9) is None
+    model.update(recipes[5:])
+    calibrated.calibrate(recipes)
+
+    for measured in (model, calibrated):
+        assert "probabilities" not in measured.info()
+        assert measured.validation["documents"] >= 100
+
+
+def test_saving_pickling_and_compressing_keep_its_answers(model, recipes, reloaded):
+    for documents in ([], recipes[:40]):
+        if documents:
+            model.update(documents)
+        expected = model.predict(TEXT)
+
+        assert reloaded(model).predict(TEXT) == expected
+        assert pickle.loads(pickle.dumps(model)).predict(TEXT) == expected
+        small = reloaded(model.compress()).predict(TEXT)[0]
+        assert small == ("coffee", pytest.approx(expected[0][1], abs=0.05))
+
+
+@pytest.mark.parametrize("size", [0, 40])
+def test_it_can_be_edited(model, recipes, size, best, reloaded):
+    if size:
+        model.update(recipes[:size])
+
+    model.add_labels({"tea": ""})
+    model.rename_labels({"coffee": "espresso"})
+    model.merge_labels(["bread", "cake"], into="bakery")
+    model.retire_labels(["eggs"])
+    model = reloaded(model)
+
+    assert best(model, "How long should tea steep?") == "tea"
+    assert best(model, "Is this espresso?") == "espresso"
+    assert best(model, "Rye bread") == best(model, "Carrot cake") == "bakery"
+    assert "eggs" not in dict(model.predict("Boiled eggs", None))
+    model.update(recipes[size:])
+    assert best(model, TEXT) == "espresso"
+
+
+def test_an_explanation_has_the_words_of_the_name(model):
+    why = model.explain(TEXT, "coffee")
+
+    assert why[0][0] == "coffee"
+    assert [TEXT[start:end] for start, end in why.matches] == ["coffee"]
+    assert (why.network > 0) == ("encoder" in model.info())
+
+
+def test_a_rejection_lowers_a_label_for_that_document_and_not_for_all(model, best, reloaded):
+    wrong = "Sanding an old oak coffee table"
+    before = dict(model.predict(wrong))["coffee"]
+
+    model.update([wrong], rejected=[["coffee"]])
+
+    assert dict(model.predict(wrong, None))["coffee"] < before / 1.9
+    assert best(reloaded(model), TEXT) == "coffee"
+
+
+@pytest.mark.parametrize("forgets", [False, True])
+def test_documents_teach_it_words_that_no_name_has(model, recipes, forgets, best, reloaded):
+    model.update(recipes[:30])
+    if forgets:
+        model.forget_documents()
+
+    model.update([(f"Making {kind} zorblax", ["sauce"]) for kind in ("hot", "cold", "a", "my")])
+
+    assert best(reloaded(model), "zorblax") == "sauce"
+    assert best(model, TEXT) == "coffee"
+
+
+@pytest.mark.slow
+def test_an_encoder_tags_a_text_that_has_no_name(encoded, best):
+    assert best(encoded, "macchiato barista") == "coffee"
+    assert best(encoded, "Grilling a beef steak") == "meat"
+
+
+@pytest.mark.slow
+def test_names_alone_are_right_for_most_of_cooking(cooking, cooking_tags):
+    model = Wsabie([], label_texts=cooking_tags, language="en")
+
+    assert model.evaluate(cooking[1])["p@1"] > 0.54
+
+
+@pytest.mark.slow
+def test_one_document_at_a_time_gives_what_one_training_does(cooking, cooking_tags):
+    options = {"label_texts": cooking_tags, "language": "en", "workers": 1}
+    model, documents, figures = Wsabie([], **options), cooking[0][:100], []
+
+    for number, document in enumerate(documents):
+        if number % 25 == 0:
+            figures.append(model.evaluate(cooking[1])["p@1"])
+        model.update([document])
+
+    once = Wsabie(documents, **options).evaluate(cooking[1])["p@1"]
+    assert min(figures) > figures[0] - 0.01
+    assert model.evaluate(cooking[1])["p@1"] > max(once - 0.015, figures[0] + 0.02)
+
+
+@pytest.mark.slow
+def test_untagged_texts_draw_the_names_towards_them(data, minilm):
+    documents = Random(0).sample(list(read_corpus(data / "banking77/train.jsonl.gz")), 1000)
+    options = {"label_texts": data / "banking77/labels.tsv", "encoder": minilm}
+
+    plain, taught = (Wsabie(texts, **options) for texts in ([], [text for text, _ in documents]))
+
+    assert taught.evaluate(documents[:400])["p@1"] > plain.evaluate(documents[:400])["p@1"] + 0.015
+
+
+@pytest.mark.parametrize(
+    ("content", "warning"),
+    [
+        ("bread\ncoffee\nfood safety\n", ""),
+        ("\ufeffbread \r\n\r\n coffee\r\nfood safety\r\nbread", ""),
+        ('"bread"\n"coffee"\n"food safety"\n', ""),
+        ("Tags\nbread\ncoffee\nfood safety\n", "taken for a heading"),
+        ("tag\nbread\ncoffee\nfood safety\n", ""),
+        ("- bread\n- coffee\n- food safety\n", ""),
+        ("bread,\ncoffee,\nfood safety,\n", None),
+        ("bread, coffee, food safety\n", None),
+        ("1. bread\n2. coffee\n3. food safety\n", None),
+    ],
+)
+def test_a_list_of_tags_as_people_type_it(tmp_path, content, warning, caplog):
+    (path := tmp_path / "tags.txt").write_text(content, "utf-8", newline="")
+
+    if warning is None:
+        with pytest.raises(ValueError, match=r"tags\.txt.*one tag on each line"):
+            Wsabie([], label_texts=path)
+        return
+    model = Wsabie([], label_texts=path)
+
+    assert {label for label, _ in model.predict("bread", None)} == {
+        "bread",
+        "coffee",
+        "food safety",
+    }
+    assert warning in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({}, "corpus is empty"),
+        ({"label_texts": TAGS, "algorithm": "classic"}, "pooled algorithm"),
+        ({"label_texts": TAGS, "all_labels": False}, "all_labels"),
+        ({"label_texts": {"p1": "?", "p2": "!"}}, "no label has a word"),
+    ],
+)
+def test_what_cannot_start_says_why(options, message):
+    with pytest.raises(ValueError, match=message):
+        Wsabie([], **options)
+
+
+@pytest.fixture
+def tags_file(tmp_path):
+    (path := tmp_path / "tags.txt").write_text("\n".join(TAGS))
+    return path
+
+
+def test_the_commands_take_it_from_names_to_a_measured_model(
+    root, tags_file, tmp_path, wsabie, succeed
+):
+    model = tmp_path / "m"
+
+    assert "guesses" in wsabie("train", "--labels", tags_file, "-o", model).stderr
+    tagging = wsabie("tag", model, "--threshold", "auto", stdin=TEXT + "\n")
+    assert "guesses" in tagging.stderr and "guesses" in succeed("info", model, "--verify")
+    assert [tag["label"] for tag in json.loads(tagging.stdout)["tags"]] == ["coffee"]
+
+    succeed("train", root / "corpora/recipes.train.txt", "--from", model, "-o", model)
+
+    assert "guesses" not in wsabie("tag", model, stdin=TEXT + "\n").stderr
+
+
+def test_a_file_without_tags_hides_no_other(root, tags_file, tmp_path, wsabie):
+    (pile := tmp_path / "pile.txt").write_text("Is it bread?\nOr is it cake?\n")
+    tagged = root / "corpora/recipes.train.txt"
+
+    alone = wsabie("train", pile, "--labels", tags_file, "-o", tmp_path / "a").stderr
+    both = wsabie("train", pile, tagged, "--labels", tags_file, "-o", tmp_path / "b").stderr
+
+    assert "pile.txt has no labels" in alone and "0 documents, 11 labels" in alone
+    assert "pile.txt has no labels" in both and "150 documents, 11 labels" in both
+
+
+@pytest.mark.parametrize(
+    "more", ["", "--labels TAGS --from MODEL", "--labels TAGS --encoder unused"]
+)
+def test_the_command_needs_documents_or_names(more, tags_file, tmp_path, wsabie):
+    arguments = [tags_file if word == "TAGS" else word for word in more.split()]
+
+    assert "give a FILE" in wsabie("train", "-o", tmp_path / "m", *arguments).stderr
+
+
+@pytest.mark.slow
+def test_neural_tagger_opens_what_frozen_saves(encoded, tmp_path):
+    from wsabie_text.neural import NeuralTagger
+
+    encoded.save(tmp_path / "m")
+
+    assert NeuralTagger.load(tmp_path / "m").predict(TEXT) == encoded.predict(TEXT)
