@@ -1,0 +1,216 @@
+"""The store of decisions, and the model file that follows it.
+
+Never regenerate a file in tests/stores. A new format version adds its own.
+"""
+
+import shutil
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+import pytest
+
+from wsabie_text import Wsabie
+from wsabie_text.persistence import container
+from wsabie_text.review.learner import Learner
+from wsabie_text.review.store import FORMAT_VERSION, ConflictError, Decision, Store, key_of
+
+STORES = Path(__file__).parent / "stores"
+RYE = Decision("Why is my pumpernickel gummy?", ["bread"], ["cake"], "q1", ["cake", "bread"])
+SHOT = Decision("How short is a ristretto?", ["coffee"], [], 2, [])
+
+
+def in_force(store):
+    return store.changes(0, store.latest())[0]
+
+
+@pytest.fixture(scope="module")
+def model(recipes):
+    return Wsabie(recipes, language="english", workers=1)
+
+
+@pytest.fixture
+def path(model, tmp_path):
+    model.save(path := tmp_path / "model")
+    return path
+
+
+@pytest.fixture
+def opened(path):
+    """Opens a `Store` or a `Learner`, as another process would."""
+
+    def opened(kind):
+        found = kind(str(path))
+        stack.callback(getattr(found, "store", found).close)
+        return found
+
+    with ExitStack() as stack:
+        yield opened
+
+
+def test_the_first_decision_on_a_text_stays_and_may_be_sent_again(opened):
+    first, second = opened(Store), opened(Store)
+    number = first.decide(RYE)
+
+    assert second.decide(RYE) == number
+    with pytest.raises(ConflictError, match="decided elsewhere"):
+        second.decide(RYE._replace(tags=["eggs"]))
+    assert in_force(second) == [RYE]
+
+
+def test_of_many_who_decide_at_once_one_wins(opened):
+    def decide(store, tag):
+        try:
+            return store.decide(RYE._replace(tags=[tag])) and tag
+        except ConflictError:
+            return None
+
+    stores = [opened(Store) for _ in range(6)]
+    with ThreadPoolExecutor(6) as threads:
+        (winner,) = filter(None, threads.map(decide, stores, "abcdef"))
+
+    assert [decision.tags for decision in in_force(stores[0])] == [[winner]]
+
+
+def test_an_undo_brings_back_the_earlier_decision_once(opened):
+    store = opened(Store)
+    store.decide(RYE)
+    number = store.decide(later := RYE._replace(tags=["baking"]), task="an audit")
+
+    assert in_force(store) == [later]
+    assert store.undo(number) == (key_of(RYE.text), later)
+    assert in_force(store) == [RYE]
+    with pytest.raises(ConflictError, match="undone already"):
+        store.undo(number)
+
+
+def test_every_format_has_a_sample():
+    assert {path.stem for path in STORES.iterdir()} == {*map(str, range(1, FORMAT_VERSION + 1))}
+
+
+def test_a_store_of_format_1_opens_and_goes_on(opened, path, best):
+    (folder := path.with_suffix(".review")).mkdir()
+    shutil.copyfile(STORES / "1.sqlite", folder / "decisions.sqlite")
+    learner = opened(Learner)
+    store, odd = learner.store, Decision("crème \ud800 brûlée", [7, "<b>"], [], None, [])
+    corrected = Decision(SHOT.text, ["coffee"], ["sauce"], 2, [])
+
+    assert in_force(store) == [RYE, odd, corrected]
+    assert store.states("", 0, store.latest()) == {
+        key_of(RYE.text): ("decide", 1),
+        key_of("skipped"): ("skip", 3),
+        key_of("undone"): None,
+        key_of(odd.text): ("decide", 6),
+        key_of(SHOT.text): ("decide", 7),
+    }
+    assert store.states("an audit", 0, 7) == {key_of(SHOT.text): ("decide", 7)}
+    learner.undo(7)
+    assert store.decide(new := Decision("undone", ["eggs"], [], None, [])) == 9
+    assert in_force(store) == [RYE, SHOT, odd, new]
+    assert learner.learn() and best(Wsabie.load(path), "pumpernickel") == "bread"
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (f"PRAGMA user_version = {FORMAT_VERSION + 1}", "upgrade wsabie_text"),
+        ("PRAGMA application_id = 1", "another program's database"),
+        (None, "restore it from a copy"),
+    ],
+)
+def test_a_store_that_cannot_be_read_is_refused_and_left_alone(opened, change, cause):
+    with closing(opened(Store)) as store:
+        store.decide(RYE)
+    if change is None:
+        store.path.write_bytes(b"damaged" * 100)
+    else:
+        with closing(sqlite3.connect(store.path)) as database:
+            database.execute(change)
+    before = store.path.read_bytes()
+
+    with pytest.raises(ValueError, match=f"decisions.sqlite.*{cause}"):
+        opened(Store)
+    assert store.path.read_bytes() == before
+
+
+def test_each_decision_is_learned_once_whoever_learns_it(opened, model, path, best):
+    first, second = opened(Learner), opened(Learner)
+    first.store.decide(RYE)
+    assert first.learn() and not first.learn()
+    second.store.decide(SHOT)
+    second.learn()
+    first.learn()
+
+    assert not opened(Learner).learn()
+    for found in (first.model, Wsabie.load(path)):
+        assert found.corpus_count == model.corpus_count + 2
+        assert [best(found, word) for word in ("pumpernickel", "ristretto")] == ["bread", "coffee"]
+
+
+def test_an_undone_decision_is_unlearned_even_after_a_restart(opened, model, path, best):
+    learner = opened(Learner)
+    number = learner.store.decide(RYE)
+    learner.store.decide(SHOT)
+    learner.learn()
+    (learner := opened(Learner)).undo(number)
+    learner.learn()
+
+    found = Wsabie.load(path)
+    assert found.predict("pumpernickel") == [] and best(found, "ristretto") == "coffee"
+    assert found.corpus_count == model.corpus_count + 1
+
+
+def test_an_edit_of_the_model_meanwhile_is_kept(opened, path, best):
+    learner = opened(Learner)
+    number = learner.store.decide(RYE)
+    learner.learn()
+    (edited := Wsabie.load(path)).rename_labels({"coffee": "espresso"})
+    edited.save(path)
+    learner.store.decide(SHOT)
+    learner.learn()
+
+    assert best(Wsabie.load(path), "ristretto") == "espresso"
+    with pytest.raises(ConflictError, match="the model was changed"):
+        learner.undo(number)
+
+
+def test_a_model_trained_anew_learns_the_decisions_that_it_lacks(opened, recipes, path, best):
+    learner = opened(Learner)
+    learner.store.record([RYE, SHOT])
+    learner.learn()
+    Wsabie([*((d.words, d.tags) for d in recipes), RYE[:2]], workers=1).save(path)
+    learner.learn()
+
+    assert best(learner.model, "ristretto") == "coffee"
+    assert learner.model.corpus_count == len(recipes) + 2
+
+
+def test_a_failed_save_leaves_the_old_model_whole_and_the_decision_waiting(
+    opened, path, monkeypatch, best
+):
+    learner, write = opened(Learner), container._write_section
+    learner.store.decide(RYE)
+    learner.learn()
+    before = path.read_bytes()
+
+    def half_write(*arguments):
+        write(*arguments)
+        assert path.read_bytes() == before
+        raise OSError("No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(container, "_write_section", half_write)
+        with learner.running():
+            learner.store.decide(SHOT)
+
+    assert learner.failure == "No space left on device" and path.read_bytes() == before
+    assert opened(Learner).learn() and best(Wsabie.load(path), "ristretto") == "coffee"
+
+
+def test_a_decision_that_teaches_nothing_does_not_hold_up_the_others(opened, best):
+    learner = opened(Learner)
+    learner.store.record([Decision("?!", ["bread"]), Decision("tea", [], ["unknown"]), SHOT])
+    learner.learn()
+
+    assert learner.learned == 3 and best(learner.model, "ristretto") == "coffee"
