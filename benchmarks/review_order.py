@@ -1,19 +1,18 @@
 """In which order should documents be reviewed? A simulation on the training files alone.
 
-The reviewer gives each offered document its true tags, and the model is trained again after each
-batch. All orders share a seed's first documents and its held-out slice.
+The review starts from the labels' names. The simulated user gives each offered document its true
+tags, and the model is trained again after each batch. All orders share a seed's held-out slice.
 """
 
 import argparse
 import logging
 import random
-from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from datasets import DEFAULT_DATA, Document, load
+from datasets import DEFAULT_DATA, Dataset, Document, load
 
 from wsabie_text import Wsabie
 from wsabie_text.review.order import next_documents
@@ -40,40 +39,21 @@ def margin(model: Wsabie, texts: Sequence[str]) -> Any:
     return (best[:, 0] - best[:, 1]).argsort(kind="stable")
 
 
-def variance(model: Wsabie, texts: Sequence[str]) -> Any:
-    best = probabilities(model, texts)
-    return (-(best * (1 - best)).sum(axis=1)).argsort(kind="stable")
-
-
-def half_random(model: Wsabie, texts: Sequence[str]) -> Any:
-    pairs = zip(margin(model, texts), range(len(texts)), strict=True)
-    return list(dict.fromkeys(i for pair in pairs for i in pair))
-
-
-def varied(order: Order) -> Order:
-    """One document for each first suggestion, then a second for each, and so on."""
-
-    def in_turns(model: Wsabie, texts: Sequence[str]) -> Any:
-        first = [tags[0][0] if tags else None for tags in model.predict_many(texts, 1)]
-        seen: Counter[Any] = Counter()
-        turns = {}
-        for i in order(model, texts):
-            turns[i] = seen[first[i]]
-            seen[first[i]] += 1
-        return sorted(turns, key=turns.__getitem__)
-
-    return in_turns
-
-
 ORDERS: dict[str, Order] = {
     "random": lambda model, texts: range(len(texts)),
     "least-confident": least_confident,
     "margin": margin,
-    "variance": variance,
-    "half-random": half_random,
-    "varied-margin": varied(margin),
-    "varied-variance": varied(variance),
 }
+
+
+def names_of(dataset: Dataset) -> dict[str, str]:
+    tags = sorted({tag for _, tags in dataset.train for tag in tags})
+    return {tag: (dataset.label_texts or {}).get(tag, tag.replace("-", " ")) for tag in tags}
+
+
+def trained(documents: list[Document], names: dict[str, str], seed: int) -> Wsabie:
+    options: Any = {"language": "english", "workers": 1, "seed": seed}
+    return Wsabie(documents, label_texts=names, all_labels=True, **options)
 
 
 def measured(model: Wsabie, documents: list[Document]) -> np.ndarray:
@@ -94,12 +74,7 @@ def simulate(
     shuffled = chance.sample(documents, len(documents))
     held_out, rest = shuffled[:HELD_OUT], shuffled[HELD_OUT:]
     reviewed, pool = rest[:start], rest[start:]
-
-    def train() -> Wsabie:
-        options: Any = {"language": "english", "workers": 1, "seed": seed}
-        return Wsabie(reviewed, label_texts=names, all_labels=True, **options)
-
-    model, curve, accepted = train(), [], 0.0
+    model, curve, accepted = trained(reviewed, names, seed), [], 0.0
     for size in (size for size in SIZES if size > start):
         chance.shuffle(pool)
         texts, count = [text for text, _ in pool], size - len(reviewed)
@@ -111,7 +86,7 @@ def simulate(
         pool = [document for i, document in enumerate(pool) if i not in chosen]
         accepted += measured(model, batch)[0] * len(batch)
         reviewed += batch
-        model = train()
+        model = trained(reviewed, names, seed)
         if size in SHOWN:
             curve.append(measured(model, held_out))
     return np.array(curve), accepted / (len(reviewed) - start)
@@ -122,7 +97,7 @@ def main() -> None:
     parser.add_argument("sets", nargs="*", default=["cooking", "banking77"])
     parser.add_argument("--data", type=Path, default=DEFAULT_DATA)
     parser.add_argument("--orders", nargs="+", choices=[*ORDERS, OURS], default=[*ORDERS, OURS])
-    parser.add_argument("--start", type=int, default=20, help="tagged documents at first")
+    parser.add_argument("--start", type=int, default=0, help="tagged documents at first")
     parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
     given = parser.parse_args()
     logging.disable(logging.WARNING)
@@ -130,9 +105,7 @@ def main() -> None:
     print("their mean gains over random, with the standard error over seeds")
     for name in given.sets:
         dataset = load(name, given.data)
-        tags = sorted({tag for _, tags in dataset.train for tag in tags})
-        names = dataset.label_texts or {tag: tag.replace("-", " ") for tag in tags}
-        curves = {}
+        names, curves = names_of(dataset), {}
         for order in dict.fromkeys(["random", *given.orders]):
             runs = [
                 simulate(dataset.train, names, order, given.start, seed) for seed in given.seeds
