@@ -50,7 +50,10 @@ def main() -> None:
             for count, (text, tags) in enumerate(pile, 1):
                 offered = [label for label, _ in learner.model.predict(text, SUGGESTIONS)]
                 wrong = [] if given.no_rejections else [x for x in offered if x not in tags]
-                started, last = time.process_time(), learner.store.decide(Decision(text, tags, wrong))
+                started, last = (
+                    time.process_time(),
+                    learner.store.decide(Decision(text, tags, wrong)),
+                )
                 learner.learn()
                 spent += time.process_time() - started
                 if count in given.decisions:
@@ -62,7 +65,9 @@ def main() -> None:
             undoing = time.process_time() - started
             learner.store.close()
         print(f"{'after an undo':15}", figures(learner.model, held_out))
-        print(f"CPU seconds: {spent / len(pile):.2f} a decision, {undoing:.1f} the undo", flush=True)
+        print(
+            f"CPU seconds: {spent / len(pile):.2f} a decision, {undoing:.1f} the undo", flush=True
+        )
 
 
 if __name__ == "__main__":

@@ -15,19 +15,17 @@ import numpy as np
 from datasets import DEFAULT_DATA, Dataset, Document, load
 
 from wsabie_text import Wsabie
-from wsabie_text.review.order import next_documents
 
 SIZES = (20, 40, 70, 100, 150, 200, 300, 400, 550, 750, 1000)
 SHOWN = (100, 200, 400, 1000)
 HELD_OUT = 2000
-SAMPLE = 2000
-OURS = "review"  # the order of `wsabie review`, which draws its own sample
+SAMPLE = 2000  # documents among which each batch is chosen
 
 Order = Callable[[Wsabie, Sequence[str]], Sequence[int]]
 
 
 def probabilities(model: Wsabie, texts: Sequence[str]) -> np.ndarray:
-    return np.array([([p for _, p in tags] + [0] * 5)[:5] for tags in model.predict_many(texts, 5)])
+    return np.array([([p for _, p in tags] + [0, 0])[:2] for tags in model.predict_many(texts, 2)])
 
 
 def least_confident(model: Wsabie, texts: Sequence[str]) -> Any:
@@ -39,10 +37,16 @@ def margin(model: Wsabie, texts: Sequence[str]) -> Any:
     return (best[:, 0] - best[:, 1]).argsort(kind="stable")
 
 
+def half_random(model: Wsabie, texts: Sequence[str]) -> Any:
+    pairs = zip(margin(model, texts), range(len(texts)), strict=True)
+    return list(dict.fromkeys(i for pair in pairs for i in pair))
+
+
 ORDERS: dict[str, Order] = {
     "random": lambda model, texts: range(len(texts)),
     "least-confident": least_confident,
     "margin": margin,
+    "half-random": half_random,
 }
 
 
@@ -78,10 +82,7 @@ def simulate(
     for size in (size for size in SIZES if size > start):
         chance.shuffle(pool)
         texts, count = [text for text, _ in pool], size - len(reviewed)
-        if order == OURS:
-            chosen = set(next_documents(model, texts, count))
-        else:
-            chosen = set(ORDERS[order](model, texts[:SAMPLE])[:count])
+        chosen = set(ORDERS[order](model, texts[:SAMPLE])[:count])
         batch = [pool[i] for i in sorted(chosen)]
         pool = [document for i, document in enumerate(pool) if i not in chosen]
         accepted += measured(model, batch)[0] * len(batch)
@@ -96,7 +97,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sets", nargs="*", default=["cooking", "banking77"])
     parser.add_argument("--data", type=Path, default=DEFAULT_DATA)
-    parser.add_argument("--orders", nargs="+", choices=[*ORDERS, OURS], default=[*ORDERS, OURS])
+    parser.add_argument("--orders", nargs="+", choices=ORDERS, default=[*ORDERS])
     parser.add_argument("--start", type=int, default=0, help="tagged documents at first")
     parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
     given = parser.parse_args()
