@@ -12,7 +12,7 @@ from wsabie_text._runtime.streams import content_extension, local_path, source_n
 from wsabie_text.cli import output
 from wsabie_text.cli.options import given, reading_options
 from wsabie_text.cli.progress import reporting
-from wsabie_text.cli.targets import check_target, same_file
+from wsabie_text.cli.targets import check_result, same_file
 from wsabie_text.formats import Document, read_corpus, writing
 from wsabie_text.formats.corpus import with_options
 from wsabie_text.formats.keeping import kept_table
@@ -83,6 +83,9 @@ def _serve(
     def announce(url: str) -> None:
         output.write(f"Open {url} to review {output.amount(len(items), 'document')}.")
         output.flush()
+        click.echo(
+            "Ctrl-C stops. Then --export OUT.jsonl writes the documents as decided.", err=True
+        )
 
     with running.bound(_HOST, port) as listener:
         documents = list(_documents(file, reading))
@@ -107,7 +110,7 @@ def _export(model_path: str, file: str | None, out: str, reading: dict[str, Any]
     if file is not None and same_file(file, out):
         raise ValueError(f"{source_name(out)} is the reviewed file; give --export another path")
     if not _is_export(out):
-        check_target(out, "--export", for_model=False)
+        check_result(out, "--export")
     path = local_path(model_path) or model_path
     if not folder_of(path).is_dir():
         raise ValueError(f"{source_name(model_path)} has no decisions; review a FILE with it first")

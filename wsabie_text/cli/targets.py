@@ -47,17 +47,17 @@ def check_target(target: str, option: str, *, for_model: bool) -> None:
         )
 
 
-def check_result(target: str, *, keeps_columns: bool = False) -> None:
+def check_result(target: str, option: str = "--output", *, keeps_columns: bool = False) -> None:
     """`check_target` for a table, which may replace an earlier one of its kind, but no input."""
     path = local_path(target)
     if path is None or not os.path.isfile(path) or _is_result(path, keeps_columns):
         check_writable(target)
     else:
-        check_target(target, "--output", for_model=False)
+        check_target(target, option, for_model=False)
         if _has_texts(path):
             raise ValueError(
                 f"{source_name(target)} holds documents; "
-                "give --output another path, or delete it first"
+                f"give {option} another path, or delete it first"
             )
 
 

@@ -2,11 +2,18 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from wsabie_text.formats import Document
 from wsabie_text.labels.keys import Aliases, Label
 from wsabie_text.review.store import Decision, key_of
+
+
+class Suspect(NamedTuple):
+    """What an audit says of a label and a text."""
+
+    problem: str  # "wrong" or "missing"
+    evidence: str
 
 
 @dataclass(slots=True)
@@ -16,7 +23,7 @@ class Item:
     text: str
     id: Any
     tags: list[Label]
-    suspects: dict[Label, str] = field(default_factory=dict)  # "wrong" or "missing"
+    suspects: dict[Label, Suspect] = field(default_factory=dict)
 
 
 def items_of(documents: Iterable[Document]) -> dict[str, Item]:

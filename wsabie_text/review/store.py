@@ -168,9 +168,12 @@ class Store:
         found = dict.fromkeys(key for (key,) in self._rows(changed, task, since, until))
         return found | {key: (a, n) for key, a, n in self._rows(standing, task, since, until)}
 
-    def recent(self, count: int) -> list[Decision]:
-        query = "SELECT decision FROM standing WHERE action = 'decide' ORDER BY number DESC LIMIT ?"
-        return [_parsed(text) for (text,) in self._rows(query, count)]
+    def recent(self, task: str, count: int) -> list[Decision]:
+        query = (
+            "SELECT decision FROM standing WHERE action = 'decide' AND task = ? "
+            "ORDER BY number DESC LIMIT ?"
+        )
+        return [_parsed(text) for (text,) in self._rows(query, task, count)]
 
     def _decided(self, key: str, task: str) -> tuple[int, Decision] | None:
         query = (

@@ -8,7 +8,7 @@ from wsabie_text._runtime.streams import source_name
 from wsabie_text.formats import Document, read_corpus
 from wsabie_text.formats.corpus import with_options
 from wsabie_text.labels.keys import Aliases
-from wsabie_text.review.documents import Item, items_of, present
+from wsabie_text.review.documents import Item, Suspect, items_of, present
 from wsabie_text.review.store import key_of
 
 logger = logging.getLogger(__name__)
@@ -25,19 +25,20 @@ def suspected(source: str, documents: list[Document], aliases: Aliases) -> dict[
             by_id[str(document.id)].append(document)
     # A table has only text, where the file may have numbers.
     typed = {str(tag): tag for document in documents for tag in document.tags}
+    used = {*present(typed.values(), aliases)}  # an audit names no other label
     found: dict[str, Item] = {}
     rows, strays = _rows(source), []
-    for id, problem, cell in rows:
+    for id, cell, suspect in rows:
         (tag,) = present([typed.get(cell, cell)], aliases)
         keys = {
             key_of(document.words)
             for document in by_id.get(id, ())
-            if (tag in present(document.tags, aliases)) == (problem == "wrong")
+            if (tag in present(document.tags, aliases)) == (suspect.problem == "wrong")
         }
-        if len(keys) == 1:
-            found.setdefault(key := keys.pop(), items[key]).suspects[tag] = problem
+        if len(keys) == 1 and tag in used:
+            found.setdefault(key := keys.pop(), items[key]).suspects[tag] = suspect
         else:
-            strays.append(f"the {problem} tag {cell!r:.60} of the id {id!r:.60}")
+            strays.append(f"the {suspect.problem} tag {cell!r:.60} of the id {id!r:.60}")
     if not rows:
         raise ValueError(f"{name} lists no wrong or missing tag, so there is nothing to review")
     if strays:
@@ -50,13 +51,14 @@ def suspected(source: str, documents: list[Document], aliases: Aliases) -> dict[
 
 def task_of(items: dict[str, Item]) -> str:
     """A name for the work on one list. It is empty without one."""
-    facts = sorted(repr((key, *fact)) for key, i in items.items() for fact in i.suspects.items())
-    return key_of("".join(facts)) if facts else ""
+    facts = [(key, tag, s.problem) for key, i in items.items() for tag, s in i.suspects.items()]
+    return key_of("".join(sorted(map(repr, facts)))) if facts else ""
 
 
-def _rows(source: str) -> list[tuple[str, str, str]]:
-    """The id, the problem and the tag. Duplicates are about no document."""
-    corpus = read_corpus(source, text_column=["problem", "tag"], id_column="id", strict=True)
+def _rows(source: str) -> list[tuple[str, str, Suspect]]:
+    """The id, the tag and what is said of it. Duplicates are about no document."""
+    columns = ["problem", "tag", "evidence"]
+    corpus = read_corpus(source, text_column=columns, id_column="id", strict=True)
     try:
         table = list(with_options(corpus, for_tagging=True))
     except ValueError as error:
@@ -64,14 +66,15 @@ def _rows(source: str) -> list[tuple[str, str, str]]:
         raise ValueError(f"{cause}; --audit takes the table that wsabie audit writes") from None
     rows = []
     for number, row in enumerate(table, 1):
-        problem, _, tag = str(row.words).partition("\n")
+        problem, _, rest = str(row.words).partition("\n")
+        tag, _, evidence = rest.partition("\n")
         if problem not in _PROBLEMS or not tag:
             raise ValueError(
                 f"{source_name(source)}, row {number}: expected a tag, and wrong, missing or "
                 f"duplicate as its problem, not {problem!r:.60}"
             )
         if problem != "duplicate":
-            rows.append((_unquoted(str(row.id)), problem, _unquoted(tag)))
+            rows.append((_unquoted(str(row.id)), _unquoted(tag), Suspect(problem, evidence)))
     return rows
 
 

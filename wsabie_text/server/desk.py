@@ -20,7 +20,7 @@ from wsabie_text.model import Wsabie
 from wsabie_text.review.documents import Item, decided, present
 from wsabie_text.review.learner import Learner
 from wsabie_text.review.search import Search
-from wsabie_text.review.store import Decision
+from wsabie_text.review.store import Decision, key_of
 from wsabie_text.review.suspects import task_of
 from wsabie_text.review.worklist import Worklist
 
@@ -42,17 +42,18 @@ class Desk:
 
     def status(self) -> Json:
         learner = self._learner
-        offered = [d for d in self._store.recent(_RECENT) if d.suggested]
+        taken = [*filter(None, map(self._taken, self._store.recent(self._task, _RECENT)))]
         with self._lock:
             counts = self._worklist.counts()
         return counts | {
             "title": self._title,
-            "recent": len(offered),
-            "first_accepted": sum(d.suggested[0] in d.tags for d in offered),
-            "any_accepted": sum(any(s in d.tags for s in d.suggested) for d in offered),
+            "is_audit": bool(self._task),
+            "recent": len(taken),
+            "first_accepted": sum(each[0] for each in taken),
+            "any_accepted": sum(map(any, taken)),
             "is_learning": learner.learned < self._store.latest(),
             "failure": learner.failure,
-            "is_guessing": learner.model.validation is None,
+            "is_guessing": not self._task and learner.model.validation is None,
         }
 
     def next(self, tab: str, wanted: str | None) -> Json:
@@ -90,6 +91,13 @@ class Desk:
                 found.append(_named(labels, new))
         return {"results": found}
 
+    def _taken(self, decision: Decision) -> list[bool]:
+        """For each suggestion, or each finding of the audit, whether the user went with it."""
+        if not self._task:
+            return [label in decision.tags for label in decision.suggested]
+        suspects = self._items[key_of(decision.text)].suspects.items()
+        return [(tag in decision.tags) == (said.problem == "missing") for tag, said in suspects]
+
     def _step(self, number: int) -> Json:
         return {"number": number, "time": self._store.time_of(number)}
 
@@ -105,26 +113,22 @@ class Desk:
         mentioned = [*item.tags, *item.suspects, *earlier.tags, *earlier.rejected]
         aliases = {} if all(label in labels for label in mentioned) else labels.aliases()
         own = decided(Decision(item.text, item.tags), earlier, aliases)
-        suspects = {present([tag], aliases)[0]: kind for tag, kind in item.suspects.items()}
+        suspects = {present([tag], aliases)[0]: said for tag, said in item.suspects.items()}
         marks = dict.fromkeys(own.tags, "accepted") | dict.fromkeys(own.rejected, "rejected")
         given = [*dict.fromkeys([*suspects, *marks])]
-        known = [label for label in given if label in labels]
-        chances = dict(model.predict(item.text, None, only=known)) if known else {}
-        ranked = model.predict(item.text, _MOST + len(given))
-        ranked = [(label, chance) for label, chance in ranked if label not in given][:_MOST]
-        ranked = [r for i, r in enumerate(ranked) if i < _FEWEST or r[1] >= model.threshold]
-        chances |= ranked
+        # The model has most likely learned an audited file, and would speak for its mistakes.
+        chances = {} if suspects else _chances(model, item.text, given)
         rows = [
             _named(labels, label)
             | {
                 "mark": marks.get(label),
                 "is_own": label in own.tags,
                 "is_suggested": label not in given,
-                "suspect": suspects.get(label),
                 "probability": chances.get(label),
+                **(suspects[label]._asdict() if label in suspects else {}),
                 **(_reasons(model, item.text, label) if label in chances and place < 50 else {}),
             }
-            for place, label in enumerate([*given, *(label for label, _ in ranked)])
+            for place, label in enumerate(dict.fromkeys([*given, *chances]))
         ]
         return {
             "key": key,
@@ -143,6 +147,14 @@ def _named(labels: Labels, label: Label) -> Json:
         "id": str(label),
         "is_new": label not in labels and label not in labels.former,
     }
+
+
+def _chances(model: Wsabie, text: str, given: list[Label]) -> dict[Label, float]:
+    """Of the given labels, and then of the suggestions."""
+    known = [label for label in given if label in trained_model(model).labels]
+    ranked = [r for r in model.predict(text, _MOST + len(given)) if r[0] not in given][:_MOST]
+    ranked = [r for i, r in enumerate(ranked) if i < _FEWEST or r[1] >= model.threshold]
+    return dict([*(model.predict(text, None, only=known) if known else ()), *ranked])
 
 
 def _reasons(model: Wsabie, text: str, label: Label) -> Json:
