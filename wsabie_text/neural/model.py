@@ -23,6 +23,7 @@ from wsabie_text.scoring.model import TypicalWords
 from wsabie_text.scoring.pipeline import Pipeline, Selection, Suggestions, Tags
 from wsabie_text.scoring.ranking import Ranker
 from wsabie_text.scoring.seen import Seen
+from wsabie_text.scoring.similarity import hedge
 
 
 def _says_nothing(item: Any) -> bool:
@@ -82,10 +83,12 @@ class NeuralModel(Renamed):
     @property
     def similarity_vectors(self) -> np.ndarray:
         """In the space of the ranker's `embed`. The network and the words have an equal say."""
-        own = np.float32(self.max_norm) * self.centroids
+        own, length = self.centroids.copy(), np.float32(self.max_norm)
         if self.words is None:
-            return own
-        return np.hstack([own, trained_model(self.words).similarity_vectors]) * np.float32(0.5**0.5)
+            return length * own
+        if (words := trained_model(self.words)).hedges:
+            hedge(own, self.label_counts, self.labels)
+        return np.hstack([length * own, words.similarity_vectors]) * np.float32(0.5**0.5)
 
     def word_rows(self, batch: Batch) -> Rows:
         if self.words is None:

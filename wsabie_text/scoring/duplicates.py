@@ -11,7 +11,7 @@ import numpy as np
 
 from wsabie_text._kernels.tables import Rows
 from wsabie_text._runtime.forking import without_fork
-from wsabie_text.scoring.similarity import unit
+from wsabie_text.scoring.similarity import label_directions
 from wsabie_text.scoring.spelling import Spelling
 
 if TYPE_CHECKING:
@@ -39,21 +39,20 @@ class Duplicate(NamedTuple):
 
 
 def duplicates(model: "Model", topn: int) -> list[Duplicate]:
-    labels, more = model.labels, (0, len(model.labels) - model.weighted)
-    counts = np.pad(model.label_counts, more)
-    directions = np.pad(unit(model.trained_vectors), (more, (0, 0)))
+    labels, (directions, worth) = model.labels, label_directions(model)
+    counts = np.pad(model.label_counts, (0, len(labels) - model.weighted))
     ids = np.setdiff1d(np.arange(len(labels)), [*labels.retired, *model.dormant.tolist()])
     ids = ids[np.argsort(-counts[ids], kind="stable")]
     if not topn or len(ids) < 2:
         return []
-    spelling, trust, width = Spelling(labels), _trust(counts), directions.shape[1]
+    spelling, trust, width = Spelling(labels), _trust(worth), directions.shape[1]
     vectors = np.empty((len(labels), width + _WIDTH), np.float32)
     for start in range(0, len(labels), _AT_ONCE):
         own = trust[part := slice(start, start + _AT_ONCE), None]
         vectors[part, :width] = np.sqrt(own) * directions[part]
         vectors[part, width:] = np.sqrt(_SPELT_ALIKE * (1 - own)) * spelling.vectors(part, _WIDTH)
 
-    known = alike_pairs(known_pairs(model), directions, counts)
+    known = alike_pairs(known_pairs(model), directions, worth)
     firsts: dict[str, int] = {}
     named = [(firsts.setdefault(name, i), i) for i in ids.tolist() if (name := spelling.names[i])]
     namesakes = _keys(*np.array([p for p in named if p[0] != p[1]], np.int64).reshape(-1, 2).T)

@@ -24,6 +24,7 @@ from wsabie_text.scoring.pipeline import Pipeline
 from wsabie_text.scoring.ranking import RETIRED, Ranker
 from wsabie_text.scoring.rescoring import Perceptron, Rescorer
 from wsabie_text.scoring.seen import Seen
+from wsabie_text.scoring.semantics import Semantics
 from wsabie_text.scoring.shortlist import Shortlister, depth_for
 from wsabie_text.scoring.similarity import label_vectors
 from wsabie_text.scoring.weights import Blend, OptimizerState, Weights
@@ -102,7 +103,7 @@ class Centroids(NamedTuple):
     vectors: np.ndarray  # `RoundedVectors` in a compressed model, which a slice expands
     centre: np.ndarray  # the mean direction of all documents
     # Alike labels that go together: two ids as users see them, and the documents that have both.
-    # None in older models, whose centroids are also compared as they are.
+    # None in older models, and in those that have seen no document.
     pairs: np.ndarray | None = None
 
 
@@ -220,6 +221,16 @@ class Model:
     @property
     def trained_vectors(self) -> np.ndarray:
         return self.weights.label_vectors if self.centroids is None else self.centroids.vectors[:]
+
+    @property
+    def semantics(self) -> Semantics | None:
+        return None if self.names is None else self.names.semantics
+
+    @property
+    def hedges(self) -> bool:
+        """Whether similarity allows for how little is known of a label. Older models' does not."""
+        is_new = self.centroids is not None and self.centroids.pairs is not None
+        return is_new or self.few_shot is not None or self.semantics is not None
 
     @property
     def similarity_vectors(self) -> np.ndarray:

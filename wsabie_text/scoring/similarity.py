@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from wsabie_text.scoring.model import Model
 
 _DOUBT = 1.0  # documents; a label that has so many owes as much to them as to its spelling
+_ENCODED_NAME = 8  # documents that a name is worth, where a sentence encoder has read it
+_UNRELATED = 10  # labels that count as zeros in the mean, or a few would be each other's opposites
 _LABELS_AT_ONCE = 1 << 13
 
 
@@ -39,36 +41,53 @@ def centroid_directions(
 
 def label_vectors(model: "Model") -> np.ndarray:
     """The rows of `lv`: the labels' centroids, with their names filling in for documents."""
-    centroids, length = model.centroids, np.float32(model.hyperparameters.max_norm)
-    if centroids is None or centroids.pairs is None:
+    length = np.float32(model.hyperparameters.max_norm)
+    if not model.hedges:
         if model.weighted == len(model.labels):
             return model.trained_vectors
         named = _meanings(model, model.weighted, len(model.labels))
         return np.vstack([model.trained_vectors, length * named])
-    more = (0, len(model.labels) - model.weighted)
-    vectors, counts = (
-        np.pad(model.trained_vectors, (more, (0, 0))),
-        np.pad(model.label_counts, more),
-    )
-    spelling = Spelling(model.labels, uses_names=model.labels.vocabulary is not None)
-    for start in range(0, len(counts), _LABELS_AT_ONCE):
-        part = slice(start, end := min(start + _LABELS_AT_ONCE, len(counts)))
+    vectors, counts = label_directions(model)
+    for part in _parts(len(counts)) if model.semantics is None else ():
         documents = np.maximum(counts[part], 0.01).astype(np.float32)[:, None]
-        known = unit(documents * unit(vectors[part]) + _meanings(model, start, end))
-        vectors[part] = length * hedged(known, counts[part], spelling.vectors(part, known.shape[1]))
-    vectors[list(model.labels.retired)] = 0
+        vectors[part] = unit(documents * vectors[part] + _meanings(model, part.start, part.stop))
+    hedge(vectors, counts, model.labels)
+    vectors *= length
     return vectors
 
 
-def hedged(known: np.ndarray, counts: np.ndarray, spelt: np.ndarray) -> np.ndarray:
-    """Unit vectors, turned towards their `spelt` ones the further the fewer documents they have.
+def label_directions(model: "Model") -> tuple[np.ndarray, np.ndarray]:
+    """A unit vector for each label, or zeros, and how many documents it is worth.
+
+    A sentence encoder knows more of a label than the words do, and so its space is preferred.
+    """
+    more, semantics = (0, len(model.labels) - model.weighted), model.semantics
+    counts = np.pad(model.label_counts, more)
+    if semantics is None:
+        return np.pad(unit(model.trained_vectors), (more, (0, 0))), counts
+    centroids = semantics.centroids
+    centre = centroids.sum(axis=0) / np.float32(len(centroids) + _UNRELATED)
+    directions = unit(centroids - centroids.any(axis=1, keepdims=True) * centre)
+    return directions, counts + _ENCODED_NAME * semantics.names.any(axis=1)
+
+
+def hedge(vectors: np.ndarray, counts: np.ndarray, labels: Labels) -> None:
+    """Turn unit vectors towards their labels' spellings, the further the fewer their documents.
 
     Unlike names have directions about at right angles, so this shrinks the cosines of rare labels.
     """
-    documents = np.maximum(counts, 1).astype(np.float32)[:, None]
-    trust = documents / (documents + _DOUBT) * known.any(axis=1, keepdims=True)
-    aside = unit(spelt - np.einsum("ij,ij->i", spelt, known)[:, None] * known)
-    return unit(np.sqrt(trust) * known + np.sqrt(1 - trust) * aside)
+    spelling = Spelling(labels, uses_names=labels.vocabulary is not None)
+    for part in _parts(len(counts)):
+        known, spelt = vectors[part], spelling.vectors(part, vectors.shape[1])
+        documents = np.maximum(counts[part], 1).astype(np.float32)[:, None]
+        trust = documents / (documents + _DOUBT) * known.any(axis=1, keepdims=True)
+        aside = unit(spelt - np.einsum("ij,ij->i", spelt, known)[:, None] * known)
+        vectors[part] = unit(np.sqrt(trust) * known + np.sqrt(1 - trust) * aside)
+    vectors[list(labels.retired)] = 0
+
+
+def _parts(size: int) -> list[slice]:
+    return [slice(i, min(i + _LABELS_AT_ONCE, size)) for i in range(0, size, _LABELS_AT_ONCE)]
 
 
 def _meanings(model: "Model", start: int, end: int) -> np.ndarray:
