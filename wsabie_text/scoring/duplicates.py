@@ -24,6 +24,7 @@ _MOST_COMPANIONS = 16  # tags that each of a document's tags is paired with
 _DOUBT = 2.0  # documents; the centroid of so many is half believed
 _AVERSION = 4.0  # a score falls by a factor of e for each quarter of the documents that are shared
 _SPELT_ALIKE, _SPELT_THE_SAME = 0.5, 0.9  # the most that names alone can score
+_DOUBT_OF_NAMES = 0.4  # the share of that which unlike documents can take off
 _WIDTH = 128  # of the spellings' vectors
 # Every pair of the commonest labels is compared. Others must meet in a leaf of a random tree.
 _ALL_COMPARED, _TREES, _LEAF = 12_000, 8, 1024
@@ -68,7 +69,7 @@ def duplicates(model: "Model", topn: int) -> list[Duplicate]:
     scores *= np.exp(-_AVERSION * shared / np.maximum(rarer, 1))
     cosines, same = _products(directions, first, second).clip(-1, 1), np.isin(keys, namesakes)
     unlike = np.sqrt(trust[first] * trust[second]) * (1 - cosines.clip(0))
-    scores += (1 - scores) * same * _SPELT_THE_SAME * (1 - unlike)
+    scores += (1 - scores) * same * _SPELT_THE_SAME * (1 - _DOUBT_OF_NAMES * unlike)
     is_swapped = counts[second] > counts[first]
     first, second = np.where(is_swapped, [second, first], [first, second])
     order = np.argsort(-scores, kind="stable")[: min(topn, np.count_nonzero(scores))]
