@@ -50,7 +50,7 @@ def test_twins_come_before_labels_that_go_together(twins, reloaded):
     assert model.most_similar("baking")[0][0] == "oven"
     for each in (reloaded(model), reloaded(model.compress()), updated):
         assert pairs(each, 1) == [{"coffee", "java"}]
-        assert {"baking", "oven"} not in pairs(each, 3)
+        assert all(score < 0.1 for *_, score in each.duplicate_labels()[1:])
 
 
 def test_a_merged_label_is_no_longer_listed(twins):
