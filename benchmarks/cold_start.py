@@ -45,7 +45,7 @@ def drawn(pool: list[Document], size: int, seed: int) -> list[Document]:
 def split(dataset: Dataset, dev: bool) -> tuple[list[Document], list[Document]]:
     if not dev:
         return dataset.train, dataset.test
-    documents = Random(1).sample(dataset.train, len(dataset.train))
+    documents = drawn(dataset.train, len(dataset.train), 99)
     return documents[JUDGED:], documents[:JUDGED]
 
 

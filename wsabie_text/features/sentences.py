@@ -9,7 +9,9 @@ import numpy as np
 from wsabie_text._runtime.forking import lazy
 from wsabie_text.features.inputs import Batch, is_blank
 
-# Some encoders give any two texts a cosine of 0.8. What these unrelated ones share is taken off.
+# Some encoders give any two texts a cosine of 0.8. What these unrelated ones share is taken off, but
+# only down to what is usual: taking all cost MiniLM 5 points of precision on a slice of cooking.
+_USUAL_COSINE = 0.2
 _UNRELATED = (
     "weather, invoice, poetry, mountain, surgery, football, algebra, furniture, election, insect, "
     "railway, painting, wedding, software, harvest, prison, violin, chemistry, holiday, army, "
@@ -34,7 +36,10 @@ class Sentences:
         from wsabie_text.neural.frozen import flattened
 
         raw = cls(*flattened(encoder), np.zeros(1, np.float32))
-        return replace(raw, centre=raw(Batch.of(_UNRELATED.split(", "))).mean(axis=0))
+        mean = raw(Batch.of(_UNRELATED.split(", "))).mean(axis=0)
+        cosine = float(np.clip(np.square(mean).sum(), _USUAL_COSINE, 1))
+        left = (_USUAL_COSINE / (1 - _USUAL_COSINE) * (1 - cosine) / cosine) ** 0.5
+        return replace(raw, centre=mean * np.float32(1 - left))
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_embed"}

@@ -28,7 +28,7 @@ _RATE = 0.005
 _DECAY = 6.0  # the weights' prior, against the sum of the losses
 _SHARES = (0.5, 1.0)  # of the perceptron's output that may be added
 _FEWEST_HITS = 20
-_PRIOR_WORTH = 20
+_PRIOR_WORTH = 3
 
 
 class _Block(NamedTuple):
