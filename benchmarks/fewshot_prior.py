@@ -22,7 +22,7 @@ from wsabie_text.scoring import fewshot
 from wsabie_text.scoring.regression import regress
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
-SIZES, JUDGED = (0, 20, 80, 250, 800), 600
+SIZES, JUDGED = (0, 5, 20, 80, 250, 800), 600
 # The language, the vocabulary, and how many of the commonest labels to keep.
 CORPORA = {
     "cooking": ("en", None, None),

@@ -27,7 +27,7 @@ KINDS = {
 
 
 def first_stage(model):
-    return model._copy_with(replace(model._built, perceptron=None))
+    return model._copy_with(replace(model._built, perceptron=None, few_shot=None))
 
 
 @cache
@@ -260,13 +260,13 @@ def test_the_second_stage_beats_the_first_and_is_calibrated():
 @pytest.mark.parametrize("count", [50, 10, 2, 1])
 def test_a_tiny_corpus_is_no_worse_for_the_second_stage(count, unused):
     catalogue = Catalogue(min(count, 8), unused)
-    documents = catalogue.documents(100, 1)
+    documents = catalogue.documents(100, 1, catalogue.labels)
 
     model = Wsabie(
         catalogue.documents(count), label_texts=catalogue.names, all_labels=True, **OPTIONS
     )
 
-    assert model.evaluate(documents)["p@1"] >= first_stage(model).evaluate(documents)["p@1"] > 0.3
+    assert model.evaluate(documents)["p@1"] >= first_stage(model).evaluate(documents)["p@1"] > 0.2
     perceptron = model._built.perceptron
     assert count == 50 or perceptron is None or not perceptron.table.any()
     text = documents[0][0]

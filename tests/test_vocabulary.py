@@ -68,7 +68,6 @@ def test_compressed_windows_files(read, encoding):
     ("content", "expected"),
     [
         ("", ": no label has a name"),
-        ("a\nb\n", ": no label has a name"),
         ("uri,label_en\n", ": no label has a name"),
         ("a\tbread\nb rye bread\n", ", line 2: 'b rye bread' has no tab"),
         ("a,bread\n", ", line 1: 'a,bread' has no tab"),

@@ -7,6 +7,7 @@ from wsabie_text import Wsabie
 
 NOISE = np.random.default_rng(0).integers(40, size=(400, 2))
 TORN = [(f"strong brew n{a} n{b}", [("coffee", "tea")[n % 2]]) for n, (a, b) in enumerate(NOISE)]
+BREW = "strong brew n1 n2"
 OTHERS = [(f"knead dough n{n}", ["bread"]) for n in range(200)]
 
 
@@ -21,7 +22,7 @@ def test_probabilities_follow_the_weights(label, pair, scale):
 
     model = Wsabie(TORN + OTHERS, sample_weight=weights, workers=1)
 
-    assert model.predict("strong brew")[0][0] == label
+    assert model.predict(BREW)[0][0] == label
     assert chance(model, label) == pytest.approx(0.8, abs=0.15)
 
 
@@ -29,7 +30,7 @@ def test_a_weight_of_zero_leaves_the_document_out():
     weighted = Wsabie(TORN + OTHERS, sample_weight=[1] * 400 + [0] * 200, workers=1)
 
     assert weighted.info()["labels"] == 2
-    assert weighted.predict("strong brew") == Wsabie(TORN, workers=1).predict("strong brew")
+    assert weighted.predict(BREW) == Wsabie(TORN, workers=1).predict(BREW)
 
 
 def test_updates_keep_the_scale_of_the_first_weights(tmp_path):
@@ -40,8 +41,8 @@ def test_updates_keep_the_scale_of_the_first_weights(tmp_path):
         light.update(TORN[1::2][start : start + 20], sample_weight=[10] * 20)
         heavy.update(TORN[1::2][start : start + 20], sample_weight=[500] * 20)
 
-    assert light.predict("strong brew")[0][0] == "coffee"
-    assert heavy.predict("strong brew")[0][0] == "tea"
+    assert light.predict(BREW)[0][0] == "coffee"
+    assert heavy.predict(BREW)[0][0] == "tea"
 
 
 def test_weights_count_the_documents_without_tags_too():
@@ -49,7 +50,7 @@ def test_weights_count_the_documents_without_tags_too():
 
     model = Wsabie(iter(documents), sample_weight=iter([50, 1, 0, 9] * 200), workers=1)
 
-    assert model.predict("strong brew")[0][0] == "tea"
+    assert model.predict(BREW)[0][0] == "tea"
 
 
 @pytest.mark.parametrize(
@@ -74,7 +75,7 @@ def test_the_classifier_takes_weights():
 
     texts, classes = [text for text, _ in TORN], [tag for _, (tag,) in TORN]
     classifier = WsabieClassifier(random_state=1).fit(texts, classes, sample_weight=[1, 4] * 200)
-    assert classifier.predict(["strong brew"]).tolist() == ["tea"]
+    assert classifier.predict([BREW]).tolist() == ["tea"]
 
     classifier.partial_fit(texts, classes, sample_weight=[30, 1] * 200)
-    assert classifier.predict(["strong brew"]).tolist() == ["coffee"]
+    assert classifier.predict([BREW]).tolist() == ["coffee"]

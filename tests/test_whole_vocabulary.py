@@ -35,6 +35,12 @@ def original():
     return model
 
 
+@pytest.fixture(scope="module")
+def well_trained():
+    """With so many documents that the names no longer come first."""
+    return Wsabie(CATALOGUE.documents(1000), **WHOLE)
+
+
 @pytest.fixture
 def model(original):
     return deepcopy(original)
@@ -135,8 +141,8 @@ def test_all_labels_needs_a_vocabulary():
         Wsabie(DOCUMENTS, all_labels=True)
 
 
-def test_a_concept_without_documents_can_be_compared_but_is_not_listed(original):
-    label = UNUSED[0]
+def test_a_concept_without_documents_can_be_compared_but_is_not_listed(well_trained):
+    label, original = UNUSED[0], well_trained
 
     assert original.lv.vectors.shape == (70, 16)
     assert np.linalg.norm(original.lv[label]) > 0
@@ -169,7 +175,7 @@ def test_the_server_answers_about_it(saved):
     from wsabie_text.server import schemas
     from wsabie_text.server.answers import Answers
 
-    answers, label = Answers(str(saved)), UNUSED[0]
+    answers, label = Answers(Wsabie.load(saved), str(saved)), UNUSED[0]
     text = f"On {NAMES[label]}"
 
     ((best, *_),) = answers.suggest([text], schemas.Wanted())
@@ -249,11 +255,12 @@ def test_two_hundred_labels_can_be_added_one_by_one(model, still_sound):
     still_sound(model)
 
 
-def test_an_added_label_is_found_by_one_word_of_its_description(model):
-    model.add_labels({"sourdough": "bread with wild yeast"})
+def test_an_added_label_is_found_by_one_word_of_its_description(original, well_trained):
+    for model in map(deepcopy, (original, well_trained)):
+        model.add_labels({"sourdough": "bread with wild yeast"})
 
-    assert model.predict("feeding my yeast", 1)[0][0] == "sourdough"
-    assert "sourdough" in dict(model.most_similar(LABELS[0], topn=None))
+        assert model.predict("feeding my yeast", 1)[0][0] == "sourdough"
+        assert "sourdough" in dict(model.most_similar(LABELS[0], topn=None))
 
 
 def test_a_label_added_without_a_usable_word_is_refused(model, original):
@@ -337,7 +344,8 @@ def test_a_retired_concept_is_gone_until_it_is_added_again(model, best, still_so
     still_sound(model)
 
 
-def test_the_last_label_with_documents_cannot_be_retired(model, best, still_sound):
+def test_the_last_label_with_documents_cannot_be_retired(well_trained, best, still_sound):
+    model = deepcopy(well_trained)
     with pytest.raises(ValueError, match="no label that has documents"):
         model.retire_labels(LABELS[:40])
 

@@ -300,7 +300,7 @@ class TaggingModel(ABC, Generic[ModelT]):
 
         The cosines are those of `lv`. The fewer documents a label has, the lower they are, and
         the more they depend on its name. The concepts of a whole vocabulary that have no
-        documents can be asked about, but are not listed.
+        documents can be asked about, but a model of many documents does not list them.
         """
         topn = None if topn is None else checked_integer("topn", topn, 0)
         labels = self._trained.labels

@@ -63,7 +63,7 @@ class Rescorer:
         # It has learned nothing about labels that were added without tallies.
         labels = found.labels
         is_known = (self.shortlist.names.priors[labels] == 0) | self.shortlist.trained[labels]
-        return is_known * self.perceptron(found.evidence) / found.slope
+        return found.lifts + is_known * self.perceptron(found.evidence) / found.slope
 
     def rank(
         self,

@@ -44,6 +44,7 @@ class Shortlist(NamedTuple):
     evidence: np.ndarray
     odds: np.ndarray
     terms: np.ndarray | None = None  # of `fewshot`, if that gave the odds
+    lifts: np.ndarray | np.float32 = np.float32(0)  # what that adds to the scores
 
     def as_odds(self, scores: np.ndarray) -> np.ndarray:
         """Log-odds, for a row of scores for each document."""
@@ -132,7 +133,7 @@ class Shortlister:
         return found if self.few_shot is None else self._weighed(found, documents)
 
     def _weighed(self, found: Shortlist, documents: Encoded) -> Shortlist:
-        """With the odds and scores that `fewshot` gives the candidates."""
+        """With the odds that `fewshot` gives the candidates."""
         assert documents.tokens is not None and self.few_shot is not None
         owners, labels, vectors = found.documents, found.labels, documents.tokens.vectors
         similarities = None
@@ -147,8 +148,8 @@ class Shortlister:
             lowered = np.minimum(sparse_scores(documents.rows, sparse, ids).take(found.places), 0)
             odds += found.slope * lowered * (~self.trained[labels] & (labels < sparse.width))
         odds[self.barred[labels]] = _BARRED
-        np.put(found.scores, found.places, (odds - found.levels[owners]) / found.slope)
-        return found._replace(odds=odds, terms=terms)
+        lifts = (odds - found.levels[owners]) / found.slope - found.scores.take(found.places)
+        return found._replace(odds=odds, terms=terms, lifts=lifts)
 
     @lazy
     def _shares(self) -> np.ndarray:

@@ -138,7 +138,7 @@ def _ranking(blocks: list[_Block], gains: list[np.ndarray], share: float) -> Ran
     parts = []
     for (found, hits, _, _), gain in zip(blocks, gains, strict=True):
         numbered = np.where(found.ids < 0, -1, np.arange(hits.size, dtype="i4").reshape(hits.shape))
-        gain = (share * gain / found.slope).astype(np.float32)
+        gain = (found.lifts + share * gain / found.slope).astype(np.float32)
         order, scores, *_ = with_gains(numbered, found.scores, found.places, gain, found.best)
         ranked = found.ids.take(order), found.as_odds(scores), hits.take(order)
         parts.append([array[:, : found.best] for array in ranked])
