@@ -255,12 +255,13 @@ def test_two_hundred_labels_can_be_added_one_by_one(model, still_sound):
     still_sound(model)
 
 
-def test_an_added_label_is_found_by_one_word_of_its_description(original, well_trained):
-    for model in map(deepcopy, (original, well_trained)):
-        model.add_labels({"sourdough": "bread with wild yeast"})
+def test_an_added_label_is_found_by_one_word_of_its_description(well_trained, recipes):
+    few = Wsabie(recipes, label_texts=["bread", "tea"], all_labels=True, workers=1)
+    for model in (deepcopy(well_trained), few):
+        model.add_labels({"pickles": "vegetables in sour brine"})
 
-        assert model.predict("feeding my yeast", 1)[0][0] == "sourdough"
-        assert "sourdough" in dict(model.most_similar(LABELS[0], topn=None))
+        assert model.predict("cloudy brine", 1)[0][0] == "pickles"
+        assert "pickles" in dict(model.most_similar(model.lv.index_to_key[0], topn=None))
 
 
 def test_a_label_added_without_a_usable_word_is_refused(model, original):

@@ -76,7 +76,7 @@ def with_rejections(model: Model, rejections: Rejections) -> Model:
     if model.few_shot is not None:
         model = _with_room(model, rejections, ids)
     else:
-        if model.names is not None:  # all that an chosen label knows is too little to lose
+        if model.names is not None:  # all that an added label knows is too little to lose
             chosen = ids[model.names.priors[ids] >= LEAST_EXPECTED]
             model = relabel.with_weights(model, chosen.tolist())
         model = widened(model, model.encoder, model.labels, model.weighted)
