@@ -258,9 +258,9 @@ def test_two_hundred_labels_can_be_added_one_by_one(model, still_sound):
 def test_an_added_label_is_found_by_one_word_of_its_description(well_trained, recipes):
     few = Wsabie(recipes, label_texts=["bread", "tea"], all_labels=True, workers=1)
     for model in (deepcopy(well_trained), few):
-        model.add_labels({"pickles": "vegetables in sour brine"})
+        model.add_labels({"pickles": "gherkins, kimchi and sauerkraut"})
 
-        assert model.predict("cloudy brine", 1)[0][0] == "pickles"
+        assert model.predict("cloudy kimchi", 1)[0][0] == "pickles"
         assert "pickles" in dict(model.most_similar(model.lv.index_to_key[0], topn=None))
 
 

@@ -54,7 +54,7 @@ class Untagged:
         except NoLabelsError as error:
             if not self.count:
                 raise
-            logger.warning("%s", error)
+            logger.warning("learning from the texts alone, since %s", error)
 
     def _offer(self, text: Any) -> None:
         self.count += 1
