@@ -81,12 +81,14 @@ def test_a_label_that_no_other_document_has_is_not_called_wrong():
     assert "quail" not in [row.tag for row in audited(rows).findings("wrong")]
 
 
-def test_a_document_without_tags_is_offered_some():
+def test_a_document_without_tags_is_offered_some_after_the_others():
     rows = [{"text": "bitter espresso again", "tags": []}, *clean_rows()]
+    rows[1]["tags"] = ["oven"]
 
-    (row,) = audited(rows).findings("missing")
+    first, last = audited(rows).findings("missing")
 
-    assert (row.id, row.tag) == (1, "coffee") and "has no tags" in row.evidence
+    assert (first.id, first.tag, last.id, last.tag) == (2, "bread", 1, "coffee")
+    assert "has no tags" in last.evidence
 
 
 def test_what_cannot_be_audited_is_refused(spoilt, tmp_path, fail, write_jsonl):

@@ -17,6 +17,7 @@ from wsabie_text.persistence import container
 
 MODELS = Path(__file__).parent / "models"
 EXPECTED = json.loads((MODELS / "expected.json").read_text("utf-8"))
+FROM_NAMES = json.loads((MODELS / "expected-from-names.json").read_text("utf-8"))
 
 
 def assert_ranking(actual, expected):
@@ -45,6 +46,20 @@ def test_a_released_model_gives_its_old_results_and_can_train_on(name):
     assert "new" in dict(updated.predict(document, 3))
     model.train([(document, [last])], epochs=300)
     assert model.predict(document)[0][0] == last
+
+
+@pytest.mark.parametrize("name", FROM_NAMES)
+def test_a_released_model_of_few_documents_gives_its_old_results_and_learns(name):
+    if "encoder" in name:
+        pytest.importorskip("transformers")
+    expected, model = FROM_NAMES[name], Wsabie.load(MODELS / name)
+
+    for document, tags in zip(expected["documents"], expected["tags"], strict=True):
+        assert_ranking(model.predict(document, 3), tags)
+    assert_ranking(model.most_similar(expected["label"], topn=3), expected["similar"])
+    assert model.threshold == expected["threshold"]
+    model.update([(f"cheddar {age}", ["cheese"]) for age in range(5)])
+    assert model.predict("cheddar")[0][0] == "cheese"
 
 
 def test_every_format_version_has_a_sample():

@@ -114,7 +114,10 @@ class Audit:
 
 
 def _best(cases: np.ndarray, scores: np.ndarray, least: float) -> tuple[np.ndarray, np.ndarray]:
-    order = np.lexsort((cases["document"], -scores))[: np.count_nonzero(scores >= least)]
+    """Documents without tags come last, or a pile of them would bury the real mistakes."""
+    is_untagged = (cases["kind"] == ABSENT) & (cases["others"] == 0)
+    order = np.lexsort((cases["document"], -scores, is_untagged))
+    order = order[scores[order] >= least]
     return cases[order], scores[order]
 
 
