@@ -27,7 +27,7 @@ JUDGED = 1500
 SYSTEMS = {
     "names and MiniLM": {"encoder": ENCODER},
     "names": {},
-    "tagged documents alone": {"all_labels": False},
+    "only labels with documents": {"all_labels": False},
 }
 
 

@@ -36,7 +36,7 @@ class Folds:
     def __init__(self, documents: Any, *, label_texts: Any = None, **options: Any) -> None:
         """The documents are read once. The options are those of `Wsabie`."""
         self._vocabulary = given_vocabulary(label_texts, options.get("language"))
-        self._options = options | {"all_labels": False}
+        self._options: dict[str, Any] = options | {"all_labels": False}
         self.whole = Wsabie(label_texts=self._vocabulary or label_texts, **self._options)
         self._random = np.random.default_rng(self.whole._settings.seed)
         self.documents, self._examples = Spool(None), array("q")

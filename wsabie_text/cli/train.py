@@ -221,7 +221,7 @@ def train_and_save(
     with reporting(bars=not quiet, lines=not (quiet or steps), steps=shown):
         rejections: dict[str, list] = {}
         more = {"rejections": rejections, "has_names": has_names}
-        corpus = with_options(read_labelled(files, given(reading)), **more) if files else []
+        corpus: Any = with_options(read_labelled(files, given(reading)), **more) if files else []
         model = make(corpus, **given(options))
         if rejections:
             from wsabie_text.review.teaching import teach_rejections

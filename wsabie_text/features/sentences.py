@@ -9,8 +9,8 @@ import numpy as np
 from wsabie_text._runtime.forking import lazy
 from wsabie_text.features.inputs import Batch, is_blank
 
-# Some encoders give any two texts a cosine of 0.8. What these unrelated ones share is taken off, but
-# only down to what is usual: taking all cost MiniLM 5 points of precision on a slice of cooking.
+# Some encoders give any two texts a cosine of 0.8. What these unrelated ones share is taken off,
+# but only down to what is usual: taking it all cost MiniLM's cosine 5 points on a slice of cooking.
 _USUAL_COSINE = 0.2
 _UNRELATED = (
     "weather, invoice, poetry, mountain, surgery, football, algebra, furniture, election, insect, "
