@@ -37,7 +37,8 @@ class Folds:
         """The documents are read once. The options are those of `Wsabie`."""
         self._vocabulary = given_vocabulary(label_texts, options.get("language"))
         self._options: dict[str, Any] = options | {"all_labels": False}
-        self.whole = Wsabie(label_texts=self._vocabulary or label_texts, **self._options)
+        names: Any = self._vocabulary or label_texts
+        self.whole = Wsabie(label_texts=names, **self._options)
         self._random = np.random.default_rng(self.whole._settings.seed)
         self.documents, self._examples = Spool(None), array("q")
         self.labels = Labels()
