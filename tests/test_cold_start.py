@@ -203,6 +203,7 @@ def test_a_list_of_tags_as_people_type_it(tmp_path, content, warning, caplog):
         ({}, "corpus is empty"),
         ({"label_texts": TAGS, "algorithm": "classic"}, "pooled algorithm"),
         ({"label_texts": TAGS, "all_labels": False}, "all_labels"),
+        ({"label_texts": TAGS, "min_count": 2}, "leave min_count out"),
         ({"label_texts": {"p1": "?", "p2": "!"}}, "no label has a word"),
     ],
 )
@@ -258,4 +259,45 @@ def test_neural_tagger_opens_what_frozen_saves(encoded, tmp_path):
 
     encoded.save(tmp_path / "m")
 
-    assert NeuralTagger.load(tmp_path / "m").predict(TEXT) == encoded.predict(TEXT)
+    loaded = NeuralTagger.load(tmp_path / "m", device="cpu")
+
+    assert loaded.predict(TEXT) == encoded.predict(TEXT)
+    assert Wsabie([], label_texts=TAGS, encoder=loaded.encoder).predict("barista")[0][0] == "coffee"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("start", ["calibrated", "forgetful"])
+def test_probabilities_hold_however_it_started(cooking, cooking_tags, start):
+    model, (train, held) = Wsabie([], label_texts=cooking_tags, language="en", workers=1), cooking
+    if start == "calibrated":
+        model.calibrate(train[-300:])
+    model.update(train[:5])
+    if start == "forgetful":
+        model.forget_documents()
+
+    model.update(train[5:800])
+
+    found = model.evaluate(held)
+    stated = [tags[0][1] for tags in model.predict_many(held, 1) if tags]
+    assert sum(stated) / len(held) == pytest.approx(found["p@1"], abs=0.1)
+    assert found["micro_f1"] > 0.48 and model.validation["p@1"] > 0.55
+
+
+def test_only_the_ratios_of_the_first_weights_matter(recipes):
+    models = [Wsabie([], label_texts=TAGS, workers=1) for _ in range(2)]
+
+    for model, scale in zip(models, (1, 64), strict=True):
+        model.update(recipes[:60], sample_weight=[scale, 3 * scale] * 30)
+        model.update(recipes[60:62], sample_weight=[scale] * 2)
+
+    assert models[0].predict(TEXT) == models[1].predict(TEXT)
+
+
+def test_untagged_texts_may_come_in_any_container():
+    pandas, texts = pytest.importorskip("pandas"), ["Is it bread?", None, "Or is it cake?"]
+    expected = Wsabie(texts[::2], label_texts=TAGS).predict(TEXT)
+
+    for given in (texts, iter(texts), pandas.Series(texts), pandas.DataFrame({"text": texts})):
+        assert Wsabie(given, label_texts=TAGS).predict(TEXT) == expected
+    with pytest.raises(TypeError, match=r"list\(column\)"):
+        Wsabie([], label_texts=pandas.Series(TAGS))

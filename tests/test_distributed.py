@@ -259,7 +259,7 @@ def test_workers_share_a_large_file_in_tagging(
     remove_a_worker_before(monkeypatch, client, "scatter", death)
 
     wanted = trained._pipeline.selection(3, None, None, None, False)
-    found = list(tag_files(client, trained._built, corpus, wanted))
+    found = [row[1:] for row in tag_files(client, trained._built, corpus, wanted)]
 
     assert found == expected
     assert ("lost the worker" in caplog.text) == bool(death)

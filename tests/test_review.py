@@ -130,10 +130,11 @@ def test_an_export_trains_a_model_that_knows_the_rejections(
     assert pile.read_bytes() == before
 
     succeed("train", out, "-o", tmp_path / "again", "--workers", 1)
-    old, new = Wsabie.load(model), Wsabie.load(tmp_path / "again")
+    (updated := Wsabie.load(model)).update(corpus_file=out)
     for decision in decisions:
-        assert "coffee" in dict(old.predict(decision.text, None, "auto"))
-        assert "coffee" not in dict(new.predict(decision.text, None, "auto"))
+        assert "coffee" in dict(Wsabie.load(model).predict(decision.text, None, "auto"))
+        for new in (Wsabie.load(tmp_path / "again"), Wsabie(read_corpus(out), workers=1), updated):
+            assert "coffee" not in dict(new.predict(decision.text, None, "auto"))
 
 
 def test_what_cannot_be_reviewed_or_exported_is_refused(files, tmp_path, fail, root):

@@ -172,7 +172,7 @@ class TaggingModel(ABC, Generic[ModelT]):
         if client is not None:
             from wsabie_text.distributed.tagging import tag_files
 
-            return (tags for _, tags in tag_files(client, self._trained, unread(docs), wanted))
+            return (tags for *_, tags in tag_files(client, self._trained, unread(docs), wanted))
         batches, ahead = self._batches(docs), inputs.is_worth_reading_ahead(docs)
         found = pipeline.in_threads(pipeline.tag, batches, wanted, self.workers, ahead=ahead)
         return (tags for tags in found)
@@ -180,13 +180,12 @@ class TaggingModel(ABC, Generic[ModelT]):
     @spell_checked
     def predict_frame(
         self,
-        documents: Any,
+        docs: Any,
         topn: int | None = 5,
         threshold: Threshold = None,
         *,
         only: Chosen = None,
         exclude: Chosen = None,
-        client: "Client | None" = None,
         most_specific: bool = False,
     ) -> Any:
         """`predict_many` as a data frame, with a row for each document.
@@ -198,7 +197,7 @@ class TaggingModel(ABC, Generic[ModelT]):
             Polars, Arrow or Hugging Face gives that library's frame. Any other gives one of
             pandas, on the input's index, or on the ids of a `read_corpus` of files.
         """
-        given, ids = unread(documents), list[Any]()
+        given, ids = unread(docs), list[Any]()
         are_files = isinstance(given, Corpus)
 
         def noting_ids(batches: Iterable[inputs.Batch]) -> Iterator[inputs.Batch]:
@@ -207,19 +206,11 @@ class TaggingModel(ABC, Generic[ModelT]):
                 yield batch
 
         if are_files:
-            documents = with_options(documents, for_tagging=True)  # a bad row keeps its place
-        if client is not None:
-            from wsabie_text.distributed.tagging import tag_files
-
-            wanted = self._pipeline.selection(topn, threshold, only, exclude, most_specific)
-            pairs = list(tag_files(client, self._trained, unread(documents), wanted))
-            ids, found = [name for name, _ in pairs], [tags for _, tags in pairs]
-        else:
-            if are_files:
-                ahead = inputs.is_worth_reading_ahead(documents)
-                documents = inputs.Batched(noting_ids(inputs.plain_batches(documents)), ahead)
-            options: Any = {"only": only, "exclude": exclude, "most_specific": most_specific}
-            found = list(self.predict_many(documents, topn, threshold, **options))
+            docs = with_options(docs, for_tagging=True)  # a bad row keeps its place
+            ahead = inputs.is_worth_reading_ahead(docs)
+            docs = inputs.Batched(noting_ids(inputs.plain_batches(docs)), ahead)
+        options: Any = {"only": only, "exclude": exclude, "most_specific": most_specific}
+        found = list(self.predict_many(docs, topn, threshold, **options))
         labels = [[label for label, _ in tags] for tags in found]
         scores = [[score for _, score in tags] for tags in found]
         kind = int if all(type(label) is int for label in self._trained.labels.keys) else str

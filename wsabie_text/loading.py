@@ -37,8 +37,8 @@ def load_to_change(source: Location, changed: str) -> Wsabie:
     meta, arrays = container.read_model(source)
     if "neural" in meta:
         raise ValueError(
-            f"{source_name(source)}: a model with a neural encoder cannot be {changed}; "
-            "train a new one, with or without --encoder"
+            f"{source_name(source)}: a model with a trained encoder cannot be {changed}; "
+            "train a new one, with --frozen or without --encoder"
         )
     model = Wsabie._of(Saved.from_file(source, meta, arrays))
     with _blaming(source):

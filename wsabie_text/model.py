@@ -279,6 +279,7 @@ class Wsabie(TaggingModel[Model]):
         self._replace(model, None if found is None else (source, found))
         self._sentences = None
         if found is None:
+            self._replace(training.with_noted(model, source.noted))
             self._settings = replace(self._settings, all_labels=True)
             warn_of_guesses(model)
         self.add_lifecycle_event("build_vocab", msg=f"{model.corpus_count} documents give {self}")
@@ -330,7 +331,9 @@ class Wsabie(TaggingModel[Model]):
         # On a copy, because half an update is worse than none.
         if is_update and not (self._waiting and self._waiting[0].is_update):
             model = training.widened(model, model.encoder, model.labels, model.weighted)
-        self._replace(self._trained_by(plan, model, engine, callbacks))
+        read = self._waiting[0] if self._waiting and self._waiting[1] is engine else source
+        model = self._trained_by(plan, model, engine, callbacks)
+        self._replace(training.with_noted(model, read.noted))
         self._notify(callbacks, "on_train_end")
         if saver is not None and saver is not checkpoint:
             saver.remove()
@@ -546,7 +549,7 @@ class Wsabie(TaggingModel[Model]):
         if self._word_vectors is not None and self._model is None:
             logger.warning("word_vectors are not saved until build_vocab has chosen the words")
         if self._sentences is not None:
-            logger.warning("the encoder is not saved until build_vocab has read a corpus")
+            raise ValueError("a model with an encoder can be saved once it has read a corpus")
         container.write_model(fname_or_handle, *self._saved.dump())
         logger.info("saved %s", source_name(fname_or_handle))
 
@@ -630,6 +633,13 @@ class Wsabie(TaggingModel[Model]):
     def corpus_count(self) -> int:
         """The number of documents that `build_vocab` read, with those of any updates."""
         return 0 if self._model is None else self._model.corpus_count
+
+    @property
+    def encoder(self) -> "SentenceEncoder | None":
+        """A copy of the model's sentence encoder, if it has one."""
+        text = self._model and self._model.encoder.textual
+        sentences = text.sentences if text else self._sentences
+        return None if sentences is None else sentences.restored()
 
     @property
     def vector_size(self) -> int:

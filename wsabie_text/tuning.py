@@ -17,7 +17,9 @@ from wsabie_text._runtime.spelling import check_options, options_of
 from wsabie_text._runtime.streams import Location
 from wsabie_text.features.inputs import Batch, is_example, read_for, tagged_batches, training_source
 from wsabie_text.formats import Document
+from wsabie_text.formats.corpus import Corpus, with_options
 from wsabie_text.model import Wsabie
+from wsabie_text.training import with_noted
 from wsabie_text.training.data.cache import Folder, Spool
 from wsabie_text.training.fit import initial_state
 
@@ -36,6 +38,7 @@ _SPREADS = {"alpha": 3, "feature_share": 3, "bias_share": 4, "margin": 2}
 _POOLED_SPREADS = {"sparse_share": 3, "importance": 2, "prior_weight": 3, "labels_per_feature": 2}
 _EPOCH_SPREAD = 3
 _MOST_DROPOUT = 0.5
+_ONLY_FOR_WSABIE = {"client", "checkpoint", "checkpoint_every", "encoder", "sample_weight"}
 _RANDOM_TRIALS = 5  # before TPE has enough to go on
 
 
@@ -85,7 +88,7 @@ def tune(
     optuna = _import_optuna()
     callbacks = list(options.pop("callbacks", ()))
     folder = options.pop("cache_dir", None)
-    if unfit := {"client", "checkpoint", "checkpoint_every"} & options.keys():
+    if unfit := _ONLY_FOR_WSABIE & options.keys():
         raise TypeError(f"tune has no option {min(unfit)}; it is for Wsabie")
     if isinstance(options.get("rank_weights"), Iterator):
         options["rank_weights"] = list(options["rank_weights"])
@@ -97,6 +100,9 @@ def tune(
     seed, untagged = whole._settings.seed, whole._settings.untagged
 
     source = read_for(training_source(documents, corpus_file), untagged)
+    noted: dict[str, list] = {}
+    if isinstance(source, Corpus):
+        source = with_options(source, rejections=noted)
     split = _Split(tagged_batches(source, tags, None, untagged), untagged, folder, seed)
     # Before the search, so that any bad document is reported at once, by its own number.
     whole.build_vocab(split.everything(), cache_dir=folder)
@@ -116,6 +122,7 @@ def tune(
     whole._waiting = part._waiting = None
     del split.spool
     model.train(callbacks=callbacks)
+    model._replace(with_noted(model._built, noted))
     model.add_lifecycle_event(
         "tune",
         metric=str(metric),

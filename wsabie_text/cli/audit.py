@@ -12,7 +12,7 @@ from wsabie_text.cli import output
 from wsabie_text.cli.checks import read_labelled
 from wsabie_text.cli.options import READING_NAMES, given, reading_options
 from wsabie_text.cli.progress import reporting
-from wsabie_text.cli.targets import check_result, same_file
+from wsabie_text.cli.targets import check_apart, check_result
 from wsabie_text.formats import report
 
 if TYPE_CHECKING:
@@ -57,8 +57,7 @@ def audit(file: str, target: str | None, quiet: bool, **options: Any) -> None:
     if file == vocabulary == "-":
         raise ValueError("standard input cannot hold both documents and --labels; use a file")
     if target is not None:
-        if any(same_file(source, target) for source in (file, vocabulary) if source):
-            raise ValueError(f"{source_name(target)} is an input; give --output another path")
+        check_apart(target, "--output", [file, vocabulary], "an input")
         writing.kind_of(target)
         check_result(target)
     reading = {name: options.pop(name) for name in READING_NAMES}

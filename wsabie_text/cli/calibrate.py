@@ -10,7 +10,7 @@ from wsabie_text.cli.checks import warn_of_vectors
 from wsabie_text.cli.measuring import read_measured, untagged_option
 from wsabie_text.cli.options import reading_options
 from wsabie_text.cli.progress import reporting, say_validation
-from wsabie_text.cli.targets import check_target, same_file
+from wsabie_text.cli.targets import check_apart, check_target
 
 
 @click.command()
@@ -30,8 +30,7 @@ def calibrate(
     from wsabie_text.loading import load_trained
 
     target = source_name(output)
-    if any(same_file(file, output) for file in files):
-        raise ValueError(f"{target} is a file of documents; give --output another path")
+    check_apart(output, "--output", files, "a file of documents")
     check_target(output, "--output", for_model=True)
     with reporting():
         model = load_trained(model_path)

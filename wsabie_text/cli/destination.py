@@ -8,7 +8,7 @@ import click
 from wsabie_text._runtime.escaping import printable
 from wsabie_text._runtime.streams import content_extension, source_name
 from wsabie_text.cli import output
-from wsabie_text.cli.targets import check_result, same_file
+from wsabie_text.cli.targets import check_apart, check_result
 from wsabie_text.formats import writing
 
 
@@ -39,8 +39,7 @@ def destination(
     """Check -o and --output-format before the work. `usual` is the kind for standard output."""
     if out is None or out == "-":
         return Destination(None, kind or usual)
-    if same_file(model_path, out):
-        raise ValueError(f"{source_name(out)} is the model itself; give --output another path")
+    check_apart(out, "--output", [model_path], "the model itself")
     check_result(out, keeps_columns=keeps_columns)
     if kind is not None and content_extension(out) in (".xlsx", ".parquet"):
         raise click.UsageError("the extension of OUT names its format; leave --output-format out")

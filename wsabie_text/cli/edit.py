@@ -8,7 +8,7 @@ from wsabie_text._runtime.escaping import printable
 from wsabie_text._runtime.streams import source_name
 from wsabie_text.cli.output import amount
 from wsabie_text.cli.progress import reporting
-from wsabie_text.cli.targets import check_target, same_file
+from wsabie_text.cli.targets import check_apart, check_target
 
 Pairs = tuple[tuple[str, str], ...]
 
@@ -46,8 +46,7 @@ def edit(
     for option, pairs in (("--rename", rename), ("--add", add)):
         if len(dict(pairs)) < len(pairs):
             raise click.UsageError(f"{option} is given the same label twice")
-    if labels is not None and same_file(labels, output):
-        raise ValueError(f"{source_name(output)} is the vocabulary; give --output another path")
+    check_apart(output, "--output", [labels], "the vocabulary")
     check_target(output, "--output", for_model=True)
     with reporting():
         model = load_to_change(model_path, "edited")

@@ -12,7 +12,7 @@ from wsabie_text.cli.checks import as_shown, warn_of_vectors
 from wsabie_text.cli.measuring import checked_threshold, read_measured, untagged_option
 from wsabie_text.cli.options import reading_options
 from wsabie_text.cli.progress import counted, reporting
-from wsabie_text.cli.targets import check_target, same_file
+from wsabie_text.cli.targets import check_apart, check_target
 
 if TYPE_CHECKING:
     from wsabie_text.base import TaggingModel
@@ -60,10 +60,8 @@ def evaluate(
     from wsabie_text.loading import load_trained
 
     if report is not None:
-        roles = dict.fromkeys(filter(None, (model_path, against)), "the model")
-        for source, role in (roles | dict.fromkeys(file, "the file of documents")).items():
-            if same_file(source, report):
-                raise ValueError(f"{source_name(report)} is {role}; give --report another path")
+        check_apart(report, "--report", [model_path, against], "the model")
+        check_apart(report, "--report", file, "the file of documents")
         check_target(report, "--report", for_model=False)
 
     def measured(model: "TaggingModel", observe: "Observer | None", name: str) -> "Measured":

@@ -8,7 +8,7 @@ from wsabie_text._runtime.escaping import printable
 from wsabie_text._runtime.streams import source_name
 from wsabie_text.cli.output import amount
 from wsabie_text.cli.progress import reporting
-from wsabie_text.cli.targets import check_target, same_file
+from wsabie_text.cli.targets import check_apart, check_target
 
 
 @click.command()
@@ -30,14 +30,14 @@ def export(model_path: str, labels: str | None, words: str | None, binary: bool)
     if len({os.path.realpath(path) for path in targets.values()}) < len(targets):
         raise ValueError("--label-vectors and --word-vectors are one file; give each its own")
     for name, path in targets.items():
-        if same_file(model_path, path):
-            raise ValueError(f"{source_name(path)} is the model itself; give another path")
-        check_target(path, "--label-vectors" if name == "lv" else "--word-vectors", for_model=False)
+        option = "--label-vectors" if name == "lv" else "--word-vectors"
+        check_apart(path, option, [model_path], "the model itself")
+        check_target(path, option, for_model=False)
     with reporting():
         model = load_trained(model_path)
         if words is not None and not isinstance(model, Wsabie):
             raise ValueError(
-                "a model with a neural encoder has no word vectors; leave --word-vectors out"
+                "a model with a trained encoder has no word vectors; leave --word-vectors out"
             )
         for name, path in targets.items():
             vectors = getattr(model, name)

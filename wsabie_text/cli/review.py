@@ -12,7 +12,7 @@ from wsabie_text._runtime.streams import content_extension, local_path, source_n
 from wsabie_text.cli import output
 from wsabie_text.cli.options import given, reading_options
 from wsabie_text.cli.progress import reporting
-from wsabie_text.cli.targets import check_result, same_file
+from wsabie_text.cli.targets import check_apart, check_result
 from wsabie_text.formats import Document, read_corpus, writing
 from wsabie_text.formats.corpus import with_options
 from wsabie_text.formats.keeping import kept_table
@@ -107,8 +107,7 @@ def _export(model_path: str, file: str | None, out: str, reading: dict[str, Any]
 
     if content_extension(out) != ".jsonl":
         raise ValueError(f"{source_name(out)}: an export is JSON Lines; end its name with .jsonl")
-    if file is not None and same_file(file, out):
-        raise ValueError(f"{source_name(out)} is the reviewed file; give --export another path")
+    check_apart(out, "--export", [file], "the reviewed file")
     if not _is_export(out):
         check_result(out, "--export")
     path = local_path(model_path) or model_path

@@ -64,10 +64,10 @@ def on_cluster(
     client: Any, model: TaggingModel, corpus: Corpus, files: Sequence[str | None], limits: Limits
 ) -> Iterator[Tagged]:
     from wsabie_text.base import trained_model
-    from wsabie_text.distributed.tagging import tag_by_file
+    from wsabie_text.distributed.tagging import tag_files
 
     trained = trained_model(model)
-    found = tag_by_file(client, trained, corpus, trained.pipeline().selection(**limits))
+    found = tag_files(client, trained, corpus, trained.pipeline().selection(**limits))
     return (Tagged(name, None, tags, files[file]) for file, name, tags in found)
 
 

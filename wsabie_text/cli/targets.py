@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
 
@@ -25,6 +25,12 @@ def same_file(source: str, target: str) -> bool:
         read = os.fstat(0) if source == "-" else os.stat(local_path(source) or source)
         return os.path.samestat(read, os.stat(local_path(target) or target))
     return source == target
+
+
+def check_apart(target: str, option: str, sources: Iterable[str | None], role: str) -> None:
+    """Refuse to write over one of a command's own inputs."""
+    if any(source is not None and same_file(source, target) for source in sources):
+        raise ValueError(f"{source_name(target)} is {role}; give {option} another path")
 
 
 def check_target(target: str, option: str, *, for_model: bool) -> None:

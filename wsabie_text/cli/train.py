@@ -15,7 +15,7 @@ from wsabie_text.cli.cluster import connected, scheduler_option
 from wsabie_text.cli.options import READING_NAMES, given, reading_options
 from wsabie_text.cli.output import amount
 from wsabie_text.cli.progress import reporting, say_validation
-from wsabie_text.cli.targets import check_target, same_file
+from wsabie_text.cli.targets import check_apart, check_target
 from wsabie_text.formats import report
 from wsabie_text.formats.corpus import with_options
 
@@ -139,12 +139,12 @@ def train(
         _refuse_all_but(_FOR_ENCODERS, options | others, "--encoder trains in its own way")
         train_and_save(partial(_neural, encoder), **options)
         return
+    if frozen and options.pop("alpha") is not None:  # it was a network's, on another scale
+        click.echo("Warning: --alpha is ignored, since --frozen trains no network.", err=True)
     if scheduler is not None and (encoder is not None or not options["files"]):
         raise click.UsageError("this model is made in one process; leave --scheduler out")
-    if checkpoint is not None and any(same_file(file, checkpoint) for file in options["files"]):
-        raise ValueError(
-            f"{source_name(checkpoint)} is a training file; give --checkpoint another path"
-        )
+    if checkpoint is not None:
+        check_apart(checkpoint, "--checkpoint", options["files"], "a training file")
     saver = _checkpoint(checkpoint, checkpoint_every, options["output"])
     with connected(scheduler) as client:
         more = {"checkpoint": saver, "client": client, "encoder": encoder}
@@ -208,10 +208,8 @@ def train_and_save(
     if options["stemmer"] is not None and options["language"] is None:
         raise click.UsageError("--stemmer stems nothing without a language; give --language too")
     target, vocabulary = source_name(output), options["label_texts"]
-    if any(same_file(file, output) for file in files):
-        raise ValueError(f"{target} is a training file; give --output another path")
-    if vocabulary is not None and same_file(vocabulary, output):
-        raise ValueError(f"{target} is the vocabulary; give --output another path")
+    check_apart(output, "--output", files, "a training file")
+    check_apart(output, "--output", [vocabulary], "the vocabulary")
     check_target(output, "--output", for_model=True)
     if vocabulary == "-" and "-" in files:
         raise ValueError("standard input cannot hold both documents and --labels; use a file")
@@ -219,14 +217,10 @@ def train_and_save(
     reading = {name: options.pop(name) for name in READING_NAMES}
     shown = [] if quiet else [report.logger, *filter(None, [steps])]
     with reporting(bars=not quiet, lines=not (quiet or steps), steps=shown):
-        rejections: dict[str, list] = {}
-        more = {"rejections": rejections, "has_names": has_names}
-        corpus: Any = with_options(read_labelled(files, given(reading)), **more) if files else []
+        corpus: Any = []
+        if files:
+            corpus = with_options(read_labelled(files, given(reading)), has_names=has_names)
         model = make(corpus, **given(options))
-        if rejections:
-            from wsabie_text.review.teaching import teach_rejections
-
-            teach_rejections(model, rejections)
     with reporting():
         model.save(output)
     if not quiet:

@@ -90,15 +90,8 @@ def _spans(workers: int) -> Iterator[tuple[int, int]]:
 
 def tag_files(
     client: Client, model: Trained, documents: Any, wanted: Selection
-) -> Iterator[tuple[Any, list[tuple[Label, float]]]]:
-    """Each document's id and tags, in the order of the files."""
-    return ((name, tags) for _, name, tags in tag_by_file(client, model, documents, wanted))
-
-
-def tag_by_file(
-    client: Client, model: Trained, documents: Any, wanted: Selection
 ) -> Iterator[tuple[int, Any, list[tuple[Label, float]]]]:
-    """`tag_files`, with the position of its file before each document."""
+    """For each document in order: the position of its file, its id and its tags."""
     if not isinstance(model, Model):
         raise ValueError("a model with a neural encoder cannot tag on a cluster; tag it here")
     files, dumped = checked_files(documents), dump_model(model)

@@ -44,11 +44,17 @@ class Sentences:
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_embed"}
 
+    def restored(self) -> Any:
+        """As a `SentenceEncoder`."""
+        from wsabie_text.neural.frozen import restored
+
+        return restored(self.header, self.tokenizer, self.network)
+
     @lazy
     def _embed(self) -> Callable[[Batch], np.ndarray]:
         from wsabie_text.neural.frozen import embedder
 
-        return embedder(self.header, self.tokenizer, self.network)
+        return embedder(self.restored())
 
     def __call__(self, batch: Batch) -> np.ndarray:
         """A vector of length 1 for each text."""

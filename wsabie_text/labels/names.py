@@ -24,6 +24,8 @@ def given_vocabulary(label_texts: Any, language: str | None) -> Vocabulary | Non
     if isinstance(label_texts, list | tuple | set) and {*map(type, label_texts)} == {str}:
         tags = sorted(label_texts) if isinstance(label_texts, set) else label_texts
         return TagList.of(str(checked_label(tag)) for tag in tags)
+    if hasattr(label_texts, "to_list"):  # a Series could be meant as either
+        raise TypeError("label_texts: give list(column) for a list of tags, or a dict of names")
     if not hasattr(label_texts, "items"):
         raise TypeError(
             "label_texts must be a mapping from labels to text, a list of tags, a path, or False"

@@ -24,9 +24,7 @@ def flattened(encoder: Any) -> tuple[dict[str, Any], np.ndarray, np.ndarray]:
     return header, np.frombuffer(tokenizer.encode(), np.uint8), network
 
 
-def embedder(
-    header: dict[str, Any], tokenizer: np.ndarray, network: np.ndarray
-) -> Callable[[Batch], np.ndarray]:
+def restored(header: dict[str, Any], tokenizer: np.ndarray, network: np.ndarray) -> SentenceEncoder:
     shapes = header["shapes"]
     parts = np.split(network, np.cumsum([math.prod(shape) for shape in shapes.values()])[:-1])
     try:
@@ -36,4 +34,8 @@ def embedder(
         encoder.load_state_dict({name: torch.tensor(a).view(shape) for (name, shape), a in weights})
     except (ValueError, RuntimeError) as error:
         raise ValueError(f"the model's sentence encoder is damaged: {error}") from error
+    return encoder
+
+
+def embedder(encoder: SentenceEncoder) -> Callable[[Batch], np.ndarray]:
     return Network(encoder, None, None).vectors

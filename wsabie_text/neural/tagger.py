@@ -35,6 +35,7 @@ logger = logging.getLogger(__name__)
 
 # A pretrained encoder soon has the true labels near the top, so the first places are what is left.
 _STEEP = (1.0, 0.25, 0.11, 0.06, 0.04)
+_HAS_ITS_OWN = "this model has its own sentence encoder; leave encoder and collate out"
 _ONLY_WITHOUT_NETWORK = {
     "update", "add_labels", "rename_labels", "merge_labels", "retire_labels", "compress",
     "update_vocabulary",
@@ -182,10 +183,13 @@ class NeuralTagger(TaggingModel[NeuralModel], Renamed):
 
         A file holds no code. So unless the encoder was a `SentenceEncoder`, pass a module built
         like it, whose weights will be replaced, and the `collate` that it had.
-        What ``wsabie train --encoder NAME --frozen`` saves is returned as the `Wsabie` that it is.
+        What ``wsabie train --encoder NAME --frozen`` saves is returned as the `Wsabie` that it is,
+        which chooses its own device.
         """
         device, (meta, arrays) = chosen_device(device), container.read_model(fname)
         if "neural" not in meta and "sentences.network" in arrays:
+            if encoder is not None or collate is not None:
+                raise container.ModelFileError(f"{source_name(fname)}: {_HAS_ITS_OWN}")
             return Wsabie._of(Saved.from_file(fname, meta, arrays))
         return cls._from_contents(fname, meta, arrays, encoder, collate, device)
 
@@ -209,7 +213,7 @@ class NeuralTagger(TaggingModel[NeuralModel], Renamed):
         meta = whole["neural"]
         if meta["sentences"] is not None:
             if encoder is not None or collate is not None:
-                refuse("this model has its own sentence encoder; leave encoder and collate out")
+                refuse(_HAS_ITS_OWN)
             with container.interpreting(fname):
                 encoder = saving.sentence_encoder(meta, arrays)
                 if cause := saving.misfit(encoder, arrays):
@@ -240,7 +244,7 @@ class NeuralTagger(TaggingModel[NeuralModel], Renamed):
         def __getattr__(self, name: str) -> NoReturn:
             message = f"{type(self).__name__!r} object has no attribute {name!r}"
             if name in _ONLY_WITHOUT_NETWORK:
-                message += "; a model with a neural encoder cannot be changed, so train a new one"
+                message += "; a model with a trained encoder cannot be changed, but a Wsabie can"
             raise AttributeError(message)
 
     def __getstate__(self) -> dict[str, Any]:

@@ -189,6 +189,8 @@ def without_documents(model: Model) -> Model:
     """Less all that it keeps of single documents. It tags as before, and shares its weights."""
     if (words := (encoder := copied(model.encoder)).sparse) is not None:
         words.rare = None
+    if model.has_only_names:  # it must still keep its first documents
+        return replace(model, encoder=encoder)
     return replace(model, encoder=encoder, kept=None, seen=None)
 
 

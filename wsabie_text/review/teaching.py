@@ -1,9 +1,9 @@
 """Decisions as an update of a model, which may have changed since they were made."""
 
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
-from wsabie_text.base import TaggingModel, trained_model
+from wsabie_text.base import trained_model
 from wsabie_text.features.inputs import Batch
 from wsabie_text.labels.keys import Label
 from wsabie_text.model import Wsabie
@@ -16,22 +16,6 @@ logger = logging.getLogger(__name__)
 def teach(model: Wsabie, decisions: Sequence[Decision]) -> None:
     if decisions:
         _update(model, list(_news(model, decisions)))
-
-
-def teach_rejections(model: TaggingModel, rejections: Mapping[str, Sequence[Label]]) -> None:
-    """Those of a corpus whose tags the model has learned. A label that it lacks needs none."""
-    if not isinstance(model, Wsabie):
-        logger.warning("a model with a trained encoder does not learn from the field 'rejected'")
-        return
-    labels = trained_model(model).labels
-    aliases = labels.aliases()
-    known = {
-        text: wrong
-        for text, given in rejections.items()
-        if (wrong := [label for label in present(given, aliases) if label in labels])
-    }
-    if known:
-        model.update(list(known), rejected=list(known.values()))
 
 
 def _news(model: Wsabie, decisions: Sequence[Decision]) -> Iterator[Decision]:

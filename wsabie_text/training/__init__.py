@@ -8,7 +8,7 @@ from wsabie_text.training.planning import Plan
 from wsabie_text.training.pretrained import checked_vectors
 from wsabie_text.training.sources import Source
 from wsabie_text.training.updating.growth import widened
-from wsabie_text.training.updating.rejection import with_rejections
+from wsabie_text.training.updating.rejection import with_noted, with_rejections
 from wsabie_text.training.updating.relabel import trainable
 
 __all__ = [
@@ -21,5 +21,6 @@ __all__ = [
     "opened",
     "trainable",
     "widened",
+    "with_noted",
     "with_rejections",
 ]

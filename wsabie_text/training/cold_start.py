@@ -81,6 +81,11 @@ def from_names(
             "no document has a tag, and starting from names alone takes the pooled algorithm "
             f"and {spelt('all_labels', True)}"
         )
+    if settings.min_count > 1:
+        raise ValueError(
+            "no document has a tag, and a model that starts from names needs every word of its "
+            f"first documents; leave {spelt('min_count')} out"
+        )
     labels = Labels(unused_concepts([], vocabulary), None, dict(vocabulary))
     encoder = TextEncoder(Analyzer(settings.language, False, settings.stemmer, folds=True))
     encoder.pairs, encoder.sentences = True, sentences
@@ -96,8 +101,7 @@ def from_names(
     model = Model(encoder, labels, np.zeros(1, np.int64), 0, weights, hyper, optimizer, names=names)
     model.centroids = Centroids(weights.label_vectors.copy(), weights.label_vectors[0].copy())
     model.seen = Seen(encoder.size, whole=True)
-    if settings.min_count == 1:
-        model.kept = Kept(Documents(), Documents(), 0, [])
+    model.kept = Kept(Documents(), Documents(), 0, [])
     model.few_shot, model.calibration = prior_weights(sentences is not None), GUESSED
     model.perceptron = Perceptron.plain(Calibration().weights)
     untagged.teach(model)

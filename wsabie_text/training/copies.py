@@ -6,7 +6,7 @@ and one pass over the corpus, or over each shard, compares all others with them.
 """
 
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -16,37 +16,13 @@ from wsabie_text._kernels.copies import Signatures, signatures
 from wsabie_text._kernels.rows import fingerprints
 from wsabie_text._kernels.tables import Rows
 from wsabie_text.features.encoder import Encoder
-from wsabie_text.features.inputs import Batch
 
 logger = logging.getLogger(__name__)
 
 _OVERLAP = 0.55
 _LEAST_WEIGHT = 1.5  # times the log of the corpus's size; less can be shared by chance
 _LARGEST_SHARE, _ALWAYS_ALLOWED = 0.05, 4  # of a group; a larger one only shares a template
-_MOST_WATCHED = 100_000  # texts whose repeats are counted
 _MOST_GROUPED = 500_000  # texts; indexing each takes about a kilobyte
-
-
-def warn_of_split_tags(batches: Iterable[Batch]) -> Iterator[Batch]:
-    """Pass the batches on, and warn if they look like a table with a row for each tag."""
-    firsts: dict[int, object] = {}
-    split: set[int] = set()
-    is_single = True
-    for batch in batches:
-        is_single = is_single and max(map(len, batch.tags), default=0) < 2
-        for text, tags in zip(batch.items, batch.tags, strict=True) if is_single else ():
-            if tags and type(text) is str and text:
-                if len(firsts) < _MOST_WATCHED:
-                    firsts.setdefault(hash(text), tags[0])
-                if firsts.get(hash(text), tags[0]) != tags[0]:
-                    split.add(hash(text))
-        yield batch
-    if is_single and len(split) >= max(2, 0.02 * len(firsts)):
-        logger.warning(
-            "%.0f%% of the texts come again with another tag; if there is a row for each tag, "
-            "give each text one row with all its tags, or they count against each other",
-            100 * len(split) / len(firsts),
-        )
 
 
 class Found(NamedTuple):

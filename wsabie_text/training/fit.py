@@ -68,7 +68,7 @@ _FOLDS = 5
 _MOST_FOR_RESCORING = 6000  # held-out documents
 _CATCHING_UP = 0.35  # of the learning rates; so many steps at the full ones would unsettle it
 _FEW = 1000  # documents; with fewer, a vocabulary's names are most of what is known
-_FEWEST_MEASURED = 30  # documents, where names can do without
+FEWEST_MEASURED = 30  # documents, where names can do without
 _VECTORS_AT_ONCE = 1 << 14
 _PATIENCE = 3  # epochs without a new best
 
@@ -181,7 +181,7 @@ class Run:
         if hyper.algorithm == "pooled":
             counts = Cooccurrence.build(self.engine, names, hyper.labels_per_feature)
         self._open_checkpoint([counts.shared.ids, names.ids, names.values] if counts else [])
-        if model.few_shot is not None and self._size < _FEWEST_MEASURED:
+        if model.few_shot is not None and self._size < FEWEST_MEASURED:
             assert counts is not None
             counts.start(model.weights, hyper, self.engine.workers)
             self._train(State.of(model), None)

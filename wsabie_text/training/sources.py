@@ -1,15 +1,18 @@
 """From the documents that a user passes to an engine: in this process, or on a cluster."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import compress
 from typing import Any
 
 from wsabie_text.features import inputs
 from wsabie_text.features.sentences import Sentences
+from wsabie_text.features.shapes import each, or_empty
 from wsabie_text.formats.concept import Vocabulary
-from wsabie_text.formats.corpus import unread
-from wsabie_text.labels.keys import Aliases
+from wsabie_text.formats.corpus import Corpus, unread, with_options
+from wsabie_text.formats.document import Unjudged
+from wsabie_text.formats.frame_kinds import is_frame
+from wsabie_text.labels.keys import Aliases, Label
 from wsabie_text.labels.names import aliases_of
 from wsabie_text.scoring.model import Model
 from wsabie_text.scoring.settings import Settings, checked_untagged
@@ -35,9 +38,12 @@ class Source:
     untagged: str | None = None  # for these documents, in place of the model's
     weights: Any = None  # `sample_weight`
     is_update: bool = False  # `update` has read them, and nobody else has the model that grew
+    noted: dict[str, list[Label]] = field(default_factory=dict)  # a file's rejections, by text
 
     def batches(self, aliases: Aliases, untagged: str | None) -> Iterable[inputs.Batch]:
         documents = inputs.training_source(self.documents, self.corpus_file)
+        if isinstance(documents, Corpus):
+            documents = with_options(documents, rejections=self.noted)
         batches = inputs.labelled_batches(documents, self.tags, aliases, untagged)
         return batches if self.weights is None else weighted(batches, checked_weights(self.weights))
 
@@ -77,6 +83,8 @@ class Source:
             # An iterator that gives nothing has more likely been used up.
             is_meant = untagged.count or isinstance(self.documents, list | tuple)
             if vocabulary and has_names and is_meant and not parsed.documents:
+                if word_vectors is not None:
+                    raise ValueError("no document has a tag, so leave word_vectors out")
                 return cold_start.from_names(vocabulary, untagged, settings, sentences), None
             scanned = _scan(parsed, settings, vocabulary, self.folder)
         reading.check_counts(scanned[-1].counts, settings.untagged)
@@ -85,11 +93,13 @@ class Source:
         return model, scanned[-1]
 
     def _with_bare_texts(self) -> "Source":
-        """A list of nothing but texts is of documents without tags."""
-        is_listed = self.tags is None and isinstance(self.documents, list | tuple)
-        if is_listed and self.documents and all(isinstance(d, str) for d in self.documents):
-            return replace(self, tags=[[]] * len(self.documents))
-        return self
+        """A text that stands alone, or is missing, is a document without tags."""
+        given = self.documents
+        if self.tags is not None or given is None or isinstance(given, Corpus) or is_frame(given):
+            return self
+        items = map(or_empty, each(given))
+        pairs = ((d, Unjudged()) if _is_bare(d) else d for d in items)
+        return replace(self, documents=pairs)
 
     def grow(
         self,
@@ -119,11 +129,8 @@ class Source:
         """The documents that teach more than their rejections, if any, and those rejections."""
         if rejected is None:
             return self, rejection.Rejections([], [])
-        documents, untagged = self.documents, self._for(model, settings).untagged
-        documents = list(documents) if isinstance(documents, Iterator) else documents
-        source = replace(self, documents=documents, weights=None)._with_bare_texts()
-        if source.tags is not self.tags:
-            untagged = "skip"  # nothing says what is right for them
+        untagged = self._for(model, settings).untagged
+        source = replace(self, weights=None)._with_bare_texts()
         batches = source.batches(model.labels.aliases(vocabulary), untagged)
         weights = None if self.weights is None else checked_weights(self.weights)
         pairs, rejections = rejection.separated(model, batches, rejected, weights)
@@ -137,7 +144,8 @@ class Source:
             return None, rejections
         # Each that is left without a tag has none of the labels.
         untagged = self.untagged if all(tags for _, tags in examples) else "negative"
-        return Source(examples, None, None, self.folder, None, untagged, weights), rejections
+        found = Source(examples, None, None, self.folder, None, untagged, weights, noted=self.noted)
+        return found, rejections
 
     def engine_for(
         self, model: Model, settings: Settings, waiting: "tuple[Source, Engine] | None"
@@ -187,6 +195,10 @@ class Source:
         if self.weights is not None and self.weights is not scanned.weights:
             raise TypeError("build_vocab has read the corpus already; give it sample_weight")
         return True
+
+
+def _is_bare(document: Any) -> bool:
+    return isinstance(document, str) or (type(document) is list and not document)
 
 
 def _admit_negatives(model: Model, engine: Engine) -> None:

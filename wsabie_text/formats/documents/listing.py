@@ -56,7 +56,7 @@ def list_files(root: str) -> tuple[list[str], list[str]]:
     return sorted(files), sorted(others)
 
 
-def printable(name: str) -> str:
+def as_unicode(name: str) -> str:
     """A file name need not be valid Unicode, but ids and labels must be."""
     return os.fsencode(name).decode(errors="backslashreplace")
 
@@ -67,7 +67,7 @@ def summary(names: Sequence[str]) -> str:
     kinds = [f"{count:,} {kind}" for kind, count in counts.most_common(5)]
     kinds += ["..."] * (len(counts) > 5)
     plural = "s" * (len(names) > 1)
-    return printable(f"{len(names):,} file{plural} ({', '.join(kinds)}), such as {names[0]}")
+    return as_unicode(f"{len(names):,} file{plural} ({', '.join(kinds)}), such as {names[0]}")
 
 
 def report_unread(names: Sequence[str], warn: Warn, remedy: str = "") -> None:

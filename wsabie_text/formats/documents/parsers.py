@@ -96,7 +96,7 @@ class OneDocument(Pages):
         name, kind, reader = row
         with kinds.as_bad_row():
             page = kind(reader, self.options, self.warn)
-        return Document(page.text(), self.tags(page), listing.printable(name))
+        return Document(page.text(), self.tags(page), listing.as_unicode(name))
 
     def _usual(self, fields: dict[str, Any]) -> Sequence[str]:
         names = _TAG_FIELDS[group := _group(fields)]
@@ -108,7 +108,7 @@ class OneDocument(Pages):
         return names
 
     def blank(self, row: Any, number: int) -> Document:
-        return Document("", [], listing.printable(row[0]))
+        return Document("", [], listing.as_unicode(row[0]))
 
 
 class Folder(Pages):
@@ -159,11 +159,11 @@ class Folder(Pages):
         has_subjects = any(name.endswith((".key", ".tsv")) and "/" in name for name in self._unread)
         if has_subjects or any(name.count("/") != 1 for name in names):
             return []
-        folders = sorted({listing.printable(name.partition("/")[0]) for name in names})
+        folders = sorted({listing.as_unicode(name.partition("/")[0]) for name in names})
         return folders if len(folders) > 1 and not any(map(_NO_CLASS.fullmatch, folders)) else []
 
     def parse(self, row: str, number: int) -> Document:
-        name = listing.printable(row)
+        name = listing.as_unicode(row)
 
         def warn(message: str) -> None:
             if not self._warned:
@@ -199,10 +199,10 @@ class Folder(Pages):
         return first
 
     def blank(self, row: str, number: int) -> Document:
-        return Document("", [], listing.printable(row))
+        return Document("", [], listing.as_unicode(row))
 
     def place(self, number: int) -> str:
-        return listing.printable(self._names[number - 1])
+        return listing.as_unicode(self._names[number - 1])
 
     def understood(self) -> list[str]:
         if self._by_class:

@@ -27,13 +27,13 @@ from wsabie_text.labels.index import Labels
 from wsabie_text.labels.keys import Label
 from wsabie_text.labels.names import part_about
 from wsabie_text.scoring.settings import Settings
-from wsabie_text.training.copies import warn_of_split_tags
 from wsabie_text.training.data.cache import DocumentWriter, Folder, RowWriter, Spool
 from wsabie_text.training.data.corpus import Counts, EncodedCorpus
 from wsabie_text.training.data.weights import WeightedBatch
 
 logger = logging.getLogger(__name__)
 
+_MOST_WATCHED = 100_000  # texts whose repeats are counted
 _FEWEST_SAMPLED = 60  # documents, however long they are
 _MOST_SURVEYING = 4  # threads; each has a table of its own, and one thread merges them
 
@@ -116,7 +116,7 @@ class Parsed:
         """If a new model's corpus `is_whole` here, words are counted as they are read."""
         self.spool, self._tags, self._folder = Spool(folder), Spool(folder), folder
         self.labels, source = Labels(), Tagged(batches, settings.untagged)
-        tagged = warn_of_split_tags(source)
+        tagged = _warn_of_split_tags(source)
         if encoder is None:
             encoder, tagged = _encoder_for(tagged, settings, id2word)
         if sentences is not None and isinstance(encoder, TextEncoder):
@@ -241,6 +241,28 @@ def check_labels(labels: Labels, documents: int) -> None:
     """A new model needs a label, which documents that all have none cannot give it."""
     if not len(labels):
         check_tagged(0, documents)
+
+
+def _warn_of_split_tags(batches: Iterable[Batch]) -> Iterator[Batch]:
+    """Pass the batches on, and warn if they look like a table with a row for each tag."""
+    firsts: dict[int, object] = {}
+    split: set[int] = set()
+    is_single = True
+    for batch in batches:
+        is_single = is_single and max(map(len, batch.tags), default=0) < 2
+        for text, tags in zip(batch.items, batch.tags, strict=True) if is_single else ():
+            if tags and type(text) is str and text:
+                if len(firsts) < _MOST_WATCHED:
+                    firsts.setdefault(hash(text), tags[0])
+                if firsts.get(hash(text), tags[0]) != tags[0]:
+                    split.add(hash(text))
+        yield batch
+    if is_single and len(split) >= max(2, 0.02 * len(firsts)):
+        logger.warning(
+            "%.0f%% of the texts come again with another tag; if there is a row for each tag, "
+            "give each text one row with all its tags, or they count against each other",
+            100 * len(split) / len(firsts),
+        )
 
 
 def warn_of_untagged(skipped: int, negatives: int, option: str | None) -> None:

@@ -64,7 +64,7 @@ def carry(model: Model, held: Holdout, before: Ranking, fair: float) -> None:
     documents = round(size + (1 - weight) * old.documents) or 1
     model.calibration = replace(old, weights=new.weights, bends=new.bends, documents=documents)
     model.drift = Drift()
-    if size >= max(_FEWEST, _NEARLY_ALL * len(held)):
+    if model.is_guessing or size >= max(_FEWEST, _NEARLY_ALL * len(held)):
         model.calibration = calibrated([after], [held], model, takes_odds=old.takes_odds)
 
 

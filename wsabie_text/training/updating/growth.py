@@ -49,7 +49,8 @@ def scan(
         labels.vocabulary = own | labels.vocabulary
         if len(labels) > known:
             words_of(encoder).include(labels.texts(known))
-    corpus = parsed.encoded(encoder, labels, settings.threads, model.unit_weight)
+    unit = None if model.has_only_names else model.unit_weight
+    corpus = parsed.encoded(encoder, labels, settings.threads, unit)
     engine = LocalEngine(corpus, folder=folder)
     reading.check_counts(engine.counts, settings.untagged, counts_words=settings.min_count > 1)
     total = parsed.documents + parsed.untagged
@@ -60,6 +61,7 @@ def scan(
     grown = widened(model, encoder, labels, weighted)
     grown.pending = Pending(model.encoder.size, known, model.counted, parsed.documents)
     grown.corpus_count += total
+    grown.unit_weight = unit or engine.counts.weight / engine.counts.documents or 1.0
     if model.familiarity and encoder.textual and (tokens := engine.corpus.tokens) is not None:
         grown.familiarity = model.familiarity.admitting(encoder.textual, tokens)
     old, new, table = model.encoder.dense, encoder.dense, grown.weights.dense_vectors

@@ -1,6 +1,6 @@
 """Learning that a label is wrong for a document, by about the least change that says so."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -66,6 +66,17 @@ def separated(
             found.items.append(item)
             found.labels.append(wrong)
     return [(item, tags) for _, item, tags in named], found
+
+
+def with_noted(model: Model, noted: Mapping[str, list[Label]]) -> Model:
+    """`with_rejections` of a file, by text. A label that the model lacks needs none."""
+    found, aliases = Rejections([], []), model.labels.aliases() if noted else {}
+    for text, given in noted.items():
+        now = dict.fromkeys(aliases.get(label, label) for label in given)
+        if wrong := [label for label in now if label is not None and label in model.labels]:
+            found.items.append(text)
+            found.labels.append(wrong)
+    return with_rejections(model, found)
 
 
 def with_rejections(model: Model, rejections: Rejections) -> Model:

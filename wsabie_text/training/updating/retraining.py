@@ -19,7 +19,7 @@ from wsabie_text.scoring.settings import Settings
 from wsabie_text.training.data import reading
 from wsabie_text.training.defaults import choose_hyperparameters
 from wsabie_text.training.engine import Engine, LocalEngine
-from wsabie_text.training.fit import Run
+from wsabie_text.training.fit import FEWEST_MEASURED, Run
 from wsabie_text.training.lead import MOST_SAMPLED, prepare_for_long_texts
 from wsabie_text.training.state import State
 from wsabie_text.training.updating import rejection
@@ -28,6 +28,7 @@ from wsabie_text.training.updating.relabel import silence_retired
 logger = logging.getLogger(__name__)
 
 _GROWTH = 1 / 6
+_OUTGROWN = 2  # times the documents that a model had when it was calibrated
 _SEVERAL = 1.5  # tags a document
 _DOCUMENTS_AT_ONCE, _BYTES_AT_ONCE = 256, 1 << 19
 
@@ -142,7 +143,10 @@ class Retraining(Run):
     def run(self) -> None:
         model, old, known = self.model, self.model.calibration, self.model.familiarity
         super().run()
-        if old.adjustment is not None:  # the user's documents have the last word
+        # The documents that the user calibrated on have the last word, until the model is another.
+        then = (old.validation or {}).get("corpus_count", model.corpus_count)
+        is_alike = then >= FEWEST_MEASURED and model.corpus_count <= _OUTGROWN * then
+        if old.adjustment is not None and (is_alike or model.is_guessing):
             own = {name: getattr(old, name) for name in ("threshold", "validation", "adjustment")}
             model.calibration = replace(model.calibration.adjusted(*old.adjustment), **own)
         if known and model.familiarity:
