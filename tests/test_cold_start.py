@@ -6,6 +6,7 @@ from copy import deepcopy
 from random import Random
 
 import pytest
+from generated import coined
 
 from wsabie_text import Wsabie, read_corpus
 
@@ -175,6 +176,13 @@ def test_untagged_texts_draw_the_names_towards_them(data, minilm):
         ("Tags\nbread\ncoffee\nfood safety\n", "taken for a heading"),
         ("tag\nbread\ncoffee\nfood safety\n", ""),
         ("- bread\n- coffee\n- food safety\n", ""),
+        ("# My tags\n\n- bread\n- coffee\n- food safety\n", "taken for a heading"),
+        ("tags:\n  - bread\n  - coffee\n  - food safety\n", "taken for a heading"),
+        ("Subject headings\nbread\ncoffee\nfood safety\n", "taken for a heading"),
+        ("tag,description\nbread,loaves\ncoffee,\nfood safety,\n", ""),
+        ("bread|coffee|food safety\n", None),
+        ("面包、咖啡、茶\n", None),
+        ("Cookery, French\nCookery, Italian\nBread\n", None),
         ("bread,\ncoffee,\nfood safety,\n", None),
         ("bread, coffee, food safety\n", None),
         ("1. bread\n2. coffee\n3. food safety\n", None),
@@ -301,3 +309,33 @@ def test_untagged_texts_may_come_in_any_container():
         assert Wsabie(given, label_texts=TAGS).predict(TEXT) == expected
     with pytest.raises(TypeError, match=r"list\(column\)"):
         Wsabie([], label_texts=pandas.Series(TAGS))
+
+
+def test_quoted_tags_keep_their_commas(tmp_path, best):
+    (path := tmp_path / "tags.csv").write_text('"Cookery, French"\n"Cookery, Thai"\nBread\n')
+
+    assert best(Wsabie([], label_texts=path), "Thai cookery") == "Cookery, Thai"
+
+
+def test_a_listed_tag_may_be_typed_in_another_case():
+    names = {"Bread": "", "Food Safety": "", "Tea": "green or black"}
+    model = Wsabie([("Rye loaf", ["bread"])], label_texts=names, all_labels=True)
+
+    model.update([("Is it off?", ["food safety", "BREAD"])])
+
+    assert sorted(dict(model.predict("Rye loaf", None))) == list(names)
+
+
+def test_a_listed_tag_shows_its_new_name():
+    model = Wsabie([], label_texts=TAGS)
+
+    model.rename_labels({"coffee": "espresso"})
+
+    assert model.name_of("espresso") == "espresso"
+
+
+def test_a_name_passes_the_threshold_of_a_large_vocabulary():
+    names = [f"{word} study" for word in coined(5000)]
+    model = Wsabie([], label_texts=[*names, "rice"])
+
+    assert "rice" in dict(model.predict("Irrigation of rice in Kenya", threshold="auto"))

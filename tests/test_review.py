@@ -108,7 +108,7 @@ def test_what_is_acknowledged_outlasts_a_kill_and_two_tabs_keep_apart(files, bes
 
 
 def test_an_export_trains_a_model_that_knows_the_rejections(
-    recipes, tmp_path, succeed, write_jsonl
+    recipes, tmp_path, succeed, fail, wsabie, write_jsonl
 ):
     text, model, out = "Espresso powder in a chocolate cake", tmp_path / "m", tmp_path / "out.jsonl"
     rows = [{"id": i, "text": d.words, "tags": d.tags} for i, d in enumerate(recipes)]
@@ -122,7 +122,10 @@ def test_an_export_trains_a_model_that_knows_the_rejections(
 
     succeed("review", model, "--export", out)
     assert [d.tags for d in read_corpus(out)] == [[], ["cake"], ["eggs"]]
-    succeed("review", model, pile, "--export", out)
+    assert "holds tagged documents" in fail("review", model, pile, "--export", out)
+    out.unlink()
+    for _ in range(2):
+        assert "left out 1 decisions" in wsabie("review", model, pile, "--export", out).stderr
     expected = [row | {"rejected": []} for row in rows]
     expected[-2]["rejected"] = ["coffee"]
     expected[-1] |= {"tags": ["baking", "cake"], "rejected": ["coffee"]}
@@ -153,6 +156,14 @@ def test_what_cannot_be_reviewed_or_exported_is_refused(files, tmp_path, fail, r
     }
     for cause, arguments in serving.items():
         assert cause in fail("review", *arguments, "--port", 0)
+
+
+def test_the_decisions_of_another_model_are_not_learned(files, fail):
+    model, pile = files
+    with closing(Store(str(model))) as store:
+        store.decide(Decision("Where is my parcel?", ["delivery"], ["invoices"]))
+
+    assert "decisions about other labels" in fail("review", model, pile, "--port", 0)
 
 
 def test_an_export_does_not_replace_other_documents(files, tmp_path, fail):

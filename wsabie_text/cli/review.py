@@ -1,5 +1,6 @@
 """`wsabie review`."""
 
+import logging
 import os
 from collections.abc import Iterator
 from contextlib import closing, suppress
@@ -16,6 +17,11 @@ from wsabie_text.cli.targets import check_apart, check_result
 from wsabie_text.formats import Document, read_corpus, writing
 from wsabie_text.formats.corpus import with_options
 from wsabie_text.formats.keeping import kept_table
+from wsabie_text.labels.keys import Aliases
+from wsabie_text.review.documents import corrected, decided, items_of, present
+from wsabie_text.review.store import Decision, Store, folder_of
+
+logger = logging.getLogger(__name__)
 
 _HOST = "127.0.0.1"
 _COLUMNS = ["id", "text", "tags", "rejected"]
@@ -73,7 +79,6 @@ def _serve(
     model_path: str, file: str, audit: str | None, port: int, reading: dict[str, Any]
 ) -> None:
     from wsabie_text.base import trained_model
-    from wsabie_text.review.documents import items_of
     from wsabie_text.review.learner import Learner
     from wsabie_text.review.suspects import suspected
     from wsabie_text.server import running
@@ -102,14 +107,10 @@ def _serve(
 def _export(model_path: str, file: str | None, out: str, reading: dict[str, Any]) -> None:
     from wsabie_text.base import trained_model
     from wsabie_text.loading import load_trained
-    from wsabie_text.review.documents import corrected, decided
-    from wsabie_text.review.store import Store, folder_of
 
     if content_extension(out) != ".jsonl":
         raise ValueError(f"{source_name(out)}: an export is JSON Lines; end its name with .jsonl")
     check_apart(out, "--export", [file], "the reviewed file")
-    if not _is_export(out):
-        check_result(out, "--export")
     path = local_path(model_path) or model_path
     if not folder_of(path).is_dir():
         raise ValueError(f"{source_name(model_path)} has no decisions; review a FILE with it first")
@@ -122,6 +123,15 @@ def _export(model_path: str, file: str | None, out: str, reading: dict[str, Any]
         rejections: dict[str, list] = {}
         documents = list(_documents(file, reading, rejections=rejections))
         found = list(corrected(documents, rejections, decisions, aliases))
+    texts = {d.text for d in found}
+    if others := [decision.id for decision in decisions if decision.text not in texts]:
+        logger.warning(
+            "left out %d decisions, such as on the id %.60r, whose texts were edited or are in "
+            "another file; --export without FILE writes them",
+            *(len(others), others[0]),
+        )
+    if not _loses_nothing(out, found, aliases):
+        check_result(out, "--export")
     rows = ((d.id, d.text, d.tags, d.rejected) for d in found)
     writing.write_table(out, writing.Table(_COLUMNS, rows), "jsonl")
     texts = {decision.text for decision in decisions}
@@ -129,10 +139,12 @@ def _export(model_path: str, file: str | None, out: str, reading: dict[str, Any]
     click.echo(f"Saved {printable(source_name(out))}: {counts} of them decided.", err=True)
 
 
-def _is_export(target: str) -> bool:
-    """An earlier one may be replaced, although it has tags."""
-    path = local_path(target)
+def _loses_nothing(target: str, new: list[Decision], aliases: Aliases) -> bool:
+    """Whether this is an earlier export, and every tag in it is still there or is now rejected."""
+    path, said = local_path(target), {(d.text, tag) for d in new for tag in (*d.tags, *d.rejected)}
     if path is not None and os.path.isfile(path):
         with suppress(OSError, ValueError):
-            return kept_table(with_options(read_corpus(path), for_tagging=True)).columns == _COLUMNS
+            columns = kept_table(with_options(old := read_corpus(path), for_tagging=True)).columns
+            tags = {(text, tag) for text, tags in old for tag in present(tags, aliases)}
+            return columns == _COLUMNS and tags <= said
     return False

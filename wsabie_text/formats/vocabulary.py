@@ -24,14 +24,16 @@ _TEXT_COLUMNS = ("label", "tag", "name", "label_name", "tag_name", "description"
 _TRANSLATED = re.compile(r"label_([a-z]{2,3})(?:_\w+)?")
 _BARE_ID = re.compile(r"<[^<>]*>|[^\s,;]*")
 _URI = re.compile(r"<|[A-Za-z][\w+.-]*://|urn:")
-_LIST_HEADERS = ("tag", "label", "name", "subject", "keyword", "category", "categorie", "term")
-# A line with an id before its name, with several cells, or with no word. A few tags are like that.
-_NO_TAG = re.compile(r"^(?:<|\w+://|urn:|\d+[.)]?\s)|[,;]|^[\W\d_]*$|^[^\W\d]{1,3}\d+$")
+_LIST_HEADERS = {"tag", "label", "name", "subject", "keyword", "category", "categorie", "term"}
+_LIST_HEADERS |= {"topic", "heading", "subject_heading"}
+# A line with an id before its name, or with no word. A few tags are like that.
+_NO_TAG = re.compile(r"^(?:<|\w+://|urn:|\d+[.)]?\s)|^[\W\d_]*$|^[^\W\d]{1,3}\d+$")
+_SEVERAL = re.compile("[,;|，、；]")
 _BULLET = re.compile(r"^[-*•]\s+")
 _ESCAPED = r'["\\]"'  # a quote inside quotes, as spreadsheets and R write it
 _MOST_ABOVE = 10  # rows of titles above a header
 _LAYOUTS = (
-    "write one tag on each line, or an id, a tab and a name, "
+    "write one tag on each line (in quotes if it has a comma), or an id, a tab and a name, "
     "or start with a header such as uri,label_en"
 )
 
@@ -57,8 +59,8 @@ def read_vocabulary(source: streams.Location, language: str | None = None) -> Vo
             content = stack.enter_context(archives.unpacked(reader))
             if not isinstance(content, tuple):
                 rows = list(first_sheet(content))
-                return _listed(rows, warn) or _concepts(
-                    _under_header(rows, language) or _headerless(rows)
+                return _listed(rows, warn, True) or _concepts(
+                    _under_header(rows, language) or _headerless(rows, warn)
                 )
             name, reader = content
         refuse_binary(reader)
@@ -68,24 +70,37 @@ def read_vocabulary(source: streams.Location, language: str | None = None) -> Vo
         return _delimited(text, language, warn)
 
 
-def _listed(rows: Iterable[tuple[int, list[str]]], warn: Warn) -> TagList | None:
-    """The tags of a file that has one on each line, and nothing else."""
+def _listed(rows: Iterable[tuple[int, list[str]]], warn: Warn, are_whole: bool) -> TagList | None:
+    """The tags of a file that has one on each line. If cells `are_whole`, commas part nothing."""
     cells = [[clean_label(cell) for cell in row if cell.strip()] for _, row in rows]
     if any(len(row) > 1 for row in cells):
         return None
     tags = [row[0].removeprefix("__label__") for row in cells if row]
+    heading = tags.pop(0) if len(tags) > 1 and _is_heading(*tags[:2]) else None
     if all(map(_BULLET.match, tags)):
         tags = [_BULLET.sub("", tag) for tag in tags]
-    odd = sum(bool(_NO_TAG.search(tag)) for tag in tags)
+    are_whole &= len(tags) > 1
+    odd = sum(bool(_NO_TAG.search(t) or (not are_whole and _SEVERAL.search(t))) for t in tags)
     if 2 * odd >= len(tags):
         return None
-    if folded(tags[0]).removesuffix("s") in _LIST_HEADERS:
-        warn(f"its first line, {tags.pop(0)!r}, is taken for a heading")
+    if heading is not None:
+        warn(f"its first line, {heading!r}, is taken for a heading")
     return TagList.of(filter(None, tags))
+
+
+def _is_heading(first: str, second: str) -> bool:
+    """By its words, or by being marked as no tag below it is."""
+    marks = (re.compile(r"#+\s"), re.compile(r".*:$"))
+    return (
+        folded(first).removesuffix("s") in _LIST_HEADERS
+        or bool(_BULLET.match(second) and not _BULLET.match(first))
+        or any(mark.match(first) and not mark.match(second) for mark in marks)
+    )
 
 
 def _concepts(entries: Iterable[Entry]) -> Vocabulary:
     found: dict[str, list[str]] = {}
+    gone: set[str] = set()
     notations: dict[str, str] = {}
     preferred: dict[str, dict[str, str]] = {}
     for number, label, cells, retired, notation, translations in entries:
@@ -96,8 +111,10 @@ def _concepts(entries: Iterable[Entry]) -> Vocabulary:
         texts = [text for cell in cells if (text := clean_label(cell))]
         if texts and not label:
             raise FileError(f"{texts[0][:60]!r} has no id; give it one", number)
-        if label and (texts or retired):
+        if label and (texts or retired or not _NO_TAG.search(label)):
             found.setdefault(label, []).extend(texts)
+        if retired:
+            gone.add(label)
         # Later rows of an id are synonyms.
         if notation := clean_label(notation):
             notations.setdefault(label, notation)
@@ -106,11 +123,12 @@ def _concepts(entries: Iterable[Entry]) -> Vocabulary:
                 preferred.setdefault(label, {}).setdefault(tag, name)
     if not any(found.values()):
         raise FileError(f"no label has a name; {_LAYOUTS}")
+    # A tag that is words is its own name, if it has no other.
     return {
         label: Concept(
             label,
-            tuple(dict.fromkeys(names)),
-            retired=not names,
+            tuple(dict.fromkeys(names)) or (label,) * (label not in gone),
+            retired=not names and label in gone,
             preferred=tuple(sorted(preferred.get(label, {}).items())),
             notation=notations.get(label, ""),
         )
@@ -130,7 +148,8 @@ def _delimited(text: Text, language: str | None, warn: Warn) -> Vocabulary:
     plain = list(enumerate((list(map(_unquoted, line.split("\t"))) for line in lines), 1))
     if table := next(filter(None, tables), None):
         return _concepts(table)
-    return _listed(plain, warn) or _concepts(_headerless(plain))
+    is_quoted = any(row[0] != line for (_, row), line in zip(plain, lines, strict=True))
+    return _listed(plain, warn, is_quoted) or _concepts(_headerless(plain, warn))
 
 
 def _unquoted(cell: str) -> str:
@@ -185,7 +204,7 @@ def _entries(rows: Iterator[Row], header: list[str], key: int, texts: list[int])
         yield Entry(number, cells[key], [cells[i] for i in texts], retired, notation, preferred)
 
 
-def _headerless(rows: Iterable[tuple[int, list[str]]]) -> Iterator[Entry]:
+def _headerless(rows: Iterable[tuple[int, list[str]]], warn: Warn) -> Iterator[Entry]:
     """A third column is a notation."""
     for number, cells in rows:
         label, *rest = cells or [""]
@@ -193,5 +212,7 @@ def _headerless(rows: Iterable[tuple[int, list[str]]]) -> Iterator[Entry]:
             raise FileError(f"{label[:60]!r} has no tab; {_LAYOUTS}", number)
         if any(map(str.strip, rest[2:])):
             raise FileError(f"the row has {len(rest) + 1} columns; {_LAYOUTS}", number)
+        if number == 1 and folded(label).removesuffix("s") in _LIST_HEADERS:
+            warn(f"{label!r} is read as a label; a header needs columns such as tag and name")
         retired = not any(map(str.strip, rest[:1]))
         yield Entry(number, label, rest[:1], retired, "".join(rest[1:2]), {})

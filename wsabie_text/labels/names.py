@@ -8,7 +8,7 @@ from typing import Any
 from wsabie_text.formats.concept import Concept, TagList, Vocabulary
 from wsabie_text.formats.vocabulary import read_vocabulary
 from wsabie_text.labels.hierarchy import ancestors
-from wsabie_text.labels.keys import INTEGER, Aliases, Label, checked_label, spellings
+from wsabie_text.labels.keys import INTEGER, Aliases, Label, checked_label, own_words, spellings
 
 logger = logging.getLogger(__name__)
 
@@ -35,7 +35,11 @@ def given_vocabulary(label_texts: Any, language: str | None) -> Vocabulary | Non
     for label, text in label_texts.items():
         if not isinstance(text, str):
             raise TypeError(f"label_texts: the text of {label!r} is {text!r:.60}, not a string")
-    return described({checked_label(label): text for label, text in label_texts.items() if text})
+    texts = {checked_label(label): text for label, text in label_texts.items()}
+    # A tag that is words is its own name, if it has no other.
+    return described(
+        {key: text or str(key) for key, text in texts.items() if text or own_words(key)}
+    )
 
 
 def described(texts: Mapping[Any, str]) -> Vocabulary:
@@ -47,7 +51,8 @@ def described(texts: Mapping[Any, str]) -> Vocabulary:
 def aliases_of(vocabulary: Vocabulary | None, known: Iterable[Label] | None = None) -> Aliases:
     """What else tags may call labels, and None for those that a vocabulary has retired.
 
-    As in Annif, a name stands for its URI. And a file may spell a model's `known` label otherwise.
+    As in Annif, a name stands for its URI. A listed tag may be typed in another letter case. And a
+    file may spell a model's `known` label otherwise.
     """
     vocabulary = vocabulary or {}
     meanings: dict[Label, set[Label]] = {}
@@ -57,6 +62,9 @@ def aliases_of(vocabulary: Vocabulary | None, known: Iterable[Label] | None = No
             aliases[key] = None
         elif "://" in key:
             for name in concept.names:
+                meanings.setdefault(name, set()).add(key)
+        elif concept.name == key:
+            for name in {key.lower(), key.upper(), key.title(), key.capitalize()} - {key}:
                 meanings.setdefault(name, set()).add(key)
     gone = (concept for key, concept in vocabulary.items() if concept.retired and "://" in key)
     aliases |= {name: None for concept in gone for name in concept.names if name not in meanings}
@@ -92,7 +100,7 @@ def warn_of_mixing(labels: list[Label], first_new: int) -> None:
     """A name beside URIs is usually one of them, which would then be learned as two labels."""
     are_uris = ["://" in str(label) for label in labels]
     usual = are_uris[: first_new or None]
-    uris = 2 * sum(usual) > len(usual)
+    uris = 2 * sum(usual) >= len(usual)
     others = (labels[i] for i in range(first_new, len(labels)) if are_uris[i] != uris)
     if odd := [label for label in others if any(map(str.isalnum, str(label)))]:
         logger.warning(

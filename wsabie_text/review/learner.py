@@ -16,8 +16,10 @@ from copy import copy
 from typing import Any
 
 from wsabie_text._runtime.streams import check_writable, local_path, source_name
+from wsabie_text.base import trained_model
 from wsabie_text.loading import load_to_change
 from wsabie_text.model import Wsabie
+from wsabie_text.review.documents import present
 from wsabie_text.review.store import ConflictError, Decision, Store
 from wsabie_text.review.teaching import teach
 
@@ -59,6 +61,22 @@ class Learner:
         self.store = Store(path)
         self._base = self.store.path.with_name("base.wsabie")
         self._adopt(model, stamp)
+        if not self.learned:
+            self._check_inherited()
+
+    def _check_inherited(self) -> None:
+        """The folder may be left over from another model that had this name."""
+        if not (decisions := self.store.changes(0, self.store.latest())[0]):
+            return
+        labels, folder = trained_model(self.model).labels, self.store.path.parent
+        named = [tag for d in decisions for tag in (*d.tags, *d.rejected, *d.suggested)]
+        if named and not any(tag in labels for tag in present(named, labels.aliases())):
+            self.store.close()
+            raise ValueError(
+                f"{folder} has decisions about other labels than this model's, such as "
+                f"{named[0]!r:.60}; move it away, or give the model another name"
+            )
+        logger.warning("the model learns the %d decisions that are in %s", len(decisions), folder)
 
     def undo(self, number: int) -> tuple[str, Decision | None]:
         """`Store.undo`, unless the model could not follow."""

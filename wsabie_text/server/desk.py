@@ -27,6 +27,7 @@ from wsabie_text.review.worklist import Worklist
 Json = dict[str, Any]
 
 _FEWEST, _MOST = 5, 9  # suggestions; each has a digit
+_BASELESS = 1e-4  # a probability; below it, labels only fill the list
 _RECENT = 50  # decisions
 _LONGEST = 100_000  # characters of a text that are shown
 _MOST_SPANS, _MOST_WORDS, _MOST_FOUND = 300, 4, 10
@@ -153,7 +154,9 @@ def _chances(model: Wsabie, text: str, given: list[Label]) -> dict[Label, float]
     """Of the given labels, and then of the suggestions."""
     known = [label for label in given if label in trained_model(model).labels]
     ranked = [r for r in model.predict(text, _MOST + len(given)) if r[0] not in given][:_MOST]
-    ranked = [r for i, r in enumerate(ranked) if i < _FEWEST or r[1] >= model.threshold]
+    ranked = [
+        r for i, r in enumerate(ranked) if r[1] >= (_BASELESS if i < _FEWEST else model.threshold)
+    ]
     return dict([*(model.predict(text, None, only=known) if known else ()), *ranked])
 
 

@@ -31,8 +31,14 @@ from wsabie_text.training.state import State
 logger = logging.getLogger(__name__)
 
 _MOST_UNTAGGED, _LONGEST = 5000, 4000  # documents, and characters or tokens of each
-# Probabilities that nothing has measured are seldom high, and some tags are better than none.
-GUESSED = Calibration((1.0, 0.0, 0.0, 0.0), threshold=0.1, takes_odds=True)
+# The thresholds that gave the best F1 on slices of six corpora, by their numbers of labels.
+_LABELS, _THRESHOLDS = (100, 1000, 3000), (0.2, 0.12, 0.05)
+
+
+def guessed(labels: Labels) -> Calibration:
+    """For probabilities that nothing has measured."""
+    threshold = np.interp(np.log(len(labels)), np.log(_LABELS), _THRESHOLDS)
+    return Calibration((1.0, 0.0, 0.0, 0.0), threshold=round(float(threshold), 2), takes_odds=True)
 
 
 @dataclass
@@ -102,8 +108,11 @@ def from_names(
     model.centroids = Centroids(weights.label_vectors.copy(), weights.label_vectors[0].copy())
     model.seen = Seen(encoder.size, whole=True)
     model.kept = Kept(Documents(), Documents(), 0, [])
-    model.few_shot, model.calibration = prior_weights(sentences is not None), GUESSED
+    model.few_shot, model.calibration = prior_weights(sentences is not None), guessed(labels)
     model.perceptron = Perceptron.plain(Calibration().weights)
     untagged.teach(model)
-    logger.info("no document has a tag, so the %d labels are known by their names", len(labels))
+    logger.info(
+        "no document has a tag, so the %d labels are known by their names, such as %s",
+        *(len(labels), ", ".join(f"{labels.name_of(key)!r:.60}" for key in labels.keys[:3])),
+    )
     return model

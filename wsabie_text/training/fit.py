@@ -38,7 +38,7 @@ from wsabie_text.training.blend import Trial, blended, fit_blend
 from wsabie_text.training.candidates import enough_candidates
 from wsabie_text.training.centroids import measure_centroids
 from wsabie_text.training.checkpoint import Checkpoint, Position
-from wsabie_text.training.cold_start import GUESSED
+from wsabie_text.training.cold_start import guessed
 from wsabie_text.training.cooccurrence import Cooccurrence
 from wsabie_text.training.copies import word_weights
 from wsabie_text.training.defaults import choose_hyperparameters
@@ -196,7 +196,8 @@ class Run:
         if counts is not None:
             model.weights = blended(model.blend, model.weights, counts)
         if not judged and model.few_shot is not None:
-            model.perceptron, model.calibration = Perceptron.plain(Calibration().weights), GUESSED
+            model.perceptron = Perceptron.plain(Calibration().weights)
+            model.calibration = guessed(model.labels)
         elif not judged:
             logger.warning(
                 "no held-out document could be tagged rightly, so the probabilities are fitted "

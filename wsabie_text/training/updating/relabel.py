@@ -11,6 +11,7 @@ from wsabie_text._kernels.merging import added
 from wsabie_text._kernels.tables import Rows
 from wsabie_text.features.encoder import words_of
 from wsabie_text.features.inputs import Batch
+from wsabie_text.formats.concept import Concept
 from wsabie_text.labels.index import Labels
 from wsabie_text.labels.keys import Label, checked_label, own_words, spellings
 from wsabie_text.labels.names import described
@@ -278,7 +279,7 @@ def _rename(model: Model, new_names: Mapping[Label, Label]) -> Model:
         moved = {str(name): str(new) for name, new in new_names.items()}
         gone = {*moved, *moved.values()}
         kept = {key: concept for key, concept in concepts.items() if key not in gone}
-        renamed = (replace(concepts[key], id=new) for key, new in moved.items() if key in concepts)
+        renamed = (_moved(concepts[key], new) for key, new in moved.items() if key in concepts)
         labels.vocabulary = {c.id: c.relinked(moved) for c in (*kept.values(), *renamed)}
     # A label that has weights keeps the names that it looks for, and so every score.
     spoken, text = model.names, model.encoder.textual
@@ -287,6 +288,12 @@ def _rename(model: Model, new_names: Mapping[Label, Label]) -> Model:
         before = Labels(keys, former, labels.vocabulary)
         spoken = spoken.revised(before, labels, np.arange(len(labels)), text)
     return replace(model, labels=labels, names=spoken)
+
+
+def _moved(concept: Concept, key: str) -> Concept:
+    """A listed tag is its own name, so that changes too. The old one stays as a synonym."""
+    names = (key, *concept.names) if concept.name == concept.id else concept.names
+    return replace(concept, id=key, names=tuple(dict.fromkeys(names)))
 
 
 def _merge(model: Model, sources: list[Label], target: Label) -> Model:
