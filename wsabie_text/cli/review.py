@@ -4,7 +4,7 @@ import logging
 import os
 from collections.abc import Iterator
 from contextlib import closing, suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -17,9 +17,11 @@ from wsabie_text.cli.targets import check_apart, check_result
 from wsabie_text.formats import Document, read_corpus, writing
 from wsabie_text.formats.corpus import with_options
 from wsabie_text.formats.keeping import kept_table
-from wsabie_text.labels.keys import Aliases
 from wsabie_text.review.documents import corrected, decided, items_of, present
 from wsabie_text.review.store import Decision, Store, folder_of
+
+if TYPE_CHECKING:
+    from wsabie_text.labels.keys import Aliases
 
 logger = logging.getLogger(__name__)
 
@@ -139,7 +141,7 @@ def _export(model_path: str, file: str | None, out: str, reading: dict[str, Any]
     click.echo(f"Saved {printable(source_name(out))}: {counts} of them decided.", err=True)
 
 
-def _loses_nothing(target: str, new: list[Decision], aliases: Aliases) -> bool:
+def _loses_nothing(target: str, new: list[Decision], aliases: "Aliases") -> bool:
     """Whether this is an earlier export, and every tag in it is still there or is now rejected."""
     path, said = local_path(target), {(d.text, tag) for d in new for tag in (*d.tags, *d.rejected)}
     if path is not None and os.path.isfile(path):

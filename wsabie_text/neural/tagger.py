@@ -244,7 +244,7 @@ class NeuralTagger(TaggingModel[NeuralModel], Renamed):
         def __getattr__(self, name: str) -> NoReturn:
             message = f"{type(self).__name__!r} object has no attribute {name!r}"
             if name in _ONLY_WITHOUT_NETWORK:
-                message += "; a model with a trained encoder cannot be changed, but a Wsabie can"
+                message += "; it cannot be changed, so train a new one, or use a Wsabie"
             raise AttributeError(message)
 
     def __getstate__(self) -> dict[str, Any]:
