@@ -17,11 +17,10 @@ from wsabie_text.cli.targets import check_apart, check_result
 from wsabie_text.formats import Document, read_corpus, writing
 from wsabie_text.formats.corpus import with_options
 from wsabie_text.formats.keeping import kept_table
-from wsabie_text.review.documents import corrected, decided, items_of, present
-from wsabie_text.review.store import Decision, Store, folder_of
 
 if TYPE_CHECKING:
     from wsabie_text.labels.keys import Aliases
+    from wsabie_text.review.store import Decision
 
 logger = logging.getLogger(__name__)
 
@@ -81,6 +80,7 @@ def _serve(
     model_path: str, file: str, audit: str | None, port: int, reading: dict[str, Any]
 ) -> None:
     from wsabie_text.base import trained_model
+    from wsabie_text.review.documents import items_of
     from wsabie_text.review.learner import Learner
     from wsabie_text.review.suspects import suspected
     from wsabie_text.server import running
@@ -109,6 +109,8 @@ def _serve(
 def _export(model_path: str, file: str | None, out: str, reading: dict[str, Any]) -> None:
     from wsabie_text.base import trained_model
     from wsabie_text.loading import load_trained
+    from wsabie_text.review.documents import corrected, decided
+    from wsabie_text.review.store import Store, folder_of
 
     if content_extension(out) != ".jsonl":
         raise ValueError(f"{source_name(out)}: an export is JSON Lines; end its name with .jsonl")
@@ -141,8 +143,10 @@ def _export(model_path: str, file: str | None, out: str, reading: dict[str, Any]
     click.echo(f"Saved {printable(source_name(out))}: {counts} of them decided.", err=True)
 
 
-def _loses_nothing(target: str, new: list[Decision], aliases: "Aliases") -> bool:
+def _loses_nothing(target: str, new: list["Decision"], aliases: "Aliases") -> bool:
     """Whether this is an earlier export, and every tag in it is still there or is now rejected."""
+    from wsabie_text.review.documents import present
+
     path, said = local_path(target), {(d.text, tag) for d in new for tag in (*d.tags, *d.rejected)}
     if path is not None and os.path.isfile(path):
         with suppress(OSError, ValueError):
