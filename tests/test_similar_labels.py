@@ -6,6 +6,7 @@ from random import Random
 import pytest
 
 from wsabie_text import Wsabie
+from wsabie_text.scoring import similarity
 
 
 def pairs(model, topn):
@@ -33,6 +34,19 @@ def test_names_bring_rare_labels_together(recipes):
 
     assert model.most_similar("lentil")[0][0] == "lentils"
     assert pairs(model, 1) == [{"lentil", "lentils"}]
+
+
+def test_the_vectors_are_made_once_for_many_queries_and_again_after_a_change(monkeypatch):
+    made, hedge = [], similarity.hedge
+    monkeypatch.setattr(similarity, "hedge", lambda *given: made.append(hedge(*given)))
+    model = Wsabie([], label_texts=["bread", "coffee", "tea"])
+
+    for label in ("bread", "coffee", "tea"):
+        model.most_similar(label)
+    assert len(made) == 1
+
+    model.add_labels({"coffees": "coffees"})
+    assert model.most_similar("coffee")[0][0] == "coffees"
 
 
 def test_a_model_of_names_alone_compares_them():

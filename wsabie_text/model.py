@@ -752,7 +752,7 @@ class Wsabie(TaggingModel[Model]):
     def _similarity_vectors(self) -> np.ndarray:
         model, run = self._built, self._in_training
         if run is None or run.model is not model:
-            return model.similarity_vectors
+            return super()._similarity_vectors
         from wsabie_text.training import measure_centroids
 
         # They take a pass over the corpus, so during training they are made only on request.
